@@ -1,0 +1,82 @@
+//===- Program.h - Compiling and launching kernels from C ---------*- C -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_C_PROGRAM_H
+#define TILEWORK_C_PROGRAM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// NOLINTBEGIN(modernize-use-using,performance-enum-size): this is C.
+
+typedef enum TileworkStatus {
+  TileworkOk = 0,
+  /// The source or an argument breaks a rule.
+  TileworkInvalid = 1,
+  /// The device, the driver or the kernel failed.
+  TileworkFailed = 2
+} TileworkStatus;
+
+/// One `tw.kernel` with its parameters bound. Safe to use from several threads.
+typedef struct TileworkKernel TileworkKernel;
+
+/// The `device` that stands for the emulator.
+enum { TileworkEmulator = -1 };
+
+typedef struct TileworkSource {
+  const char *text;
+  size_t length;
+  /// The file name that messages show.
+  const char *path;
+  /// The kernel to take, or "" for the only one.
+  const char *kernel;
+  /// Such as "sm_90a".
+  const char *target;
+  /// A name and then a value for each override.
+  const char *const *parameters;
+  size_t numParameters;
+} TileworkSource;
+
+// NOLINTEND(modernize-use-using,performance-enum-size)
+
+/// Returns the text that this thread's last call left: the cause of a failure,
+/// or what a function below says that it leaves. Valid until the next call.
+const char *tileworkGetText(void);
+
+/// Parses and checks a kernel. Leaves its signature as JSON.
+TileworkStatus tileworkKernelCreate(const TileworkSource *source,
+                                    TileworkKernel **kernel);
+void tileworkKernelDestroy(TileworkKernel *kernel);
+
+/// Leaves the kernel's PTX.
+TileworkStatus tileworkKernelEmitPtx(TileworkKernel *kernel);
+
+/// Generates the code for a device ahead of a launch. Leaves any warnings.
+TileworkStatus tileworkKernelPrepare(TileworkKernel *kernel, int device);
+
+/// Launches on a stream of a GPU, or runs to the end on the emulator. For each
+/// array, `arguments` has its address, its sizes and its strides in elements;
+/// for each scalar, its bits. A `maxCtas` of 0 sets no limit.
+TileworkStatus tileworkKernelLaunch(TileworkKernel *kernel,
+                                    const int64_t *arguments, size_t count,
+                                    int device, void *stream, int64_t maxCtas);
+
+/// Returns the number of SMs of a device, and a compute capability such as 90.
+TileworkStatus tileworkQueryDevice(int device, int *smCount, int *capability);
+
+/// Runs a command-line tool, such as "tilework-opt", once per process.
+int tileworkToolMain(const char *tool, int argc, char **argv);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // TILEWORK_C_PROGRAM_H

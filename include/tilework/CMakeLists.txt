@@ -1,0 +1,5 @@
+add_subdirectory(Conversion)
+add_subdirectory(Dialect/TW/IR)
+add_subdirectory(Dialect/TW/Transforms)
+add_subdirectory(Dialect/TWNV)
+add_subdirectory(Target/NVIDIA)

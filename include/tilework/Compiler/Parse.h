@@ -1,0 +1,28 @@
+//===- Parse.h - Reading a kernel with its parameters -----------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_COMPILER_PARSE_H
+#define TILEWORK_COMPILER_PARSE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "tilework/Dialect/TW/IR/Parameters.h"
+
+namespace llvm {
+class SourceMgr;
+} // namespace llvm
+
+namespace mlir::tw {
+
+/// Parses the main file of `source` with the given parameters overridden. An
+/// override that names no parameter is an error.
+OwningOpRef<ModuleOp> parseKernel(const llvm::SourceMgr &source,
+                                  MLIRContext *context,
+                                  ParameterOverrides overrides = {});
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_COMPILER_PARSE_H

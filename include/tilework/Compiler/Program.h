@@ -1,0 +1,77 @@
+//===- Program.h - A source file, ready to compile and run ------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_COMPILER_PROGRAM_H
+#define TILEWORK_COMPILER_PROGRAM_H
+
+#include "tilework/Compiler/Signature.h"
+#include "tilework/Dialect/TW/IR/Parameters.h"
+#include "tilework/Emulator/Emulator.h"
+#include "tilework/Runtime/Cuda.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <variant>
+
+namespace mlir::tw {
+
+struct ProgramOptions {
+  std::string chip = "sm_90a";
+  ParameterOverrides parameters;
+  /// Shared libraries that host code may call.
+  std::vector<std::string> libraries;
+  /// Whether a spill or a serialized product is an error, not a warning.
+  bool rejectSlowCode = false;
+};
+
+struct RunOptions {
+  std::variant<tilework::emulator::EmulatorOptions, tilework::GpuOptions>
+      device;
+  std::optional<int64_t> maxCtas;
+};
+
+/// The kernels and host functions of one source file. Code for the emulator and
+/// for GPUs is generated on first use. Safe to use from several threads.
+///
+/// The message of a failed status holds the diagnostics, with source lines.
+class Program {
+public:
+  /// Parses and checks the source.
+  static tilework::Status create(std::unique_ptr<llvm::MemoryBuffer> source,
+                                 ProgramOptions options,
+                                 std::unique_ptr<Program> &program);
+  ~Program();
+
+  /// Finds a kernel by name. An empty name stands for the only kernel.
+  tilework::Status findKernel(StringRef name, const Signature *&kernel) const;
+  /// Returns true if there is such a function without arguments and results.
+  bool hasEntryPoint(StringRef name) const;
+
+  /// Generates the code of the named kernel, or of the only GPU module.
+  tilework::Status emitPtx(StringRef kernel, std::string &ptx);
+  tilework::Status emitCubin(StringRef kernel, std::string &cubin);
+
+  /// Generates now what a run would generate on first use.
+  tilework::Status prepare(bool forGpu);
+  tilework::Status launch(const Signature &kernel,
+                          ArrayRef<ArgumentValue> arguments,
+                          const RunOptions &options);
+  /// Runs a function for which `hasEntryPoint` holds.
+  tilework::Status call(StringRef function, const RunOptions &options);
+
+  /// Returns the warnings since the last call.
+  std::string takeWarnings();
+
+private:
+  struct State;
+  explicit Program(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state;
+};
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_COMPILER_PROGRAM_H

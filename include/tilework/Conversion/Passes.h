@@ -1,0 +1,39 @@
+//===- Passes.h - Conversions that hold for every GPU -----------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_CONVERSION_PASSES_H
+#define TILEWORK_CONVERSION_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace mlir {
+class LLVMTypeConverter;
+class ModuleOp;
+class RewritePatternSet;
+class TypeConverter;
+
+namespace tw {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "tilework/Conversion/Passes.h.inc"
+
+/// Makes `converter` turn a register tile into one thread's vector.
+void populateTileToThreadTypeConversions(TypeConverter &converter);
+
+/// Adds the patterns for tile ops, tile constants and elementwise ops.
+void populateTileToThreadPatterns(const TypeConverter &converter,
+                                  RewritePatternSet &patterns);
+
+/// Adds the patterns that turn launches and checks into runtime calls.
+void populateHostToRuntimePatterns(const LLVMTypeConverter &converter,
+                                   RewritePatternSet &patterns);
+
+} // namespace tw
+} // namespace mlir
+
+#endif // TILEWORK_CONVERSION_PASSES_H

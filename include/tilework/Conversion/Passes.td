@@ -1,0 +1,65 @@
+//===- Passes.td - Conversions that hold for every GPU -----*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_CONVERSION_PASSES_TD
+#define TILEWORK_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertScheduleToSCFPass : Pass<"convert-tw-schedule-to-scf"> {
+  let summary = "Lower schedules and work items to integer arithmetic";
+  let description = [{
+    What depends only on the problem is computed where the schedule stood. In a
+    `tw.kernel` the schedule leaves a `tw.grid`, and its checks become
+    `tw.require`. Elsewhere the result uses upstream dialects only, and checks
+    become `cf.assert`. Work items do not cross calls, so inline first.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect"];
+}
+
+def ConvertTileToThreadPass : Pass<"convert-tw-tile-to-thread"> {
+  let summary = "Replace each register tile with one thread's share of it";
+  let description = [{
+    A tile becomes a vector. Elementwise ops, splat constants, `scf` and `func`
+    follow, and loads and stores become bounds-checked accesses of single
+    elements. Any other op of another dialect on a tile is an error.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}
+
+def OutlineKernelsPass : Pass<"tw-outline-kernels", "::mlir::ModuleOp"> {
+  let summary = "Split each kernel into a GPU function and its host code";
+  let description = [{
+    `tw.kernel @k` becomes three things. `@k_plan` computes all that depends
+    only on sizes, strides and scalars, and checks them. `@k_launch` calls it,
+    prepares what needs the driver and launches. `gpu.module @k_device` holds
+    the rest, which takes the host's results as arguments. `tw.launch` becomes a
+    call of `@k_launch`. Schedules and roles must be lowered first.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect"];
+}
+
+def ConvertHostToLLVMPass : Pass<"convert-tw-host-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower host code to the LLVM dialect and runtime calls";
+  let description = [{
+    Lowers everything outside GPU modules. Launches, device queries and failed
+    checks, `cf.assert` included, become calls of the Tilework runtime.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect"];
+}
+
+#endif // TILEWORK_CONVERSION_PASSES_TD

@@ -1,0 +1,8 @@
+tilework_tablegen_pair(TWBase.td TWDialect dialect -dialect=tw)
+tilework_tablegen_pair(TWInterfaces.td TWAttrInterfaces attr-interface)
+tilework_tablegen_pair(TWInterfaces.td TWOpInterfaces op-interface)
+tilework_tablegen_pair(TWAttrs.td TWEnums enum)
+tilework_tablegen_pair(TWAttrs.td TWAttrs attrdef -attrdefs-dialect=tw)
+tilework_tablegen_pair(TWTypes.td TWTypes typedef -typedefs-dialect=tw)
+tilework_tablegen_pair(TWOps.td TWOps op)
+tilework_tablegen(TWOps.td TW.md -gen-dialect-doc -dialect=tw)

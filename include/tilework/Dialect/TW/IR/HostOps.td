@@ -1,0 +1,146 @@
+//===- HostOps.td - Ops that run before a launch -----------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_HOSTOPS_TD
+#define TILEWORK_DIALECT_TW_IR_HOSTOPS_TD
+
+include "mlir/IR/SymbolInterfaces.td"
+include "tilework/Dialect/TW/IR/TWOpBase.td"
+
+def TW_MatchDimsOp : TW_Op<"match_dims",
+    [HasParent<"KernelOp">, TW_Advances, TW_HostOpInterface,
+     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
+  let summary = "name the dimensions of arguments and check that they agree";
+  let description = [{
+    Gives each dimension a letter, as in an einsum, and returns the sizes of the
+    letters after the arrow. The launch fails if dimensions with one letter
+    differ, or if a size does not fit in 31 bits. Tools infer the shapes of
+    outputs from these letters.
+
+    ```mlir
+    !mat = memref<?x?xf32>
+    tw.kernel @product(%A: !mat, %B: !mat, %C: !mat) {
+      %M, %N, %K = tw.match_dims "mk,nk,mn" %A, %B, %C -> "mnk" : !mat, !mat, !mat
+    }
+    ```
+  }];
+  let arguments = (ins StrAttr:$pattern, Variadic<AnyMemRef>:$memrefs,
+                       StrAttr:$letters);
+  let results = (outs Variadic<I32>:$sizes);
+  let assemblyFormat = [{
+    $pattern $memrefs `->` $letters custom<LetterTypes>(ref($letters), type($sizes))
+    attr-dict `:` type($memrefs)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Returns the letters of each memref.
+    ::llvm::SmallVector<::llvm::StringRef> getLabels();
+  }];
+}
+
+def TW_RequireOp : TW_Op<"require", [TW_Advances, TW_HostOpInterface]> {
+  let summary = "refuse the launch unless a condition holds";
+  let description = [{
+    Runs on the host. If the condition is false, the launch fails with the
+    message, in which each `{}` stands for the next value.
+
+    ```mlir
+    tw.kernel @positive(%n: i64) {
+      %zero = arith.constant 0 : i64
+      %ok = arith.cmpi sgt, %n, %zero : i64
+      tw.require %ok, "n is {}, but must be positive"(%n)
+    }
+    ```
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$message, Variadic<I64>:$values);
+  let assemblyFormat = "$condition `,` $message (`` `(` $values^ `)`)? attr-dict";
+  let hasCanonicalizeMethod = 1;
+  let hasVerifier = 1;
+}
+
+def TW_MaxCtasOp : TW_NamedOp<"max_ctas", ["max_ctas"],
+    [HasParent<"KernelOp">, Pure, TW_HostOpInterface]> {
+  let summary = "how many CTAs of this kernel may run at once";
+  let description = [{
+    The number of CTAs that the device keeps resident, in whole clusters, or the
+    caller's limit if that is lower.
+  }];
+  let results = (outs I32:$count);
+  let assemblyFormat = "attr-dict";
+}
+
+def TW_GridOp : TW_Op<"grid",
+    [HasParent<"KernelOp">, TW_Advances, TW_HostOpInterface]> {
+  let summary = "set the grid of a kernel";
+  let description = [{
+    Launches `x` by `y` CTAs in clusters of the given x and y extents. An empty
+    grid launches nothing. A kernel's schedule lowers to this op.
+
+    ```mlir
+    tw.kernel @everywhere() {
+      %ctas = tw.max_ctas
+      %one = arith.constant 1 : i32
+      tw.grid %ctas, %one cluster [2, 1]
+    }
+    ```
+  }];
+  let arguments = (ins I32:$x, I32:$y, DenseI64ArrayAttr:$cluster);
+  let assemblyFormat = "$x `,` $y `cluster` custom<Sizes>($cluster) attr-dict";
+  let hasVerifier = 1;
+}
+
+def TW_ResidentCtasOp : TW_NamedOp<"resident_ctas", ["resident"],
+    [TW_Advances, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "ask the device how many CTAs of a GPU function fit at once";
+  let description = [{
+    The host-code form of `tw.max_ctas`, for a kernel function in a `gpu.module`
+    and a given launch shape.
+
+    ```mlir
+    gpu.module @device {
+      gpu.func @idle() kernel { gpu.return }
+    }
+    func.func @capacity() -> i32 {
+      %ctas = tw.resident_ctas @device::@idle threads 128 shared 0 cluster [1, 1]
+      return %ctas : i32
+    }
+    ```
+  }];
+  let arguments = (ins
+    SymbolRefAttr:$kernel,
+    ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<1024>]>:$threads,
+    ConfinedAttr<I32Attr, [IntNonNegative]>:$shared_bytes,
+    DenseI64ArrayAttr:$cluster);
+  let results = (outs I32:$count);
+  let assemblyFormat = [{
+    $kernel `threads` $threads `shared` $shared_bytes
+    `cluster` custom<Sizes>($cluster) attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def TW_DeviceAddressOp : TW_NamedOp<"device_address", ["address"], [TW_Advances,
+    DeclareOpInterfaceMethods<TW_HostOpInterface, ["usesDevice"]>]> {
+  let summary = "the address at which the device sees a memref";
+  let description = [{
+    Tells the runtime that the next launch uses the memref, and returns the
+    address of its first element. The emulator takes its bounds from this, and a
+    GPU launch on host memory copies the data in and out.
+
+    ```mlir
+    func.func @address(%data: memref<?xf32>) -> i64 {
+      %address = tw.device_address %data : memref<?xf32>
+      return %address : i64
+    }
+    ```
+  }];
+  let arguments = (ins AnyStridedMemRef:$memref);
+  let results = (outs I64:$address);
+  let assemblyFormat = "$memref attr-dict `:` type($memref)";
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_HOSTOPS_TD

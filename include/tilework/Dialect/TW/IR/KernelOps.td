@@ -1,0 +1,120 @@
+//===- KernelOps.td - Kernels and warp roles ---------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_KERNELOPS_TD
+#define TILEWORK_DIALECT_TW_IR_KERNELOPS_TD
+
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/FunctionInterfaces.td"
+include "tilework/Dialect/TW/IR/TWOpBase.td"
+
+def TW_KernelOp : TW_Op<"kernel", [
+    AutomaticAllocationScope, FunctionOpInterface, HasParent<"::mlir::ModuleOp">,
+    IsolatedFromAbove, NoTerminator, SingleBlock,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
+  let summary = "a GPU kernel together with its launch";
+  let description = [{
+    Takes strided memrefs and scalars, outputs last. Argument names are kept,
+    and messages and tools use them.
+
+    Ops directly under the kernel that depend only on its arguments run once on
+    the host. The others run on every thread. The body ends with its `tw.role`
+    ops, if any; without roles a CTA has `threads` threads, one by default. The
+    grid comes from the kernel's `tw.schedule` or `tw.grid`, and is one CTA if
+    it has neither. Lowering sets `shared_bytes`.
+
+    ```mlir
+    tw.kernel @answer(%out: memref<1xi32>) {
+      %first = arith.constant 0 : index
+      %value = arith.constant 42 : i32
+      memref.store %value, %out[%first] : memref<1xi32>
+    }
+    ```
+  }];
+  let arguments = (ins
+    SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$function_type,
+    StrArrayAttr:$arg_names,
+    OptionalAttr<ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<1024>]>>:$threads,
+    OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$shared_bytes,
+    OptionalAttr<DictArrayAttr>:$arg_attrs, OptionalAttr<DictArrayAttr>:$res_attrs);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::llvm::ArrayRef<::mlir::Type> getArgumentTypes() {
+      return getFunctionType().getInputs();
+    }
+    ::llvm::ArrayRef<::mlir::Type> getResultTypes() { return {}; }
+    ::mlir::Region *getCallableRegion() { return &getBodyRegion(); }
+
+    /// Returns the name of `value` if it is an argument of this kernel.
+    std::optional<::llvm::StringRef> getArgumentName(::mlir::Value value);
+  }];
+}
+
+def TW_RoleOp : TW_Op<"role", [
+    HasParent<"KernelOp">, NoTerminator, RecursiveMemoryEffects, SingleBlock,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
+  let summary = "code that one group of warps runs";
+  let description = [{
+    The roles of a kernel run at the same time, each on `warps` warps of its
+    own. With `(%g of N)` there are `N` replicas of the role, and `%g` counts
+    them. A role captures scalars and handles, never register tiles.
+
+    `regs` is the number of registers per thread. Without it, a role with no
+    register tile gets few and the others share the rest.
+
+    ```mlir
+    tw.kernel @roles() {
+      tw.role "load" warps 1 regs 40 {
+        gpu.printf "loading\n"
+      }
+      tw.role "math" (%g of 2) warps 4 {
+        gpu.printf "replica %d\n", %g : i32
+      }
+    }
+    ```
+  }];
+  let arguments = (ins
+    StrAttr:$role_name,
+    ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<32>]>:$replicas,
+    ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<32>]>:$warps,
+    OptionalAttr<I64Attr>:$regs);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Returns the replica's index, or null if the role does not name it.
+    ::mlir::Value getReplicaIndex() {
+      return getBody()->args_empty() ? ::mlir::Value() : getBody()->getArgument(0);
+    }
+    int64_t getTotalWarps() { return getReplicas() * getWarps(); }
+  }];
+}
+
+def TW_LaunchOp : TW_Op<"launch",
+    [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "launch a `tw.kernel` from host code";
+  let description = [{
+    Checks the arguments, plans the grid and launches the kernel. A memref may
+    be more static than the kernel's argument.
+
+    ```mlir
+    tw.kernel @consume(%data: memref<?xf32>) {}
+    func.func @main(%data: memref<16xf32>) {
+      tw.launch @consume(%data) : memref<16xf32>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyType>:$arguments);
+  let assemblyFormat = [{
+    $kernel `(` $arguments `)` attr-dict (`:` type($arguments)^)?
+  }];
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_KERNELOPS_TD

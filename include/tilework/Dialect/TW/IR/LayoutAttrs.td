@@ -1,0 +1,68 @@
+//===- LayoutAttrs.td - Layouts of tiles -------------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_LAYOUTATTRS_TD
+#define TILEWORK_DIALECT_TW_IR_LAYOUTATTRS_TD
+
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/TensorEncoding.td"
+include "tilework/Dialect/TW/IR/TWBase.td"
+include "tilework/Dialect/TW/IR/TWInterfaces.td"
+
+class TW_LayoutAttr<string name, string mnemonic> : TW_Attr<name, mnemonic, [
+    DeclareAttrInterfaceMethods<TW_LayoutAttrInterface>,
+    DeclareAttrInterfaceMethods<VerifiableTensorEncoding>]> {
+  let extraClassDefinition = [{
+    ::llvm::LogicalResult $cppClass::verifyEncoding(
+        ::llvm::ArrayRef<int64_t> shape, ::mlir::Type elementType,
+        ::llvm::function_ref<::mlir::InFlightDiagnostic()> emitError) const {
+      return verifyTile(*this, shape, elementType, emitError);
+    }
+  }];
+}
+
+def TW_WgmmaLayoutAttr : TW_LayoutAttr<"WgmmaLayout", "wgmma"> {
+  let summary = "the accumulator layout of a warpgroup's tensor cores";
+  let description = [{
+    Spreads an M x N tile over 128 threads; 64 divides M and 8 divides N. In
+    each block of 64 rows, warp `w` holds rows `16w` to `16w + 15`. Lane `l`
+    holds rows `l / 4` and `l / 4 + 8` of those, and in each group of 8 columns
+    the columns `2 * (l % 4)` and the next.
+
+    `#tw.wgmma<transposed>` exchanges rows and columns. A product into such a
+    tile runs with its operands swapped, so that M can be as small as 8.
+  }];
+  let parameters = (ins "bool":$transposed);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def TW_CyclicLayoutAttr : TW_LayoutAttr<"CyclicLayout", "cyclic"> {
+  let summary = "the last dimension dealt out to threads in turn";
+  let description = [{
+    `#tw.cyclic<T>` gives thread `t` of `T` the elements whose last coordinate
+    is `t` modulo `T`, in row-major order.
+  }];
+  let parameters = (ins "int64_t":$threads);
+  let assemblyFormat = "`<` custom<Size>($threads) `>`";
+  let genVerifyDecl = 1;
+}
+
+def TW_Major : I32Enum<"Major", "storage order of a matrix", [
+    I32EnumCase<"Row", 0, "row">, I32EnumCase<"Column", 1, "column">]> {
+  let cppNamespace = "::mlir::tw";
+}
+
+def TW_MajorAttr : EnumAttr<TW_Dialect, TW_Major, "major"> {
+  let description = [{
+    Whether the elements of a row (`#tw.major<row>`) or of a column are adjacent
+    in memory. One parameter of this kind can set the order of an operand and of
+    its shared tiles.
+  }];
+  let assemblyFormat = "`<` $value `>`";
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_LAYOUTATTRS_TD

@@ -1,0 +1,85 @@
+//===- MmaOps.td - Asynchronous matrix products ------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_MMAOPS_TD
+#define TILEWORK_DIALECT_TW_IR_MMAOPS_TD
+
+include "tilework/Dialect/TW/IR/TWOpBase.td"
+
+def TW_MmaZeroOp : TW_NamedOp<"mma.zero", ["zero"]> {
+  let summary = "an empty sum of products";
+  let description = [{
+    Starts a chain of `tw.mma` ops. No register is cleared: the first product
+    overwrites them. Awaiting the value itself gives zeros.
+  }];
+  let results = (outs Res<TW_Pending, "", [MemAlloc<TW_PipelineState>]>:$sum);
+  let assemblyFormat = "attr-dict `:` qualified(type($sum))";
+}
+
+def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [InferTypeOpAdaptor, TW_Advances]> {
+  let summary = "start adding a matrix product to an accumulator";
+  let description = [{
+    Starts `acc + a * b` on the tensor cores and returns at once. `a` is M x K.
+    `b` is K x N, or N x K if `transposed`. Both are `f16` or both `bf16`, and
+    16 divides K. `acc` is an `f32` tile with the `#tw.wgmma` layout, pending or
+    not. The four warps of a role's replica run the op together.
+
+    An accumulator smaller than M x N takes one `part` of the product. Parts are
+    numbered in row-major order.
+
+    ```mlir
+    !a = !tw.shared<[128, 64], bf16>
+    !b = !tw.shared<[256, 64], bf16>
+    !acc = tensor<64x256xf32, #tw.wgmma>
+    !due = !tw.pending<!acc>
+    func.func @half(%a: !a, %b: !b, %half: i32) -> !acc {
+      %zero = tw.mma.zero : !due
+      %sum = tw.mma %a, %b transposed into %zero part %half : !a, !b, !due
+      %acc = tw.await %sum : !due
+      return %acc : !acc
+    }
+    ```
+  }];
+  let arguments = (ins TW_Shared:$a, TW_Shared:$b, UnitAttr:$transposed,
+                       AnyTypeOf<[TW_Pending, TW_Tile]>:$acc, Optional<I32>:$part);
+  let results = (outs TW_Pending:$sum);
+  let assemblyFormat = [{
+    $a `,` $b (`transposed` $transposed^)? `into` $acc (`part` $part^)? attr-dict
+    `:` qualified(type($a)) `,` qualified(type($b)) `,` type($acc)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::RankedTensorType getTileType() { return getType().getTile(); }
+    /// Returns the dimension of `b` that is summed over.
+    unsigned getSummedDimOfB() { return getTransposed() ? 1 : 0; }
+    /// Returns M and N of the whole product.
+    std::array<int64_t, 2> getProductShape() {
+      return {getA().getType().getShape()[0],
+              getB().getType().getShape()[1 - getSummedDimOfB()]};
+    }
+  }];
+}
+
+def TW_AwaitOp : TW_NamedOp<"await", ["acc"], [TW_Advances,
+    TypesMatchWith<"the result is the pending tile", "sum", "tile",
+                   "::llvm::cast<::mlir::tw::PendingType>($_self).getTile()">]> {
+  let summary = "wait for a product";
+  let description = [{
+    Blocks until the product is done and returns its tile. `tw-derive-waits`
+    sets `in_flight`, the number of later products that may keep running;
+    without it the op waits for all.
+  }];
+  let arguments = (ins
+    TW_Pending:$sum,
+    OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$in_flight);
+  let results = (outs TW_Tile:$tile);
+  let assemblyFormat = [{
+    $sum (`in_flight` $in_flight^)? attr-dict `:` qualified(type($sum))
+  }];
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_MMAOPS_TD

@@ -1,0 +1,111 @@
+//===- RingOps.td - Rings of shared tiles ------------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_RINGOPS_TD
+#define TILEWORK_DIALECT_TW_IR_RINGOPS_TD
+
+include "tilework/Dialect/TW/IR/TWOpBase.td"
+
+def TW_RingOp : TW_NamedOp<"ring", ["ring"], [HasParent<"KernelOp">]> {
+  let summary = "create a ring";
+  let description = [{
+    The ring owns its buffers, its barriers and each role's position in it. One
+    role fills it. Every role that takes from it sees every slot, in the order
+    of filling, and a slot is filled again once they have all released it.
+
+    `tw-infer-multicast` sets `cluster` to the CTAs along M and N if they fill
+    each other's slots.
+
+    ```mlir
+    !tile = !tw.shared<[64, 64], f16>
+    !ring = !tw.ring<2, [!tile]>
+    tw.kernel @pass_through(%A: memref<?x?xf16>) {
+      %zero = arith.constant 0 : i32
+      %ring = tw.ring : !ring
+      tw.role "load" warps 1 {
+        tw.ring.fill %ring with %A[%zero, %zero] : !ring, memref<?x?xf16>
+      }
+      tw.role "use" warps 4 {
+        %slot, %tile = tw.ring.take %ring : !ring
+        tw.ring.release %slot
+      }
+    }
+    ```
+  }];
+  let arguments = (ins OptionalAttr<DenseI64ArrayAttr>:$cluster);
+  let results = (outs Res<TW_Ring, "", [MemAlloc<TW_PipelineState>]>:$ring);
+  let assemblyFormat = [{
+    (`cluster` custom<Sizes>($cluster)^)? attr-dict `:` qualified(type($ring))
+  }];
+  let hasVerifier = 1;
+}
+
+def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
+  let summary = "start copying tiles into the next slot of a ring";
+  let description = [{
+    Blocks until the next slot is free, starts one copy for each of its tiles
+    and returns. A tile spans the last two dimensions of its source, from the
+    given indices; elements outside the source read as zero. All threads of the
+    role run the op together.
+
+    A source is a kernel argument of rank 2 to 5 that is contiguous along the
+    same dimension as its tile. The launch checks that its address and its other
+    strides are multiples of 16 bytes. The index along the contiguous dimension
+    must be a multiple of 16 bytes too.
+
+    `tw-infer-multicast` sets `multicast`: for each source, 1 if the CTAs along
+    M share the copy, 2 if those along N do, and 3 for both.
+  }];
+  let arguments = (ins
+    Arg<TW_Ring, "ring to fill",
+        [MemRead<TW_PipelineState>, MemWrite<TW_PipelineState>]>:$ring,
+    Arg<Variadic<AnyStridedMemRef>, "one source per tile", [MemRead]>:$sources,
+    VariadicOfVariadic<I32, "index_counts">:$indices,
+    DenseI32ArrayAttr:$index_counts,
+    OptionalAttr<DenseI32ArrayAttr>:$multicast);
+  let assemblyFormat = [{
+    $ring `with` custom<Sources>($sources, $indices) (`multicast` $multicast^)?
+    attr-dict `:` qualified(type($ring)) `,` type($sources)
+  }];
+  let hasVerifier = 1;
+}
+
+def TW_RingTakeOp : TW_NamedOp<"ring.take", ["slot", "tile", "tile", "tile"],
+                               [InferTypeOpAdaptor, TW_Advances]> {
+  let summary = "wait for the next filled slot of a ring";
+  let description = [{
+    Blocks until the next slot holds its data, and returns its tiles. They stay
+    readable until `tw.ring.release` gives the slot back. All threads of the
+    role run the op together.
+  }];
+  let arguments = (ins TW_Ring:$ring);
+  let results = (outs TW_Slot:$slot, Variadic<TW_Shared>:$tiles);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def TW_RingReleaseOp : TW_Op<"ring.release", [TW_Advances]> {
+  let summary = "give a slot back to its ring";
+  let description = [{
+    Frees the slot for the filling role. Each slot is released exactly once.
+
+    With `after`, the slot is freed when that product is done, and the op does
+    not wait for it. On Hopper this happens at the role's next such release on
+    the ring, or its next `tw.await`, so the ring needs two stages.
+    `tw-derive-waits` sets `in_flight`, the number of products that may still
+    run when the previous slot is freed.
+  }];
+  let arguments = (ins
+    TW_Slot:$slot, Optional<TW_Pending>:$after,
+    OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$in_flight);
+  let assemblyFormat = [{
+    $slot (`after` $after^)? (`in_flight` $in_flight^)? attr-dict
+    (`:` qualified(type($after))^)?
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_RINGOPS_TD

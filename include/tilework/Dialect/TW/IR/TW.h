@@ -1,0 +1,67 @@
+//===- TW.h - The tw dialect ------------------------------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_TW_H
+#define TILEWORK_DIALECT_TW_IR_TW_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/IR/TensorEncoding.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "tilework/Dialect/TW/IR/WorkItem.h"
+#include "tilework/Layout/RegisterLayout.h"
+#include "tilework/Layout/SharedLayout.h"
+
+namespace mlir::tw {
+class ScheduleBuilder;
+class ScheduleOp;
+
+/// What rings, queues, the tensor cores and launch checks read and write.
+struct PipelineState : SideEffects::Resource::Base<PipelineState> {
+  StringRef getName() final { return "<PipelineState>"; }
+};
+
+/// The bits of a source's entry in the `multicast` of `tw.ring.fill`.
+enum ClusterAxis : uint8_t { kAlongM = 1, kAlongN = 2 };
+
+/// Returns true if `type` is a tensor with a tw layout.
+bool isTile(Type type);
+
+/// Returns the digits of a register tile.
+RegisterLayout getLayout(RankedTensorType tile);
+
+/// Returns the vector that holds one thread's share of a register tile.
+VectorType getShareType(Type tile);
+
+/// Returns which of a memref's last two dimensions has the static stride 1.
+std::optional<unsigned> getContiguousDim(MemRefType type);
+} // namespace mlir::tw
+
+#include "tilework/Dialect/TW/IR/TWDialect.h.inc"
+#include "tilework/Dialect/TW/IR/TWEnums.h.inc"
+
+#include "tilework/Dialect/TW/IR/TWAttrInterfaces.h.inc"
+#include "tilework/Dialect/TW/IR/TWOpInterfaces.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "tilework/Dialect/TW/IR/TWAttrs.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "tilework/Dialect/TW/IR/TWTypes.h.inc"
+
+#define GET_OP_CLASSES
+#include "tilework/Dialect/TW/IR/TWOps.h.inc"
+
+#endif // TILEWORK_DIALECT_TW_IR_TW_H

@@ -1,0 +1,36 @@
+//===- TWOpBase.td - What the op definitions share ---------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_TWOPBASE_TD
+#define TILEWORK_DIALECT_TW_IR_TWOPBASE_TD
+
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tilework/Dialect/TW/IR/TWAttrs.td"
+include "tilework/Dialect/TW/IR/TWTypes.td"
+
+/// The position of rings, queues and the tensor cores, and the status of a
+/// launch. Ops that advance these are neither reordered nor removed.
+def TW_PipelineState : Resource<"::mlir::tw::PipelineState">;
+defvar TW_Advances =
+    MemoryEffects<[MemRead<TW_PipelineState>, MemWrite<TW_PipelineState>]>;
+
+/// An op whose results print under the given names.
+class TW_NamedOp<string mnemonic, list<string> names, list<Trait> traits = []>
+    : TW_Op<mnemonic, traits # [
+        DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
+  let extraClassDefinition = [{
+    void $cppClass::getAsmResultNames(::mlir::OpAsmSetValueNameFn setName) {
+      const char *names[] = {"}] # !interleave(names, "\", \"") # [{"};
+      for (auto [result, name] : ::llvm::zip((*this)->getResults(), names))
+        setName(result, name);
+    }
+  }];
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_TWOPBASE_TD

@@ -1,0 +1,18 @@
+//===- TWOps.td - Ops of the tw dialect --------------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_TWOPS_TD
+#define TILEWORK_DIALECT_TW_IR_TWOPS_TD
+
+include "tilework/Dialect/TW/IR/HostOps.td"
+include "tilework/Dialect/TW/IR/KernelOps.td"
+include "tilework/Dialect/TW/IR/MmaOps.td"
+include "tilework/Dialect/TW/IR/RingOps.td"
+include "tilework/Dialect/TW/IR/ScheduleOps.td"
+include "tilework/Dialect/TW/IR/TileOps.td"
+
+#endif // TILEWORK_DIALECT_TW_IR_TWOPS_TD

@@ -1,0 +1,78 @@
+//===- TWTypes.td - Types of the tw dialect ----------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_TWTYPES_TD
+#define TILEWORK_DIALECT_TW_IR_TWTYPES_TD
+
+include "tilework/Dialect/TW/IR/TWBase.td"
+
+def TW_Tile : Type<CPred<"::mlir::tw::isTile($_self)">,
+                   "register tile (a tensor with a tw layout)",
+                   "::mlir::RankedTensorType">;
+
+def TW_Schedule : TW_Type<"Schedule", "schedule"> {
+  let summary = "schedule";
+  let description = "A scheduler applied to one problem.";
+}
+
+def TW_Work : TW_Type<"Work", "work"> {
+  let summary = "work item";
+  let description = [{
+    One step of a CTA through a schedule: a tile and a range of K, or the end.
+  }];
+}
+
+def TW_Shared : TW_Type<"Shared", "shared"> {
+  let summary = "shared tile";
+  let description = [{
+    A matrix in shared memory: `!tw.shared<[128, 64], bf16>`, with `, column`
+    before the `>` if it is column-major. It is stored with the widest swizzle,
+    of 128, 64 or 32 bytes, that divides its contiguous extent. The other extent
+    is a multiple of 8.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$shape,
+                        "::mlir::Type":$elementType, "Major":$major);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// Returns the dimension along which elements are adjacent.
+    unsigned getContiguousDim() const {
+      return getMajor() == Major::Row ? 1 : 0;
+    }
+    SharedLayout getLayout() const;
+  }];
+}
+
+def TW_Ring : TW_Type<"Ring", "ring"> {
+  let summary = "ring";
+  let description = [{
+    A circular queue in shared memory. `!tw.ring<4, [!a, !b]>` has four slots,
+    each of which holds one tile of type `!a` and one of type `!b`.
+  }];
+  let parameters = (ins "int64_t":$stages,
+                        ArrayRefParameter<"SharedType">:$tiles);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
+def TW_Slot : TW_Type<"Slot", "slot"> {
+  let summary = "ring slot";
+  let description = "The right to read one slot of a ring, until its release.";
+}
+
+def TW_Pending : TW_Type<"Pending", "pending"> {
+  let summary = "pending product";
+  let description = [{
+    A register tile that the tensor cores may still be writing. Exactly one
+    `tw.mma` or `tw.await` consumes it, so no op can read an unfinished sum.
+  }];
+  let parameters = (ins "::mlir::RankedTensorType":$tile);
+  let assemblyFormat = "`<` $tile `>`";
+  let genVerifyDecl = 1;
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_TWTYPES_TD

@@ -1,0 +1,146 @@
+//===- TileOps.td - Register tiles -------------------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_TILEOPS_TD
+#define TILEWORK_DIALECT_TW_IR_TILEOPS_TD
+
+include "tilework/Dialect/TW/IR/TWOpBase.td"
+
+def TW_SplatOp : TW_Op<"splat", [Pure,
+    TypesMatchWith<"the value has the tile's element type", "tile", "value",
+                   "::mlir::getElementTypeOrSelf($_self)">]> {
+  let summary = "a tile whose elements all equal one scalar";
+  let description = [{
+    ```mlir
+    func.func @fill(%x: f32) -> tensor<64x8xf32, #tw.wgmma> {
+      %tile = tw.splat %x : tensor<64x8xf32, #tw.wgmma>
+      return %tile : tensor<64x8xf32, #tw.wgmma>
+    }
+    ```
+  }];
+  let arguments = (ins AnyType:$value);
+  let results = (outs TW_Tile:$tile);
+  let assemblyFormat = "$value attr-dict `:` type($tile)";
+}
+
+def TW_CastOp : TW_Op<"cast", [Pure]> {
+  let summary = "convert a tile to another floating-point type, or to the same";
+  let description = [{
+    Rounds to nearest, ties to even. `arith.truncf` needs a strictly narrower
+    result, so it cannot serve a kernel whose output type is a parameter.
+
+    ```mlir
+    !sums = tensor<64x8xf32, #tw.wgmma>
+    !out = !tw.regs<[64, 8], !tw.param<"out_dtype", f32>, #tw.wgmma>
+    func.func @finish(%sums: !sums) -> !out {
+      %out = tw.cast %sums : !sums to !out
+      return %out : !out
+    }
+    ```
+  }];
+  let arguments = (ins TW_Tile:$source);
+  let results = (outs TW_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+  let hasVerifier = 1;
+}
+
+def TW_LoadOp : TW_Op<"load"> {
+  let summary = "read a tile from memory, each thread its own elements";
+  let description = [{
+    Reads the tile whose first element is at the indices. The tile spans the
+    last dimensions of the memref, which may have any strides. Elements outside
+    the memref read as zero.
+
+    ```mlir
+    !tile = tensor<4x32xf32, #tw.cyclic<32>>
+    func.func @copy(%from: memref<?x?xf32>, %to: memref<?x?xf32>, %i: i32, %j: i32) {
+      %tile = tw.load %from[%i, %j] : memref<?x?xf32> -> !tile
+      tw.store %tile, %to[%i, %j] : !tile, memref<?x?xf32>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins Arg<AnyStridedMemRef, "source", [MemRead]>:$memref,
+                       Variadic<I32>:$indices);
+  let results = (outs TW_Tile:$tile);
+  let assemblyFormat = [{
+    $memref `[` $indices `]` attr-dict `:` type($memref) `->` type($tile)
+  }];
+  let hasVerifier = 1;
+}
+
+class TW_StoreOpBase<string mnemonic> : TW_Op<mnemonic> {
+  let arguments = (ins TW_Tile:$tile,
+                       Arg<AnyStridedMemRef, "destination", [MemWrite]>:$memref,
+                       Variadic<I32>:$indices);
+  let assemblyFormat = [{
+    $tile `,` $memref `[` $indices `]` attr-dict `:` type($tile) `,` type($memref)
+  }];
+  let hasVerifier = 1;
+}
+
+def TW_StoreOp : TW_StoreOpBase<"store"> {
+  let summary = "write a tile to memory, each thread its own elements";
+  let description = [{
+    The converse of `tw.load`. Elements outside the memref are dropped.
+  }];
+}
+
+def TW_StoreAsyncOp : TW_StoreOpBase<"store_async"> {
+  let summary = "write a tile to memory in the background";
+  let description = [{
+    Like `tw.store`, but each warp stages its rows in shared memory, in strips,
+    and the copy engine writes them out while the role goes on. The data is
+    visible once the kernel has ended. All threads of a role's replica run the
+    op together.
+
+    The tile has the `#tw.wgmma` layout and elements of 16 or 32 bits. The
+    memref is a kernel argument that meets the rules given at `tw.ring.fill`.
+    Indices must not be negative.
+
+    ```mlir
+    !tile = tensor<64x64xf16, #tw.wgmma>
+    func.func @write(%tile: !tile, %C: memref<?x?xf16>, %m: i32, %n: i32) {
+      tw.store_async %tile, %C[%m, %n] : !tile, memref<?x?xf16>
+      return
+    }
+    ```
+  }];
+}
+
+class TW_IsShareOf<string vector> : TypesMatchWith<
+    "the vector is one thread's share of the tile", "tile", vector,
+    "::mlir::tw::getShareType($_self)">;
+
+def TW_ToVectorOp : TW_Op<"to_vector", [Pure, TW_IsShareOf<"share">]> {
+  let summary = "this thread's share of a tile";
+  let description = [{
+    Returns the thread's registers in the layout's order. No data moves.
+
+    ```mlir
+    func.func @share(%tile: tensor<64x8xf32, #tw.wgmma>) -> vector<4xf32> {
+      %share = tw.to_vector %tile : tensor<64x8xf32, #tw.wgmma>
+      return %share : vector<4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins TW_Tile:$tile);
+  let results = (outs AnyVectorOfNonZeroRank:$share);
+  let assemblyFormat = "$tile attr-dict `:` type($tile)";
+  let hasFolder = 1;
+}
+
+def TW_FromVectorOp : TW_Op<"from_vector", [Pure, TW_IsShareOf<"share">]> {
+  let summary = "a tile made of each thread's share";
+  let description = "The converse of `tw.to_vector`.";
+  let arguments = (ins AnyVectorOfNonZeroRank:$share);
+  let results = (outs TW_Tile:$tile);
+  let assemblyFormat = "$share attr-dict `:` type($tile)";
+  let hasFolder = 1;
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_TILEOPS_TD

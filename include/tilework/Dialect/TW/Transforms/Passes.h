@@ -1,0 +1,33 @@
+//===- Passes.h - Passes within the tw dialect ------------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_TRANSFORMS_PASSES_H
+#define TILEWORK_DIALECT_TW_TRANSFORMS_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace mlir {
+class RewriterBase;
+
+namespace tw {
+class ForEachWorkOp;
+class KernelOp;
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "tilework/Dialect/TW/Transforms/Passes.h.inc"
+
+/// Checks the rules of `tw-check-kernels` on one kernel.
+LogicalResult checkKernel(KernelOp kernel);
+
+/// Replaces the loop with an `scf.while` over stepping ops.
+void expandWorkLoop(RewriterBase &rewriter, ForEachWorkOp loop);
+
+} // namespace tw
+} // namespace mlir
+
+#endif // TILEWORK_DIALECT_TW_TRANSFORMS_PASSES_H

@@ -1,0 +1,47 @@
+//===- Passes.td - Passes within the tw dialect ------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_TRANSFORMS_PASSES_TD
+#define TILEWORK_DIALECT_TW_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def CheckKernelsPass : Pass<"tw-check-kernels"> {
+  let summary = "Check the rules of a kernel that span several ops";
+  let description = [{
+    Checks that roles come last and capture no register tile, that a kernel has
+    one source for its grid, that each ring has one filling role and a role that
+    takes from it, and that each slot and pending product is consumed exactly
+    once on every path. Changes nothing.
+  }];
+}
+
+def InferMulticastPass : Pass<"tw-infer-multicast"> {
+  let summary = "Find the copies that the CTAs of a cluster can share";
+  let description = [{
+    A source of `tw.ring.fill` whose indices do not depend on the item's row is
+    the same for all CTAs along M, and likewise for N. The pass records this on
+    the fill, and the cluster on the ring, provided that all CTAs of a cluster
+    provably run the same fills. It expects the schedule not to be lowered yet.
+  }];
+}
+
+def DeriveWaitsPass : Pass<"tw-derive-waits"> {
+  let summary = "Work out how many products each wait may leave running";
+  let description = [{
+    Products finish in the order in which they start. For each `tw.await` and
+    each `tw.ring.release ... after`, the pass sets `in_flight` to the fewest
+    products that start, on any path, after the one that has to be done.
+  }];
+}
+
+def ExpandWorkLoopsPass : Pass<"tw-expand-work-loops"> {
+  let summary = "Rewrite `tw.for_each_work` as a loop of stepping ops";
+  let dependentDialects = ["::mlir::scf::SCFDialect"];
+}
+
+#endif // TILEWORK_DIALECT_TW_TRANSFORMS_PASSES_TD

@@ -1,0 +1,24 @@
+//===- Sources.h - Where a handle comes from --------------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_TRANSFORMS_SOURCES_H
+#define TILEWORK_DIALECT_TW_TRANSFORMS_SOURCES_H
+
+#include "tilework/Dialect/TW/IR/TW.h"
+
+namespace mlir::tw {
+
+/// Returns the schedule behind a `!tw.schedule` or `!tw.work`, looking through
+/// structured control flow, or null if there is not exactly one.
+ScheduleOp findSchedule(Value handle);
+
+/// Returns the ring behind a `!tw.ring` or `!tw.slot`, likewise.
+RingOp findRing(Value handle);
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_DIALECT_TW_TRANSFORMS_SOURCES_H

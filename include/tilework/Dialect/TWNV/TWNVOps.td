@@ -1,0 +1,120 @@
+//===- TWNVOps.td - Instructions that NVVM lacks -----------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TWNV_TWNVOPS_TD
+#define TILEWORK_DIALECT_TWNV_TWNVOPS_TD
+
+include "mlir/Dialect/LLVMIR/LLVMOpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tilework/Dialect/TW/IR/TWInterfaces.td"
+
+def TWNV_Dialect : Dialect {
+  let name = "twnv";
+  let cppNamespace = "::mlir::twnv";
+  let summary = "NVIDIA instructions that the NVVM dialect lacks";
+  let description = [{
+    These ops stand between `convert-tw-to-nvvm` and the LLVM dialect, where
+    they become inline PTX or emulator calls. Kernels do not use them.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+class TWNV_Op<string mnemonic, list<Trait> traits = []>
+    : Op<TWNV_Dialect, mnemonic, traits>;
+
+def TWNV_Registers : FixedVectorOfRankAndType<[1], [F32]>;
+
+def TWNV_WgmmaOp : TWNV_Op<"wgmma", [AllTypesMatch<["acc", "result"]>]> {
+  let summary = "one `wgmma.mma_async` of shape m64nNk16";
+  let description = [{
+    Unlike NVVM's op, it decides at run time whether to `accumulate` or to
+    overwrite. `a` and `b` are matrix descriptors, and N is twice the length of
+    the accumulator. An operand is K-major unless it is marked as transposed.
+
+    ```mlir
+    func.func @step(%a: i64, %b: i64, %acc: vector<4xf32>, %add: i1) -> vector<4xf32> {
+      %ready = twnv.pin %acc : vector<4xf32>
+      %sum = twnv.wgmma bf16 %a, %b, %ready if %add {transpose_b} : vector<4xf32>
+      %done = twnv.wgmma.wait 0, %sum : vector<4xf32>
+      return %done : vector<4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$element_type,
+                       I64:$a, I64:$b, TWNV_Registers:$acc, I1:$accumulate,
+                       UnitAttr:$transpose_a, UnitAttr:$transpose_b);
+  let results = (outs TWNV_Registers:$result);
+  let assemblyFormat = [{
+    $element_type $a `,` $b `,` $acc `if` $accumulate attr-dict `:` type($acc)
+  }];
+  let hasVerifier = 1;
+}
+
+def TWNV_WgmmaWaitOp : TWNV_Op<"wgmma.wait", [AllTypesMatch<["acc", "result"]>]> {
+  let summary = "`wgmma.wait_group`, tied to an accumulator";
+  let description = [{
+    Waits until at most `in_flight` groups are running. The registers pass
+    through the op, so that no compiler moves a read of them above it.
+  }];
+  let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative]>:$in_flight,
+                       TWNV_Registers:$acc);
+  let results = (outs TWNV_Registers:$result);
+  let assemblyFormat = "$in_flight `,` $acc attr-dict `:` type($acc)";
+}
+
+def TWNV_PinOp : TWNV_Op<"pin", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "have values in their registers at this point";
+  let description = [{
+    Emits no instruction. It keeps LLVM from moving the arithmetic behind the
+    values past a later fence, or out of a branch.
+  }];
+  let arguments = (ins TWNV_Registers:$value);
+  let results = (outs TWNV_Registers:$result);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def TWNV_SharedBaseOp : TWNV_Op<"shared_base", [Pure]> {
+  let summary = "the start of dynamic shared memory";
+  let description = [{
+    Returns a shared-memory address that is aligned to 1024 bytes, as the widest
+    swizzle needs.
+  }];
+  let results = (outs I32:$address);
+  let assemblyFormat = "attr-dict";
+}
+
+def TWNV_TensorMapOp : TWNV_Op<"tensor_map", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<TW_HostOpInterface,
+                              ["usesDevice", "getKernelArgumentAttrs"]>]> {
+  let summary = "encode a TMA descriptor on the host";
+  let description = [{
+    Sizes and the box count elements, from the contiguous dimension outwards.
+    Strides count bytes, and the contiguous dimension has none. A swizzle of 16
+    bytes means none. The descriptor is passed to the kernel by value.
+
+    ```mlir
+    func.func @describe(%address: i64, %columns: i64, %rows: i64, %stride: i64) {
+      %map = twnv.tensor_map %address sizes [%columns, %rows] strides [%stride]
+          box [64, 128] element_bytes 2 swizzle 128 : !llvm.ptr
+      return
+    }
+    ```
+  }];
+  let arguments = (ins I64:$address, Variadic<I64>:$sizes, Variadic<I64>:$strides,
+                       DenseI64ArrayAttr:$box, I64Attr:$element_bytes,
+                       I64Attr:$swizzle_bytes);
+  let results = (outs LLVM_AnyPointer:$map);
+  let assemblyFormat = [{
+    $address `sizes` `[` $sizes `]` `strides` `[` $strides `]` `box` $box
+    `element_bytes` $element_bytes `swizzle` $swizzle_bytes attr-dict
+    `:` qualified(type($map))
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // TILEWORK_DIALECT_TWNV_TWNVOPS_TD

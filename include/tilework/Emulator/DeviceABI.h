@@ -1,0 +1,101 @@
+//===- DeviceABI.h - What emulated device code calls ------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_EMULATOR_DEVICEABI_H
+#define TILEWORK_EMULATOR_DEVICEABI_H
+
+#include <cstdint>
+
+namespace tilework::emulator {
+
+/// Appended to a kernel's name to give its entry point.
+constexpr char kEntrySuffix[] = ".entry";
+/// Takes a pointer to each argument, as `cuLaunchKernel` does.
+using KernelEntry = void (*)(void **parameters);
+
+/// Shared memory starts here, as on the hardware. Static variables come first.
+constexpr uint32_t kSharedStart = 1024;
+
+/// PTX's special registers. Those with three components take three values.
+enum class SpecialRegister : uint8_t {
+  ThreadIndex = 0,
+  CtaSize = 3,
+  CtaIndex = 6,
+  GridSize = 9,
+  ClusterIndex = 12,
+  NumClusters = 15,
+  IndexInCluster = 18,
+  ClusterSize = 21,
+  RankInCluster = 24,
+  Lane,
+  WarpSize,
+};
+
+enum class ShuffleKind : uint8_t { Butterfly, Up, Down, Index };
+
+/// The bits of the `flags` of `twemuWgmma`.
+enum WgmmaFlags : uint8_t { kBfloat16 = 1, kTransposeA = 2, kTransposeB = 4 };
+
+} // namespace tilework::emulator
+
+// Each function stands for the PTX instruction of its name, run by the current
+// emulated thread. `where` is the source location. Shared-memory addresses are
+// 32-bit, as in PTX.
+#define TILEWORK_EMULATOR_FUNCTIONS(X)                                         \
+  X(void, twemuEnter, (const char *where, uint32_t staticSharedBytes))         \
+  X(uint32_t, twemuReadRegister, (const char *where, uint32_t which))          \
+  /* Checks an access and returns the host's pointer for it. */                \
+  X(void *, twemuAccess,                                                       \
+    (const char *where, uint64_t address, uint32_t isShared, uint32_t bytes,   \
+     uint32_t alignment, uint32_t isWrite))                                    \
+  X(uint32_t, twemuPrintf,                                                     \
+    (const char *where, const char *format, const char *arguments))            \
+  X(void, twemuAssert,                                                         \
+    (const char *where, uint32_t holds, const char *message))                  \
+  X(void, twemuWarpSync, (const char *where, uint32_t mask))                   \
+  X(uint32_t, twemuElect, (const char *where))                                 \
+  /* The upper half of the result says whether the source lane is valid. */    \
+  X(uint64_t, twemuShuffle,                                                    \
+    (const char *where, uint32_t kind, uint32_t mask, uint32_t value,          \
+     uint32_t offset, uint32_t maskAndClamp))                                  \
+  /* A count of 0 means the whole CTA. */                                      \
+  X(void, twemuBarrier, (const char *where, uint32_t id, uint32_t count))      \
+  X(void, twemuClusterArrive, (const char *where))                             \
+  X(void, twemuClusterWait, (const char *where))                               \
+  X(uint32_t, twemuMapa, (const char *where, uint32_t address, uint32_t rank)) \
+  X(void, twemuMbarrierInit,                                                   \
+    (const char *where, uint32_t address, uint32_t count))                     \
+  X(void, twemuMbarrierArrive,                                                 \
+    (const char *where, uint32_t address, uint32_t count,                      \
+     uint32_t expectedBytes))                                                  \
+  X(void, twemuMbarrierWait,                                                   \
+    (const char *where, uint32_t address, uint32_t parity))                    \
+  /* A mask of 0 means no multicast. */                                        \
+  X(void, twemuTmaLoad,                                                        \
+    (const char *where, const void *map, const int32_t *coordinates,           \
+     uint32_t rank, uint32_t destination, uint32_t barrier, uint32_t mask))    \
+  X(void, twemuTmaStore,                                                       \
+    (const char *where, const void *map, const int32_t *coordinates,           \
+     uint32_t rank, uint32_t source))                                          \
+  X(void, twemuBulkCommit, (const char *where))                                \
+  X(void, twemuBulkWait, (const char *where, uint32_t inFlight))               \
+  X(void, twemuStoreMatrix,                                                    \
+    (const char *where, uint32_t address, const uint32_t *matrices,            \
+     uint32_t count, uint32_t transpose))                                      \
+  X(void, twemuWgmma,                                                          \
+    (const char *where, uint64_t a, uint64_t b, float *accumulator,            \
+     uint32_t n, uint32_t accumulate, uint32_t flags))                         \
+  X(void, twemuWgmmaCommit, (const char *where))                               \
+  X(void, twemuWgmmaWait, (const char *where, uint32_t inFlight))
+
+extern "C" {
+#define TILEWORK_DECLARE(result, name, parameters) result name parameters;
+TILEWORK_EMULATOR_FUNCTIONS(TILEWORK_DECLARE)
+#undef TILEWORK_DECLARE
+}
+
+#endif // TILEWORK_EMULATOR_DEVICEABI_H

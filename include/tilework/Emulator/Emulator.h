@@ -1,0 +1,60 @@
+//===- Emulator.h - Running device code without a GPU -----------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_EMULATOR_EMULATOR_H
+#define TILEWORK_EMULATOR_EMULATOR_H
+
+#include "tilework/Emulator/DeviceABI.h"
+#include "tilework/Runtime/Device.h"
+
+#include <functional>
+#include <vector>
+
+namespace tilework::emulator {
+
+struct EmulatorOptions {
+  static constexpr int64_t kMaxResidentCtas = 1024;
+
+  /// How many CTAs run at once. One cluster always does.
+  int64_t residentCtas = 8;
+  /// 0 runs threads in turn and finishes each copy as late as possible. Any
+  /// other seed picks a reproducible random order.
+  uint64_t seed = 0;
+};
+
+/// A range of host memory that a launch may use.
+struct Buffer {
+  std::byte *data;
+  size_t bytes;
+};
+
+/// Runs kernels that `convert-nvvm-to-emulator` has prepared, each thread on a
+/// fiber of the calling thread. A launch returns when the kernel has ended.
+class EmulatorDevice : public Device {
+public:
+  /// Returns null for an unknown kernel.
+  using FindKernel = std::function<KernelEntry(KernelName)>;
+
+  EmulatorDevice(FindKernel findKernel, EmulatorOptions options)
+      : findKernel(std::move(findKernel)), options(options) {}
+
+  Status bind(std::byte *&data, size_t bytes) override;
+  Status countResidentCtas(KernelName kernel, const LaunchShape &shape,
+                           int64_t &count) override;
+  Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) override;
+  Status launch(KernelName kernel, const LaunchShape &shape,
+                void **parameters) override;
+
+private:
+  FindKernel findKernel;
+  EmulatorOptions options;
+  std::vector<Buffer> buffers;
+};
+
+} // namespace tilework::emulator
+
+#endif // TILEWORK_EMULATOR_EMULATOR_H

@@ -1,0 +1,69 @@
+//===- RegisterLayout.h - Tiles spread over threads -------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LAYOUT_REGISTERLAYOUT_H
+#define TILEWORK_LAYOUT_REGISTERLAYOUT_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/SmallVector.h"
+
+#include <cstdint>
+
+namespace mlir::tw {
+
+/// Says which register of which thread holds each element of a tile.
+///
+/// A coordinate is a mixed-radix number, each digit of which is also a digit of
+/// the register index or of the thread index. Radices need not be powers of
+/// two, so a tile may be 176 wide.
+class RegisterLayout {
+public:
+  enum class Index : uint8_t { Register, Thread };
+
+  /// The digit `index / weight % radix` of the register or thread index.
+  struct Digit {
+    Index index;
+    int64_t radix;
+    int64_t weight;
+  };
+  /// The digits of one coordinate, most significant first.
+  using Coordinate = llvm::SmallVector<Digit, 4>;
+
+  explicit RegisterLayout(llvm::ArrayRef<Coordinate> coordinates)
+      : coordinates(coordinates) {}
+
+  int64_t getNumRegisters() const { return count(Index::Register); }
+  int64_t getNumThreads() const { return count(Index::Thread); }
+
+  /// Returns what a register or thread index adds to coordinate `dim`. A
+  /// coordinate is the sum of both. `T` is an integer or an emitted `Int`.
+  template <typename T>
+  T getOffset(unsigned dim, Index index, T value) const {
+    T offset = value * 0;
+    for (const Digit &digit : coordinates[dim]) {
+      offset = offset * digit.radix;
+      if (digit.index == index)
+        offset = offset + value / digit.weight % digit.radix;
+    }
+    return offset;
+  }
+
+private:
+  int64_t count(Index index) const {
+    int64_t product = 1;
+    for (const Coordinate &coordinate : coordinates)
+      for (const Digit &digit : coordinate)
+        product *= digit.index == index ? digit.radix : 1;
+    return product;
+  }
+
+  llvm::SmallVector<Coordinate, 2> coordinates;
+};
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_LAYOUT_REGISTERLAYOUT_H

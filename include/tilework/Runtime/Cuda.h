@@ -1,0 +1,65 @@
+//===- Cuda.h - Running on an NVIDIA GPU ------------------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_RUNTIME_CUDA_H
+#define TILEWORK_RUNTIME_CUDA_H
+
+#include "tilework/Runtime/Device.h"
+
+#include <functional>
+#include <map>
+#include <memory>
+
+namespace tilework {
+
+struct GpuInfo {
+  int smCount = 0;
+  /// The compute capability without its dot, such as 90.
+  int capability = 0;
+};
+
+Status queryGpu(int ordinal, GpuInfo &info);
+
+/// The code of one `gpu.module`. The driver compiles the PTX if there is no
+/// cubin, or none that it can load.
+struct GpuImage {
+  std::string ptx;
+  std::string cubin;
+};
+
+struct GpuOptions {
+  int ordinal = 0;
+  void *stream = nullptr;
+  /// Whether arrays are in host memory. Each launch then copies them to the
+  /// GPU and back, and waits for the kernel.
+  bool hostMemory = false;
+};
+
+/// GPU code that is loaded into a device's primary context on first use. It
+/// stays loaded, because a captured graph may outlive this object. Safe to use
+/// from several threads.
+class GpuProgram {
+public:
+  using Images = std::map<std::string, GpuImage, std::less<>>;
+
+  /// The images run on GPUs of the given compute capability only.
+  GpuProgram(Images images, int capability);
+  ~GpuProgram();
+
+  /// Calls `body` with a device on which the program's kernels can be launched.
+  Status withDevice(const GpuOptions &options,
+                    const std::function<Status(Device &)> &body);
+
+  struct State;
+
+private:
+  std::unique_ptr<State> state;
+};
+
+} // namespace tilework
+
+#endif // TILEWORK_RUNTIME_CUDA_H

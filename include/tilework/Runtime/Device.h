@@ -1,0 +1,58 @@
+//===- Device.h - What host code launches kernels on ------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_RUNTIME_DEVICE_H
+#define TILEWORK_RUNTIME_DEVICE_H
+
+#include "tilework/Runtime/HostABI.h"
+#include "tilework/Runtime/Status.h"
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+namespace tilework {
+
+/// A function in a `gpu.module`.
+struct KernelName {
+  std::string_view module;
+  std::string_view function;
+};
+
+inline int64_t volume(const int64_t (&extents)[3]) {
+  return extents[0] * extents[1] * extents[2];
+}
+
+/// A GPU or the emulator, with a program's kernels, for the length of one call
+/// of host code.
+class Device {
+public:
+  virtual ~Device() = default;
+
+  /// Notes that the next launch uses `bytes` bytes at `data`, and points `data`
+  /// at where the device sees them.
+  virtual Status bind(std::byte *&data, size_t bytes) = 0;
+  /// Counts the CTAs, in whole clusters, that can run at once.
+  virtual Status countResidentCtas(KernelName kernel, const LaunchShape &shape,
+                                   int64_t &count) = 0;
+  virtual Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) = 0;
+  /// Launches a grid, which may be empty, and ends the bindings.
+  virtual Status launch(KernelName kernel, const LaunchShape &shape,
+                        void **parameters) = 0;
+};
+
+/// Compiled host code, which takes a pointer to each of its arguments.
+using HostFunction = void (*)(void **);
+
+/// Calls `function` with its launches going to `device`. `maxCtas` limits what
+/// it is told about the number of resident CTAs.
+Status runHostFunction(HostFunction function, void **arguments, Device &device,
+                       std::optional<int64_t> maxCtas);
+
+} // namespace tilework
+
+#endif // TILEWORK_RUNTIME_DEVICE_H

@@ -1,0 +1,66 @@
+//===- Passes.td - Lowering to NVIDIA GPUs -----------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_TARGET_NVIDIA_PASSES_TD
+#define TILEWORK_TARGET_NVIDIA_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ChipOption : Option<"chip", "chip", "std::string", "\"sm_90a\"",
+                        "The GPU to compile for">;
+
+def ConvertTWToNVVMPass : Pass<"convert-tw-to-nvvm"> {
+  let summary = "Lower roles, rings, products and asynchronous stores";
+  let description = [{
+    Lays out each kernel's warps, registers and shared memory, and checks them
+    against the chip's budgets. Rings become mbarriers and TMA copies, products
+    become `wgmma`, and roles become branches on the warp index. Without
+    `tw-derive-waits` and `tw-infer-multicast` before it, the result is right
+    but slower.
+  }];
+  let options = [ChipOption];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::NVVM::NVVMDialect", "::mlir::scf::SCFDialect",
+    "::mlir::twnv::TWNVDialect", "::mlir::vector::VectorDialect"];
+}
+
+def ConvertDeviceToNVVMPass
+    : Pass<"convert-tw-device-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Lower a GPU module to the LLVM, NVVM and twnv dialects";
+  let description = [{
+    Like `convert-gpu-to-nvvm`, but never calls libdevice, which users may not
+    have. A math op becomes an instruction or upstream's polynomial, and one
+    with neither is an error. The module gets the chip as its target.
+  }];
+  let options = [ChipOption];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
+}
+
+def ConvertTWNVToLLVMPass : Pass<"convert-twnv-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower twnv ops to inline PTX and runtime calls";
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+def ConvertNVVMToEmulatorPass
+    : Pass<"convert-nvvm-to-emulator", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Make a lowered GPU module run on the emulator";
+  let description = [{
+    Replaces each NVVM and twnv op with a call of the emulator, checks every
+    memory access, and gives each kernel an entry point that takes its arguments
+    as `cuLaunchKernel` does. An op that the emulator lacks is an error. Run it
+    right after `convert-tw-device-to-nvvm`.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+#endif // TILEWORK_TARGET_NVIDIA_PASSES_TD

@@ -1,0 +1,21 @@
+//===- Tools.h - The command-line tools as functions ------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_TOOLS_TOOLS_H
+#define TILEWORK_TOOLS_TOOLS_H
+
+namespace mlir::tw {
+
+// Each is the `main` of a tool. A process can run only one of them, and once.
+
+int optMain(int argc, char **argv);
+int compileMain(int argc, char **argv);
+int runMain(int argc, char **argv);
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_TOOLS_TOOLS_H

@@ -1,0 +1,13 @@
+# The one shared library, behind the tools and the Python package.
+add_library(Tilework SHARED Program.cpp)
+target_link_libraries(Tilework PRIVATE TileworkTools)
+target_link_options(Tilework PRIVATE LINKER:--gc-sections,--as-needed)
+
+# Export the C API alone, so that another LLVM can live in the same process.
+# With libMLIR.so that would hide the type IDs that g++ shares with it.
+if(TILEWORK_STATIC_MLIR)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
+  target_link_options(Tilework PRIVATE
+    LINKER:--version-script=${exports} -static-libstdc++ -static-libgcc)
+  set_target_properties(Tilework PROPERTIES LINK_DEPENDS ${exports})
+endif()

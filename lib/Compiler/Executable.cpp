@@ -1,0 +1,110 @@
+//===- Executable.cpp - A module compiled for one kind of device ----------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Executable.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Pass/PassManager.h"
+#include "tilework/Compiler/Pipelines.h"
+#include "tilework/Target/NVIDIA/Assembly.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+using namespace tilework;
+
+OwningOpRef<ModuleOp> tw::lowerCopy(ModuleOp module, StringRef chip,
+                                    bool forGpu) {
+  OwningOpRef<ModuleOp> copy = module.clone();
+  LoweringOptions options;
+  options.chip = chip.str();
+  PassManager pm(module.getContext());
+  (forGpu ? buildLowerToNVVMPipeline : buildLowerToEmulatorPipeline)(pm,
+                                                                     options);
+  return succeeded(pm.run(*copy)) ? std::move(copy) : nullptr;
+}
+
+static FailureOr<GpuImage> compileImage(gpu::GPUModuleOp module,
+                                        const ProgramOptions &options) {
+  FailureOr<std::string> ptx = translateToPtx(module);
+  if (failed(ptx))
+    return failure();
+  if (!findPtxas())
+    return GpuImage{*ptx, ""};
+  FailureOr<std::string> cubin = assembleCubin(
+      *ptx, options.chip, module.getLoc(), options.rejectSlowCode);
+  if (failed(cubin))
+    return failure();
+  return GpuImage{*ptx, *cubin};
+}
+
+/// Returns 90 for `sm_90a`.
+static int getCapability(StringRef chip) {
+  int capability = 0;
+  chip.drop_until(llvm::isDigit)
+      .take_while(llvm::isDigit)
+      .getAsInteger(10, capability);
+  return capability;
+}
+
+std::unique_ptr<Executable> Executable::compile(ModuleOp source,
+                                                const ProgramOptions &options,
+                                                bool forGpu) {
+  OwningOpRef<ModuleOp> module = lowerCopy(source, options.chip, forGpu);
+  if (!module)
+    return nullptr;
+
+  auto result = std::make_unique<Executable>();
+  GpuProgram::Images images;
+  for (auto device :
+       llvm::make_early_inc_range(module->getOps<gpu::GPUModuleOp>())) {
+    if (forGpu) {
+      FailureOr<GpuImage> image = compileImage(device, options);
+      if (failed(image))
+        return nullptr;
+      images[device.getName().str()] = std::move(*image);
+    } else if (!(result->emulatedModules[device.getName()] =
+                     Jit::compile(device))) {
+      return nullptr;
+    }
+    device.erase();
+  }
+  if (forGpu)
+    result->gpuProgram = std::make_unique<GpuProgram>(
+        std::move(images), getCapability(options.chip));
+
+  if (!(result->host = Jit::compile(*module, options.libraries)))
+    return nullptr;
+  for (auto function : module->getOps<LLVM::LLVMFuncOp>())
+    if (!function.isExternal())
+      result->hostFunctions[function.getName()] =
+          result->host->lookupPacked(function.getName());
+  return result;
+}
+
+Status Executable::run(StringRef name, void **arguments,
+                       const RunOptions &options) {
+  HostFunction function = hostFunctions.lookup(name);
+  if (!function)
+    return Status::invalid("the program has no function @", name.str());
+  auto runOn = [&](Device &device) {
+    return runHostFunction(function, arguments, device, options.maxCtas);
+  };
+  if (const auto *gpu = std::get_if<GpuOptions>(&options.device))
+    return gpuProgram->withDevice(*gpu, runOn);
+
+  auto findKernel = [&](KernelName kernel) {
+    auto module = emulatedModules.find(kernel.module);
+    return reinterpret_cast<emulator::KernelEntry>(
+        module == emulatedModules.end()
+            ? nullptr
+            : module->second->lookup(std::string(kernel.function) +
+                                     emulator::kEntrySuffix));
+  };
+  emulator::EmulatorDevice device(
+      findKernel, std::get<emulator::EmulatorOptions>(options.device));
+  return runOn(device);
+}

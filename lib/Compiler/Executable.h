@@ -1,0 +1,40 @@
+//===- Executable.h - A module compiled for one kind of device --*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_COMPILER_EXECUTABLE_H
+#define TILEWORK_LIB_COMPILER_EXECUTABLE_H
+
+#include "tilework/Compiler/Jit.h"
+#include "tilework/Compiler/Program.h"
+
+namespace mlir::tw {
+
+/// Native host code, with kernels for the emulator or for GPUs.
+class Executable {
+public:
+  /// Compiles a copy of `module`. Reports an error and returns null on failure.
+  static std::unique_ptr<Executable>
+  compile(ModuleOp module, const ProgramOptions &options, bool forGpu);
+
+  /// `options` must name the kind of device that this was compiled for.
+  tilework::Status run(StringRef function, void **arguments,
+                       const RunOptions &options);
+
+private:
+  llvm::StringMap<tilework::HostFunction> hostFunctions;
+  std::unique_ptr<Jit> host;
+  llvm::StringMap<std::unique_ptr<Jit>> emulatedModules;
+  std::unique_ptr<tilework::GpuProgram> gpuProgram;
+};
+
+/// Returns a copy of `module` after `tw-lower-to-nvvm` or
+/// `tw-lower-to-emulator`, or null.
+OwningOpRef<ModuleOp> lowerCopy(ModuleOp module, StringRef chip, bool forGpu);
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_LIB_COMPILER_EXECUTABLE_H

@@ -1,0 +1,22 @@
+//===- Parse.cpp - Reading a kernel with its parameters -------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Compiler/Parse.h"
+
+#include "mlir/Parser/Parser.h"
+
+using namespace mlir;
+
+OwningOpRef<ModuleOp> tw::parseKernel(const llvm::SourceMgr &source,
+                                      MLIRContext *context,
+                                      ParameterOverrides overrides) {
+  ParameterScope scope(std::move(overrides));
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(source, context);
+  if (module && failed(scope.verifyAllUsed(module->getLoc())))
+    return nullptr;
+  return module;
+}

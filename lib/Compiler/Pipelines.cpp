@@ -1,0 +1,67 @@
+//===- Pipelines.cpp - The passes in order --------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Compiler/Pipelines.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "tilework/Conversion/Passes.h"
+#include "tilework/Dialect/TW/Transforms/Passes.h"
+#include "tilework/Target/NVIDIA/Passes.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static void addCleanup(OpPassManager &pm) {
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createCSEPass());
+}
+
+void tw::buildLowerToGPUPipeline(OpPassManager &pm,
+                                 const LoweringOptions &options) {
+  // This also canonicalizes, which settles each `scf.if` on a parameter.
+  pm.addPass(createInlinerPass());
+  pm.addPass(createInferMulticastPass());
+  pm.addPass(createDeriveWaitsPass());
+  pm.addPass(createConvertScheduleToSCFPass());
+  pm.addPass(createConvertTWToNVVMPass({options.chip}));
+  pm.addPass(createConvertTileToThreadPass());
+  addCleanup(pm);
+  pm.addPass(createOutlineKernelsPass());
+  pm.addPass(createGpuLaunchSinkIndexComputationsPass());
+  pm.addPass(createGpuKernelOutliningPass());
+  addCleanup(pm);
+}
+
+static void addLoweringToLLVM(OpPassManager &pm, const LoweringOptions &options,
+                              std::unique_ptr<Pass> lowerInstructions) {
+  buildLowerToGPUPipeline(pm, options);
+  pm.addPass(memref::createExpandStridedMetadataPass());
+  pm.addPass(createLowerAffinePass());
+  OpPassManager &device = pm.nest<gpu::GPUModuleOp>();
+  device.addPass(createConvertDeviceToNVVMPass({options.chip}));
+  device.addPass(createReconcileUnrealizedCastsPass());
+  device.addPass(std::move(lowerInstructions));
+  pm.addPass(createConvertTWNVToLLVMPass());
+  pm.addPass(createConvertHostToLLVMPass());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void tw::buildLowerToNVVMPipeline(OpPassManager &pm,
+                                  const LoweringOptions &options) {
+  addLoweringToLLVM(pm, options, createConvertNVVMToLLVMPass());
+}
+
+void tw::buildLowerToEmulatorPipeline(OpPassManager &pm,
+                                      const LoweringOptions &options) {
+  addLoweringToLLVM(pm, options, createConvertNVVMToEmulatorPass());
+}

@@ -1,0 +1,185 @@
+//===- Program.cpp - A source file, ready to compile and run --------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Compiler/Program.h"
+
+#include "Executable.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "tilework/Compiler/Parse.h"
+#include "tilework/Compiler/Pipelines.h"
+#include "tilework/Compiler/Registration.h"
+#include "tilework/Dialect/TW/IR/TW.h"
+#include "tilework/Target/NVIDIA/Assembly.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::tw;
+using tilework::Status;
+
+struct Program::State {
+  explicit State(ProgramOptions options) : options(std::move(options)) {
+    DialectRegistry registry;
+    registerDialects(registry);
+    context.appendDialectRegistry(registry);
+    context.printOpOnDiagnostic(false);
+  }
+
+  /// Runs a step of the compiler, and turns what it reports into a status.
+  Status diagnose(function_ref<LogicalResult()> step) {
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    SourceMgrDiagnosticHandler handler(sources, &context, stream);
+    if (failed(step()))
+      return Status::invalid(StringRef(text).rtrim().str());
+    warnings += text;
+    return {};
+  }
+
+  Status getExecutable(bool forGpu, Executable *&executable) {
+    std::scoped_lock lock(mutex);
+    std::unique_ptr<Executable> &cached = executables[forGpu];
+    if (!cached)
+      TILEWORK_TRY(diagnose([&] {
+        cached = Executable::compile(*module, options, forGpu);
+        return success(cached != nullptr);
+      }));
+    executable = cached.get();
+    return {};
+  }
+
+  Status run(StringRef function, void **arguments,
+             const RunOptions &runOptions) {
+    if (runOptions.maxCtas && *runOptions.maxCtas < 1)
+      return Status::invalid("max_ctas is ", *runOptions.maxCtas,
+                             ", but must be positive");
+    Executable *executable = nullptr;
+    TILEWORK_TRY(getExecutable(
+        std::holds_alternative<tilework::GpuOptions>(runOptions.device),
+        executable));
+    return executable->run(function, arguments, runOptions);
+  }
+
+  ProgramOptions options;
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  llvm::SourceMgr sources;
+  /// The module after `tw-lower-to-gpu`.
+  OwningOpRef<ModuleOp> module;
+  std::vector<Signature> kernels;
+
+  std::mutex mutex;
+  std::unique_ptr<Executable> executables[2];
+  std::string warnings;
+};
+
+Program::Program(std::unique_ptr<State> state) : state(std::move(state)) {}
+
+Program::~Program() = default;
+
+Status Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
+                       ProgramOptions options,
+                       std::unique_ptr<Program> &program) {
+  auto state = std::make_unique<State>(std::move(options));
+  state->sources.AddNewSourceBuffer(std::move(source), SMLoc());
+  TILEWORK_TRY(state->diagnose([&]() -> LogicalResult {
+    state->module =
+        parseKernel(state->sources, &state->context, state->options.parameters);
+    if (!state->module)
+      return failure();
+    for (KernelOp kernel : state->module->getOps<KernelOp>())
+      state->kernels.emplace_back(kernel);
+    // Both kinds of device need this much, and it finds the errors in a kernel.
+    LoweringOptions lowering;
+    lowering.chip = state->options.chip;
+    PassManager pm(&state->context);
+    buildLowerToGPUPipeline(pm, lowering);
+    return pm.run(*state->module);
+  }));
+  program.reset(new Program(std::move(state)));
+  return {};
+}
+
+Status Program::findKernel(StringRef name, const Signature *&kernel) const {
+  SmallVector<StringRef> names;
+  for (const Signature &candidate : state->kernels) {
+    kernel = &candidate;
+    if (name.empty() ? state->kernels.size() == 1 : candidate.name == name)
+      return {};
+    names.push_back(candidate.name);
+  }
+  if (names.empty())
+    return Status::invalid("the source has no tw.kernel");
+  return Status::invalid(name.empty() ? "choose a kernel"
+                                      : "there is no kernel " + name.str(),
+                         "; the kernels are ", llvm::join(names, ", "));
+}
+
+bool Program::hasEntryPoint(StringRef name) const {
+  std::scoped_lock lock(state->mutex);
+  auto function = state->module->lookupSymbol<func::FuncOp>(name);
+  return function && !function.isExternal() &&
+         function.getNumArguments() == 0 && function.getNumResults() == 0;
+}
+
+Status Program::emitPtx(StringRef kernel, std::string &ptx) {
+  std::scoped_lock lock(state->mutex);
+  auto modules = state->module->getOps<gpu::GPUModuleOp>();
+  std::string name;
+  if (kernel.empty() && llvm::hasSingleElement(modules)) {
+    name = (*modules.begin()).getName();
+  } else {
+    const Signature *signature = nullptr;
+    TILEWORK_TRY(findKernel(kernel, signature));
+    name = signature->name + "_device";
+  }
+  return state->diagnose([&] {
+    OwningOpRef<ModuleOp> lowered =
+        lowerCopy(*state->module, state->options.chip, true);
+    if (!lowered)
+      return failure();
+    ptx = translateToPtx(lowered->lookupSymbol<gpu::GPUModuleOp>(name))
+              .value_or("");
+    return failure(ptx.empty());
+  });
+}
+
+Status Program::emitCubin(StringRef kernel, std::string &cubin) {
+  std::string ptx;
+  TILEWORK_TRY(emitPtx(kernel, ptx));
+  std::scoped_lock lock(state->mutex);
+  return state->diagnose([&] {
+    cubin = assembleCubin(ptx, state->options.chip, state->module->getLoc(),
+                          state->options.rejectSlowCode)
+                .value_or("");
+    return failure(cubin.empty());
+  });
+}
+
+Status Program::prepare(bool forGpu) {
+  Executable *executable = nullptr;
+  return state->getExecutable(forGpu, executable);
+}
+
+Status Program::launch(const Signature &kernel,
+                       ArrayRef<ArgumentValue> arguments,
+                       const RunOptions &options) {
+  SmallVector<int64_t, 64> fields;
+  SmallVector<void *, 64> pointers;
+  TILEWORK_TRY(kernel.pack(arguments, fields, pointers));
+  return state->run(kernel.name + "_launch", pointers.data(), options);
+}
+
+Status Program::call(StringRef function, const RunOptions &options) {
+  return state->run(function, nullptr, options);
+}
+
+std::string Program::takeWarnings() {
+  std::scoped_lock lock(state->mutex);
+  return std::exchange(state->warnings, {});
+}

@@ -1,0 +1,50 @@
+//===- MmaOps.cpp - Asynchronous matrix products --------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Dialect/TW/IR/TW.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+LogicalResult MmaOp::inferReturnTypes(MLIRContext *context,
+                                      std::optional<Location> loc,
+                                      Adaptor adaptor,
+                                      SmallVectorImpl<Type> &types) {
+  Type sum = adaptor.getAcc().getType();
+  if (auto tile = dyn_cast<RankedTensorType>(sum))
+    sum = PendingType::getChecked(
+        [&] { return loc ? mlir::emitError(*loc) : InFlightDiagnostic(); },
+        context, tile);
+  types.push_back(sum);
+  return success(sum != nullptr);
+}
+
+LogicalResult MmaOp::verify() {
+  SharedType a = getA().getType(), b = getB().getType();
+  Type element = a.getElementType();
+  if (element != b.getElementType() || !isa<Float16Type, BFloat16Type>(element))
+    return emitOpError() << "multiplies " << element << " by "
+                         << b.getElementType()
+                         << ", but needs two f16 or two bf16 operands";
+
+  int64_t k = a.getShape()[1], otherK = b.getShape()[getSummedDimOfB()];
+  if (k != otherK)
+    return emitOpError() << "has K = " << k << " in 'a' but K = " << otherK
+                         << " in 'b'; 'b' is K x N, or N x K if 'transposed'";
+  if (k % 16 != 0)
+    return emitOpError() << "has K = " << k << ", but needs a multiple of 16";
+
+  auto [m, n] = getProductShape();
+  ArrayRef<int64_t> acc = getTileType().getShape();
+  bool isWhole = m == acc[0] && n == acc[1];
+  if (m % acc[0] != 0 || n % acc[1] != 0 || (!isWhole && !getPart()))
+    return emitOpError() << "has a " << m << "x" << n << " product and a "
+                         << acc[0] << "x" << acc[1]
+                         << " accumulator, which must be the whole product or "
+                            "an even 'part' of it";
+  return success();
+}

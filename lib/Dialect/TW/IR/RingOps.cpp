@@ -1,0 +1,63 @@
+//===- RingOps.cpp - Rings of shared tiles --------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Verifiers.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+LogicalResult RingOp::verify() {
+  if (!getCluster())
+    return success();
+  return verifyCluster(*getCluster(), [&] { return emitOpError(); });
+}
+
+LogicalResult RingFillOp::verify() {
+  ArrayRef<SharedType> tiles = getRing().getType().getTiles();
+  if (getSources().size() != tiles.size() ||
+      getIndices().size() != tiles.size())
+    return emitOpError() << "has " << getSources().size()
+                         << " sources, but a slot of the ring holds "
+                         << tiles.size() << " tiles";
+  for (auto [tile, source, indices] :
+       llvm::zip_equal(tiles, getSources(), getIndices())) {
+    auto memref = cast<MemRefType>(source.getType());
+    if (failed(verifyAccess(*this, memref, indices, tile.getShape().size(),
+                            tile.getElementType())) ||
+        failed(verifyAsyncAccess(*this, memref)))
+      return failure();
+    if (getContiguousDim(memref) != tile.getContiguousDim())
+      return emitOpError() << "cannot transpose: the tile is "
+                           << stringifyMajor(tile.getMajor())
+                           << "-major, but its source " << memref << " is not";
+  }
+  if (std::optional<ArrayRef<int32_t>> multicast = getMulticast();
+      multicast && (multicast->size() != tiles.size() ||
+                    llvm::any_of(*multicast, [](int32_t axes) {
+                      return (axes & ~(kAlongM | kAlongN)) != 0;
+                    })))
+    return emitOpError("needs a multicast entry from 0 to 3 for each source");
+  return success();
+}
+
+LogicalResult RingTakeOp::inferReturnTypes(MLIRContext *context,
+                                           std::optional<Location> loc,
+                                           Adaptor adaptor,
+                                           SmallVectorImpl<Type> &types) {
+  auto ring = dyn_cast<RingType>(adaptor.getRing().getType());
+  if (!ring)
+    return emitOptionalError(loc, "expected a ring");
+  types.push_back(SlotType::get(context));
+  llvm::append_range(types, ring.getTiles());
+  return success();
+}
+
+LogicalResult RingReleaseOp::verify() {
+  if (getInFlight() && !getAfter())
+    return emitOpError("has 'in_flight' without 'after'");
+  return success();
+}

@@ -1,0 +1,97 @@
+//===- ScheduleOps.cpp - Schedules and work items -------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Verifiers.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+LogicalResult ScheduleOp::verify() {
+  for (int64_t size : getTile())
+    if (failed(verifySize("a tile size", size, [&] { return emitOpError(); })))
+      return failure();
+  return getSpace().verifySchedule(*this);
+}
+
+LogicalResult WorkPartOp::verify() {
+  if (getTile().getRank() == 2)
+    return success();
+  return emitOpError() << "needs a tile of rank 2, but has " << getTile();
+}
+
+//===----------------------------------------------------------------------===//
+// ForEachWorkOp
+//===----------------------------------------------------------------------===//
+
+ParseResult ForEachWorkOp::parse(OpAsmParser &parser, OperationState &result) {
+  MLIRContext *context = parser.getContext();
+  SmallVector<OpAsmParser::Argument> arguments(1);
+  arguments[0].type = WorkType::get(context);
+  OpAsmParser::UnresolvedOperand schedule;
+  if (parser.parseArgument(arguments[0]) || parser.parseKeyword("in") ||
+      parser.parseOperand(schedule) ||
+      parser.resolveOperand(schedule, ScheduleType::get(context),
+                            result.operands))
+    return failure();
+
+  if (succeeded(parser.parseOptionalKeyword("iter_args"))) {
+    SMLoc loc = parser.getCurrentLocation();
+    SmallVector<OpAsmParser::UnresolvedOperand> inits;
+    if (parser.parseAssignmentList(arguments, inits) ||
+        parser.parseArrowTypeList(result.types) ||
+        parser.resolveOperands(inits, result.types, loc, result.operands))
+      return failure();
+    for (auto [argument, type] :
+         llvm::zip_equal(llvm::drop_begin(arguments), result.types))
+      argument.type = type;
+  }
+
+  Region *body = result.addRegion();
+  if (parser.parseRegion(*body, arguments))
+    return failure();
+  ensureTerminator(*body, parser.getBuilder(), result.location);
+  return parser.parseOptionalAttrDict(result.attributes);
+}
+
+void ForEachWorkOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << getWork() << " in " << getSchedule();
+  if (!getInits().empty()) {
+    printer << " iter_args(";
+    llvm::interleaveComma(
+        llvm::zip(getCarried(), getInits()), printer, [&](auto pair) {
+          printer << std::get<0>(pair) << " = " << std::get<1>(pair);
+        });
+    printer << ')';
+    printer.printArrowTypeList(getResultTypes());
+  }
+  printer << ' ';
+  printer.printRegion(getBodyRegion(), /*printEntryBlockArgs=*/false,
+                      /*printBlockTerminators=*/!getInits().empty());
+  printer.printOptionalAttrDict((*this)->getAttrs());
+}
+
+LogicalResult ForEachWorkOp::verify() {
+  if (getBody()->args_empty() || !isa<WorkType>(getWork().getType()))
+    return emitOpError("needs a !tw.work as the first argument of its body");
+  return success();
+}
+
+void ForEachWorkOp::getAsmBlockArgumentNames(Region &region,
+                                             OpAsmSetValueNameFn setName) {
+  if (!region.args_empty())
+    setName(region.getArgument(0), "work");
+}
+
+OperandRange ForEachWorkOp::getEntrySuccessorOperands(RegionSuccessor) {
+  return getInits();
+}
+
+void ForEachWorkOp::getSuccessorRegions(
+    RegionBranchPoint, SmallVectorImpl<RegionSuccessor> &regions) {
+  regions.emplace_back(&getBodyRegion(), getCarried());
+  regions.emplace_back(getOperation(), getResults());
+}

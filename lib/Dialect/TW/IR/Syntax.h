@@ -1,0 +1,75 @@
+//===- Syntax.h - Custom directives of the assembly formats -----*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_DIALECT_TW_IR_SYNTAX_H
+#define TILEWORK_LIB_DIALECT_TW_IR_SYNTAX_H
+
+#include "tilework/Dialect/TW/IR/TW.h"
+
+namespace mlir::tw {
+
+/// An integer literal, or an attribute such as a parameter that holds one.
+ParseResult parseSize(AsmParser &parser, int64_t &size);
+inline void printSize(AsmPrinter &printer, int64_t size) { printer << size; }
+
+/// A list of sizes in square brackets.
+ParseResult parseSizes(AsmParser &parser, SmallVectorImpl<int64_t> &sizes);
+ParseResult parseSizes(AsmParser &parser, DenseI64ArrayAttr &sizes);
+void printSizes(AsmPrinter &printer, Operation *, ArrayRef<int64_t> sizes);
+
+/// `row`, `column`, or a `#tw.major` attribute.
+ParseResult parseMajor(AsmParser &parser, Major &major);
+
+/// A part of a scheduler: a tw attribute without its prefix, or any attribute.
+ParseResult parsePart(AsmParser &parser, Attribute &part);
+void printPart(AsmPrinter &printer, Operation *, Attribute part);
+
+/// As above, for a part that has to be of the kind `AttrTy`.
+template <typename AttrTy>
+ParseResult parsePart(AsmParser &parser, AttrTy &part, StringRef kind) {
+  SMLoc loc = parser.getCurrentLocation();
+  Attribute parsed;
+  if (parsePart(parser, parsed))
+    return failure();
+  if (!(part = dyn_cast<AttrTy>(parsed)))
+    return parser.emitError(loc) << parsed << " is not a " << kind;
+  return success();
+}
+inline ParseResult parsePart(AsmParser &parser, SpaceAttrInterface &space) {
+  return parsePart(parser, space, "space");
+}
+
+/// The operands of a space in parentheses, each with a type unless it is i32.
+ParseResult
+parseProblem(OpAsmParser &parser,
+             SmallVectorImpl<OpAsmParser::UnresolvedOperand> &values,
+             SmallVectorImpl<Type> &types);
+void printProblem(OpAsmPrinter &printer, Operation *, ValueRange values,
+                  TypeRange types);
+
+/// `%A[%i, %j], %B[%k, %l]`
+ParseResult parseSources(
+    OpAsmParser &parser,
+    SmallVectorImpl<OpAsmParser::UnresolvedOperand> &sources,
+    SmallVectorImpl<SmallVector<OpAsmParser::UnresolvedOperand>> &indices);
+void printSources(OpAsmPrinter &printer, Operation *, ValueRange sources,
+                  OperandRangeRange indices);
+
+/// No text: one i32 for each letter.
+ParseResult parseLetterTypes(OpAsmParser &parser, StringAttr letters,
+                             SmallVectorImpl<Type> &types);
+inline void printLetterTypes(OpAsmPrinter &, Operation *, StringAttr,
+                             TypeRange) {}
+
+/// The bodies of `#tw.param`, `!tw.param` and `#tw.calc`.
+Attribute parseAttributeParameter(AsmParser &parser);
+Type parseTypeParameter(AsmParser &parser);
+Attribute parseCalculation(AsmParser &parser);
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_LIB_DIALECT_TW_IR_SYNTAX_H

@@ -1,0 +1,203 @@
+//===- TWTypes.cpp - Types of the tw dialect ------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Syntax.h"
+#include "Verifiers.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+#define GET_TYPEDEF_CLASSES
+#include "tilework/Dialect/TW/IR/TWTypes.cpp.inc"
+
+void TWDialect::registerTypes() {
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "tilework/Dialect/TW/IR/TWTypes.cpp.inc"
+      >();
+}
+
+//===----------------------------------------------------------------------===//
+// Spellings of builtin types that accept parameters
+//===----------------------------------------------------------------------===//
+
+/// `!tw.regs<[64, 256], f32, #layout>` is `tensor<64x256xf32, #layout>`.
+static Type parseRegs(AsmParser &parser) {
+  SMLoc loc = parser.getCurrentLocation();
+  SmallVector<int64_t> shape;
+  Type element;
+  LayoutAttrInterface layout;
+  if (parser.parseLess() || parseSizes(parser, shape) || parser.parseComma() ||
+      parser.parseType(element) || parser.parseComma() ||
+      parsePart(parser, layout, "layout") || parser.parseGreater() ||
+      failed(verifyTile(layout, shape, element,
+                        [&] { return parser.emitError(loc); })))
+    return {};
+  return RankedTensorType::get(shape, element, layout);
+}
+
+/// `!tw.matrix<f32, row>` is `memref<?x?xf32, strided<[?, 1], offset: ?>>`.
+static Type parseMatrix(AsmParser &parser) {
+  constexpr int64_t kDynamic = ShapedType::kDynamic;
+  SMLoc loc = parser.getCurrentLocation();
+  Type element;
+  Major major = Major::Row;
+  if (parser.parseLess() || parser.parseType(element) ||
+      (succeeded(parser.parseOptionalComma()) && parseMajor(parser, major)) ||
+      parser.parseGreater())
+    return {};
+  SmallVector<int64_t> shape(2, kDynamic), strides(2, kDynamic);
+  strides[major == Major::Row ? 1 : 0] = 1;
+  MemRefLayoutAttrInterface layout =
+      StridedLayoutAttr::get(parser.getContext(), kDynamic, strides);
+  return parser.getChecked<MemRefType>(loc, shape, element, layout,
+                                       Attribute());
+}
+
+std::optional<unsigned> tw::getContiguousDim(MemRefType type) {
+  SmallVector<int64_t> strides;
+  int64_t offset = 0;
+  if (type.getRank() < 2 || failed(type.getStridesAndOffset(strides, offset)))
+    return std::nullopt;
+  for (unsigned dim : {1, 0})
+    if (strides[strides.size() - 2 + dim] == 1)
+      return dim;
+  return std::nullopt;
+}
+
+Type TWDialect::parseType(DialectAsmParser &parser) const {
+  SMLoc loc = parser.getCurrentLocation();
+  StringRef mnemonic;
+  Type type;
+  if (generatedTypeParser(parser, &mnemonic, type).has_value())
+    return type;
+  if (mnemonic == "param")
+    return parseTypeParameter(parser);
+  if (mnemonic == "regs")
+    return parseRegs(parser);
+  if (mnemonic == "matrix")
+    return parseMatrix(parser);
+  parser.emitError(loc) << "the tw dialect has no type '" << mnemonic << "'";
+  return {};
+}
+
+void TWDialect::printType(Type type, DialectAsmPrinter &printer) const {
+  (void)generatedTypePrinter(type, printer);
+}
+
+//===----------------------------------------------------------------------===//
+// SharedType
+//===----------------------------------------------------------------------===//
+
+Type SharedType::parse(AsmParser &parser) {
+  SMLoc loc = parser.getCurrentLocation();
+  SmallVector<int64_t> shape;
+  Type element;
+  Major major = Major::Row;
+  if (parser.parseLess() || parseSizes(parser, shape) || parser.parseComma() ||
+      parser.parseType(element) ||
+      (succeeded(parser.parseOptionalComma()) && parseMajor(parser, major)) ||
+      parser.parseGreater())
+    return {};
+  return parser.getChecked<SharedType>(loc, parser.getContext(), shape, element,
+                                       major);
+}
+
+void SharedType::print(AsmPrinter &printer) const {
+  printer << '<';
+  printSizes(printer, nullptr, getShape());
+  printer << ", " << getElementType();
+  if (getMajor() != Major::Row)
+    printer << ", " << stringifyMajor(getMajor());
+  printer << '>';
+}
+
+static SharedLayout computeLayout(ArrayRef<int64_t> shape, Type element,
+                                  Major major) {
+  unsigned contiguous = major == Major::Row ? 1 : 0;
+  return {shape[1 - contiguous],
+          shape[contiguous] * element.getIntOrFloatBitWidth() / 8};
+}
+
+SharedLayout SharedType::getLayout() const {
+  return computeLayout(getShape(), getElementType(), getMajor());
+}
+
+LogicalResult SharedType::verify(EmitErrorFn emitError, ArrayRef<int64_t> shape,
+                                 Type element, Major major) {
+  if (shape.size() != 2)
+    return emitError() << "a shared tile has 2 sizes, but " << shape.size()
+                       << " are given";
+  for (int64_t size : shape)
+    if (failed(verifySize("a tile size", size, emitError)))
+      return failure();
+  if (!element.isSignlessIntOrFloat() ||
+      !llvm::is_contained({8U, 16U, 32U}, element.getIntOrFloatBitWidth()))
+    return emitError() << "a shared tile holds integers or floats of 8, 16 or "
+                          "32 bits, not "
+                       << element;
+
+  SharedLayout layout = computeLayout(shape, element, major);
+  StringRef line = stringifyMajor(major);
+  if (layout.lineBytes % SharedLayout::kMinSwizzleBytes != 0)
+    return emitError() << "a " << line << " of this shared tile has "
+                       << layout.lineBytes << " bytes, but needs a multiple of "
+                       << SharedLayout::kMinSwizzleBytes;
+  if (layout.lines % SharedLayout::kPeriodLines != 0)
+    return emitError() << "this shared tile has " << layout.lines << " " << line
+                       << "s, but needs a multiple of "
+                       << SharedLayout::kPeriodLines;
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// RingType
+//===----------------------------------------------------------------------===//
+
+Type RingType::parse(AsmParser &parser) {
+  SMLoc loc = parser.getCurrentLocation();
+  int64_t stages = 0;
+  SmallVector<SharedType> tiles;
+  if (parser.parseLess() || parseSize(parser, stages) || parser.parseComma() ||
+      parser.parseCommaSeparatedList(
+          AsmParser::Delimiter::Square,
+          [&] { return parser.parseType(tiles.emplace_back()); }) ||
+      parser.parseGreater())
+    return {};
+  return parser.getChecked<RingType>(loc, parser.getContext(), stages, tiles);
+}
+
+void RingType::print(AsmPrinter &printer) const {
+  printer << '<' << getStages() << ", [";
+  llvm::interleaveComma(getTiles(), printer,
+                        [&](Type tile) { printer << tile; });
+  printer << "]>";
+}
+
+LogicalResult RingType::verify(EmitErrorFn emitError, int64_t stages,
+                               ArrayRef<SharedType> tiles) {
+  if (tiles.empty())
+    return emitError() << "a ring needs at least one tile";
+  return verifySize("the number of stages", stages, emitError);
+}
+
+//===----------------------------------------------------------------------===//
+// PendingType
+//===----------------------------------------------------------------------===//
+
+LogicalResult PendingType::verify(EmitErrorFn emitError,
+                                  RankedTensorType tile) {
+  if (isa_and_present<WgmmaLayoutAttr>(tile.getEncoding()) &&
+      tile.getElementType().isF32())
+    return success();
+  return emitError() << "an accumulator is an f32 tile with the #tw.wgmma "
+                        "layout, not "
+                     << tile;
+}

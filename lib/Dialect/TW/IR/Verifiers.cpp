@@ -1,0 +1,86 @@
+//===- Verifiers.cpp - Checks that several verifiers share ----------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Verifiers.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+LogicalResult tw::verifySize(const Twine &what, int64_t size,
+                             EmitErrorFn emitError) {
+  if (size >= 1 && size <= kMaxStaticSize)
+    return success();
+  return emitError() << what.str() << " is " << size
+                     << ", but must be between 1 and " << kMaxStaticSize;
+}
+
+LogicalResult tw::verifyCluster(ArrayRef<int64_t> extents,
+                                EmitErrorFn emitError) {
+  if (extents.size() != 2)
+    return emitError() << "a cluster has 2 extents, but " << extents.size()
+                       << " are given";
+  for (int64_t extent : extents)
+    if (failed(verifySize("a cluster extent", extent, emitError)))
+      return failure();
+  if (int64_t size = extents[0] * extents[1]; size > ClusterShape::kMaxSize)
+    return emitError() << "the cluster has " << size << " CTAs, but at most "
+                       << ClusterShape::kMaxSize << " are allowed";
+  return success();
+}
+
+LogicalResult tw::verifyTile(Attribute layout, ArrayRef<int64_t> shape,
+                             Type elementType, EmitErrorFn emitError) {
+  // Far more than a thread has, so that the budget check gives the better
+  // message, but few enough to unroll.
+  constexpr int64_t kMaxShare = 2048;
+  if (!elementType.isSignlessIntOrFloat())
+    return emitError() << "a register tile holds integers or floats, not "
+                       << elementType;
+  if (shape.empty() || shape.size() > 3 || ShapedType::isDynamicShape(shape))
+    return emitError() << "a register tile has a static shape of rank 1 to 3";
+  for (int64_t size : shape)
+    if (failed(verifySize("a tile size", size, emitError)))
+      return failure();
+  auto layoutAttr = cast<LayoutAttrInterface>(layout);
+  if (failed(layoutAttr.verifyShape(shape, emitError)))
+    return failure();
+  if (int64_t share = layoutAttr.expand(shape).getNumRegisters();
+      share > kMaxShare)
+    return emitError() << "each thread would hold " << share
+                       << " elements of this tile; use a smaller one";
+  return success();
+}
+
+LogicalResult tw::verifyAccess(Operation *op, MemRefType memref,
+                               ValueRange indices, size_t tileRank,
+                               Type tileElementType) {
+  size_t rank = memref.getRank();
+  if (indices.size() != rank)
+    return op->emitOpError() << "has " << indices.size()
+                             << " indices for a memref of rank " << rank;
+  if (rank < tileRank)
+    return op->emitOpError() << "needs a memref of rank " << tileRank
+                             << " or more, but has " << memref;
+  if (memref.getElementType() != tileElementType)
+    return op->emitOpError()
+           << "has a tile of " << tileElementType << " and a memref of "
+           << memref.getElementType() << "; the element types must be equal";
+  return success();
+}
+
+LogicalResult tw::verifyAsyncAccess(Operation *op, MemRefType memref) {
+  constexpr int64_t kMaxRank = 5;
+  if (memref.getRank() > kMaxRank)
+    return op->emitOpError() << "needs a memref of rank " << kMaxRank
+                             << " or less, but has " << memref;
+  if (!getContiguousDim(memref))
+    return op->emitOpError()
+           << "needs a memref whose rows or columns have the static stride 1, "
+              "but has "
+           << memref;
+  return success();
+}

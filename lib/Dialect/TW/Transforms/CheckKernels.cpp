@@ -1,0 +1,239 @@
+//===- CheckKernels.cpp - Rules that span several ops ---------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Dialect/TW/Transforms/Passes.h"
+#include "tilework/Dialect/TW/Transforms/Sources.h"
+
+namespace mlir::tw {
+#define GEN_PASS_DEF_CHECKKERNELSPASS
+#include "tilework/Dialect/TW/Transforms/Passes.h.inc"
+} // namespace mlir::tw
+
+using namespace mlir;
+using namespace mlir::tw;
+
+/// Adds a note at the other party to an error.
+static LogicalResult withNote(InFlightDiagnostic error, Location loc,
+                              const Twine &note) {
+  error.attachNote(loc) << note;
+  return error;
+}
+
+//===----------------------------------------------------------------------===//
+// Structure
+//===----------------------------------------------------------------------===//
+
+static LogicalResult checkTopLevel(KernelOp kernel) {
+  Operation *firstRole = nullptr, *gridSource = nullptr;
+  for (Operation &op : *kernel.getBody()) {
+    if (isa<RoleOp>(op)) {
+      firstRole = firstRole ? firstRole : &op;
+    } else if (firstRole) {
+      return withNote(
+          op.emitOpError("follows a role, but roles must come last"),
+          firstRole->getLoc(), "move it above this role, or into one");
+    } else if (isa<ScheduleOp, GridOp>(op)) {
+      if (gridSource)
+        return withNote(op.emitOpError("sets the kernel's grid a second time"),
+                        gridSource->getLoc(), "the grid is set here");
+      gridSource = &op;
+    }
+  }
+  if (firstRole && kernel.getThreads())
+    return kernel.emitOpError("has roles, which decide its 'threads'");
+  return success();
+}
+
+static LogicalResult checkPlacement(Operation *op) {
+  if (isa<ScheduleOp, HostOpInterface>(op) && !isa<KernelOp>(op->getParentOp()))
+    return op->emitOpError("must be directly under the kernel");
+
+  auto role = op->getParentOfType<RoleOp>();
+  for (Value operand : op->getOperands()) {
+    Operation *source = operand.getDefiningOp();
+    if (role && isTile(operand.getType()) && source &&
+        !role->isAncestor(source) && !source->hasTrait<OpTrait::ConstantLike>())
+      return withNote(
+          op->emitOpError("uses a register tile from outside its role"),
+          source->getLoc(), "compute the tile inside the role");
+  }
+
+  if (!isa<RingFillOp, RingTakeOp, RingReleaseOp, MmaZeroOp, MmaOp, AwaitOp,
+           StoreAsyncOp>(op))
+    return success();
+  if (!role)
+    return op->emitOpError("must be inside a tw.role");
+  for (Operation *inner = op; inner->getParentOp() != role;
+       inner = inner->getParentOp())
+    if (!isa<RegionBranchOpInterface>(inner->getParentOp()) ||
+        !inner->getParentRegion()->hasOneBlock())
+      return op->emitOpError() << "must be in structured control flow, not in '"
+                               << inner->getParentOp()->getName() << "'";
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Rings
+//===----------------------------------------------------------------------===//
+
+static LogicalResult checkRing(RingOp ring) {
+  RoleOp filler;
+  bool isTaken = false;
+  for (Operation *user : ring->getUsers()) {
+    if (!isa<RingFillOp, RingTakeOp>(user))
+      return user->emitOpError("cannot take a ring; use the ring directly");
+    isTaken |= isa<RingTakeOp>(user);
+    auto fill = dyn_cast<RingFillOp>(user);
+    if (!fill)
+      continue;
+    auto role = fill->getParentOfType<RoleOp>();
+    if (role.getReplicas() > 1)
+      return fill.emitOpError() << "is in a role with " << role.getReplicas()
+                                << " replicas, but a ring has one filler";
+    if (filler && filler != role)
+      return withNote(
+          fill.emitOpError("fills a ring that another role fills too"),
+          filler.getLoc(), "the other role");
+    filler = role;
+  }
+  if (isTaken == static_cast<bool>(filler))
+    return success();
+  return ring.emitOpError() << (isTaken ? "is taken from but never filled"
+                                        : "is filled but never taken from");
+}
+
+/// Returns true if `first` comes before `second` in a block that holds both.
+static bool precedes(Operation *first, Operation *second) {
+  for (; first; first = first->getParentOp())
+    if (Operation *peer = first->getBlock()->findAncestorOpInBlock(*second))
+      return first != peer && first->isBeforeInBlock(peer);
+  return false;
+}
+
+static bool consumes(OpOperand &use) {
+  return !isa<RingReleaseOp>(use.getOwner()) ||
+         isa<SlotType>(use.get().getType());
+}
+
+static LogicalResult checkRelease(RingReleaseOp release) {
+  RingOp ring = findRing(release.getSlot());
+  if (!ring)
+    return release.emitOpError("needs a slot that always comes from one ring");
+  if (!release.getAfter())
+    return success();
+  if (ring.getType().getStages() < 2)
+    return withNote(
+        release.emitOpError("with 'after' holds two slots at a time"),
+        ring.getLoc(),
+        "give this ring 2 stages or more, or release after a tw.await");
+  for (OpOperand &use : release.getAfter().getUses())
+    if (consumes(use) && precedes(use.getOwner(), release))
+      return withNote(
+          release.emitOpError("follows a product that is already consumed"),
+          use.getOwner()->getLoc(), "release the slot before this op");
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Values that are consumed exactly once
+//===----------------------------------------------------------------------===//
+
+/// Checks that each path through `block` has exactly one of `users`.
+static LogicalResult checkConsumedOnce(Value value, Block &block,
+                                       ArrayRef<Operation *> users) {
+  bool isSlot = isa<SlotType>(value.getType());
+  auto error = [&] {
+    return emitError(value.getLoc())
+           << (isSlot ? "this slot is " : "this product is ");
+  };
+  StringRef verb = isSlot ? "released" : "awaited or added to";
+
+  SmallVector<Operation *> holders;
+  for (Operation *user : users)
+    if (Operation *holder = block.findAncestorOpInBlock(*user))
+      holders.push_back(holder);
+  if (holders.empty() && &block == value.getParentBlock())
+    return error() << "never " << verb;
+  if (holders.empty())
+    return withNote(error() << "not " << verb << " on every path",
+                    block.getParentOp()->getLoc(),
+                    "a branch of this op drops it");
+
+  Operation *holder = holders.front();
+  bool isDirect = llvm::is_contained(users, holder);
+  if (!llvm::all_equal(holders) || (isDirect && holders.size() > 1))
+    return withNote(error() << verb << " more than once", holder->getLoc(),
+                    "one of the uses");
+  if (isDirect)
+    return success();
+  if (auto branch = dyn_cast<RegionBranchOpInterface>(holder);
+      !branch || branch.hasLoop())
+    return withNote(error() << verb << " in a loop that does not define it",
+                    holder->getLoc(),
+                    "pass it through the arguments of this loop");
+  for (Region &region : holder->getRegions()) {
+    if (region.empty())
+      return withNote(error() << "not " << verb << " on every path",
+                      holder->getLoc(), "a branch of this op drops it");
+    if (failed(checkConsumedOnce(value, region.front(), users)))
+      return failure();
+  }
+  return success();
+}
+
+static LogicalResult checkLinear(ValueRange values) {
+  for (Value value : values) {
+    if (!isa<SlotType, PendingType>(value.getType()))
+      continue;
+    SmallVector<Operation *> users;
+    for (OpOperand &use : value.getUses()) {
+      Operation *user = use.getOwner();
+      if (!isa<MmaOp, AwaitOp, RingReleaseOp, RegionBranchOpInterface,
+               RegionBranchTerminatorOpInterface>(user))
+        return user->emitOpError() << "cannot take a " << value.getType();
+      if (consumes(use))
+        users.push_back(user);
+    }
+    if (failed(checkConsumedOnce(value, *value.getParentBlock(), users)))
+      return failure();
+  }
+  return success();
+}
+
+static LogicalResult checkDataFlow(Operation *op) {
+  if (auto ring = dyn_cast<RingOp>(op))
+    return checkRing(ring);
+  if (auto release = dyn_cast<RingReleaseOp>(op))
+    return checkRelease(release);
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      if (failed(checkLinear(block.getArguments())))
+        return failure();
+  return checkLinear(op->getResults());
+}
+
+LogicalResult tw::checkKernel(KernelOp kernel) {
+  auto holdsForAll = [&](function_ref<LogicalResult(Operation *)> check) {
+    return !kernel.getBody()
+                ->walk([&](Operation *op) { return WalkResult(check(op)); })
+                .wasInterrupted();
+  };
+  return success(succeeded(checkTopLevel(kernel)) &&
+                 holdsForAll(checkPlacement) && holdsForAll(checkDataFlow));
+}
+
+namespace {
+struct CheckKernelsPass : tw::impl::CheckKernelsPassBase<CheckKernelsPass> {
+  void runOnOperation() override {
+    getOperation()->walk([&](KernelOp kernel) {
+      if (failed(checkKernel(kernel)))
+        signalPassFailure();
+    });
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace

@@ -1,0 +1,5 @@
+add_tilework_library(TileworkNVDialect
+  TWNV.cpp
+
+  DEPENDS TileworkDialect
+  MLIR MLIRLLVMDialect)

@@ -1,0 +1,111 @@
+//===- Barriers.cpp - CTA barriers, cluster barriers and mbarriers --------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Machine.h"
+
+using namespace tilework;
+using namespace tilework::emulator;
+
+/// Waits for the end of `round`, which comes once `needed` threads have
+/// arrived.
+static void waitForRound(Machine &machine, Barrier &barrier, uint64_t round,
+                         const uint32_t &needed, const char *what) {
+  while (barrier.round == round) {
+    if (barrier.arrived < needed) {
+      machine.block(barrier.waiters, what);
+      continue;
+    }
+    barrier.arrived = 0;
+    ++barrier.round;
+    machine.wake(barrier.waiters);
+  }
+}
+
+void twemuBarrier(const char *where, uint32_t id, uint32_t count) {
+  Machine &machine = Machine::enter(where);
+  Cta &cta = *machine.getThread().cta;
+  if (id >= cta.barriers.size() || count % kWarpSize != 0)
+    machine.fail("barrier ", id, " for ", count,
+                 " threads needs an id below 16 and whole warps");
+  Barrier &barrier = cta.barriers[id];
+  ++barrier.arrived;
+  waitForRound(machine, barrier, barrier.round, count ? count : cta.alive,
+               "a CTA barrier");
+}
+
+void twemuClusterArrive(const char *where) {
+  Machine &machine = Machine::enter(where);
+  Thread &thread = machine.getThread();
+  Cluster &cluster = *thread.cta->cluster;
+  thread.clusterRound = cluster.barrier.round;
+  if (++cluster.barrier.arrived >= cluster.alive)
+    machine.wake(cluster.barrier.waiters);
+}
+
+void twemuClusterWait(const char *where) {
+  Machine &machine = Machine::enter(where);
+  Thread &thread = machine.getThread();
+  Cluster &cluster = *thread.cta->cluster;
+  waitForRound(machine, cluster.barrier, thread.clusterRound, cluster.alive,
+               "the cluster barrier");
+}
+
+uint32_t twemuMapa(const char *where, uint32_t address, uint32_t rank) {
+  return Machine::enter(where).mapShared(address, rank);
+}
+
+//===----------------------------------------------------------------------===//
+// mbarriers
+//===----------------------------------------------------------------------===//
+
+static constexpr size_t kMbarrierBytes = 8;
+/// The range of an mbarrier's counts of arrivals and bytes.
+static constexpr int64_t kMaxCount = (1 << 20) - 1;
+
+Mbarrier &Machine::findMbarrier(uint32_t address) {
+  SharedPlace place =
+      accessShared(address, kMbarrierBytes, kMbarrierBytes, "uses");
+  auto found = place.cta.mbarriers.find(place.address);
+  if (found == place.cta.mbarriers.end())
+    fail("uses an mbarrier that is not initialized");
+  return found->second;
+}
+
+void Machine::update(Mbarrier &barrier) {
+  if (barrier.pendingArrivals < 0 || std::abs(barrier.pendingBytes) > kMaxCount)
+    fail("an mbarrier's count of arrivals or bytes is out of range");
+  if (barrier.pendingArrivals > 0 || barrier.pendingBytes != 0)
+    return;
+  barrier.parity ^= 1;
+  barrier.pendingArrivals = barrier.expectedArrivals;
+  wake(barrier.waiters);
+}
+
+void twemuMbarrierInit(const char *where, uint32_t address, uint32_t count) {
+  Machine &machine = Machine::enter(where);
+  if (count < 1 || count > kMaxCount)
+    machine.fail("an mbarrier cannot count ", count, " arrivals");
+  SharedPlace place =
+      machine.accessShared(address, kMbarrierBytes, kMbarrierBytes, "writes");
+  place.cta.mbarriers[place.address] = {count, count, 0, 0, {}};
+}
+
+void twemuMbarrierArrive(const char *where, uint32_t address, uint32_t count,
+                         uint32_t expectedBytes) {
+  Machine &machine = Machine::enter(where);
+  Mbarrier &barrier = machine.findMbarrier(address);
+  barrier.pendingBytes += expectedBytes;
+  barrier.pendingArrivals -= count;
+  machine.update(barrier);
+}
+
+void twemuMbarrierWait(const char *where, uint32_t address, uint32_t parity) {
+  Machine &machine = Machine::enter(where);
+  Mbarrier &barrier = machine.findMbarrier(address);
+  while (barrier.parity == parity % 2)
+    machine.block(barrier.waiters, "an mbarrier");
+}

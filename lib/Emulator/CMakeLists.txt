@@ -1,0 +1,18 @@
+add_tilework_library(TileworkEmulator
+  Barriers.cpp
+  EmulatorDevice.cpp
+  Fiber.cpp
+  Machine.cpp
+  Memory.cpp
+  Messages.cpp
+  Tma.cpp
+  Warp.cpp
+  Wgmma.cpp
+
+  DEPENDS TileworkRuntime)
+
+# The archive, so that the library needs no Boost where it is installed.
+find_library(TILEWORK_BOOST_CONTEXT libboost_context.a REQUIRED)
+target_link_libraries(TileworkEmulator PRIVATE Boost::headers ${TILEWORK_BOOST_CONTEXT})
+# Emulated products are the inner loop of every executed test.
+target_compile_options(TileworkEmulator PRIVATE -O3)

@@ -1,0 +1,93 @@
+//===- Memory.cpp - Checked accesses of emulated memory -------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Machine.h"
+
+#include <algorithm>
+
+using namespace tilework;
+using namespace tilework::emulator;
+
+/// An address of another CTA has one more than its rank above these bits.
+static constexpr unsigned kRankShift = 24;
+static constexpr uint32_t kOffsetMask = (1U << kRankShift) - 1;
+
+void twemuEnter(const char *where, uint32_t staticSharedBytes) {
+  Machine &machine = Machine::enter(where);
+  // All ones is a NaN in every floating-point type.
+  size_t bytes =
+      kSharedStart + staticSharedBytes + machine.getShape().sharedBytes;
+  for (Cta &cta : machine.getThread().cta->cluster->ctas)
+    cta.shared.resize(bytes, std::byte{0xFF});
+}
+
+std::byte *Machine::accessGlobal(uint64_t address, size_t bytes,
+                                 const char *verb) {
+  auto distanceTo = [&](const Buffer &buffer) -> uint64_t {
+    auto begin = reinterpret_cast<uint64_t>(buffer.data);
+    if (address < begin)
+      return begin - address;
+    return std::max(address - begin + bytes, buffer.bytes) - buffer.bytes;
+  };
+  auto locate = [&](const Buffer &buffer) {
+    return static_cast<int64_t>(address -
+                                reinterpret_cast<uint64_t>(buffer.data));
+  };
+  Buffer nearest = {running->stack, StackPool::kStackBytes};
+  if (distanceTo(nearest) != 0) {
+    if (buffers.empty())
+      fail("out of bounds: ", verb, " ", bytes,
+           " bytes, but all arrays are empty");
+    nearest = *std::min_element(buffers.begin(), buffers.end(),
+                                [&](const Buffer &lhs, const Buffer &rhs) {
+                                  return distanceTo(lhs) < distanceTo(rhs);
+                                });
+  }
+  if (distanceTo(nearest) != 0)
+    fail("out of bounds: ", verb, " ", bytes, " bytes at offset ",
+         locate(nearest), " of an array of ", nearest.bytes, " bytes");
+  return nearest.data + locate(nearest);
+}
+
+uint32_t Machine::mapShared(uint32_t address, uint32_t rank) {
+  if (size_t size = running->cta->cluster->ctas.size(); rank >= size)
+    fail("there is no CTA of rank ", rank, " in a cluster of ", size);
+  return (address & kOffsetMask) | (rank + 1) << kRankShift;
+}
+
+SharedPlace Machine::accessShared(uint32_t address, size_t bytes,
+                                  size_t alignment, const char *verb) {
+  std::deque<Cta> &ctas = running->cta->cluster->ctas;
+  uint32_t tag = address >> kRankShift, offset = address & kOffsetMask;
+  Cta &cta = tag == 0 || tag > ctas.size() ? *running->cta : ctas[tag - 1];
+  if (tag > ctas.size() || offset < kSharedStart ||
+      offset + bytes > cta.shared.size())
+    fail("out of bounds: ", verb, " ", bytes, " bytes at offset ",
+         int64_t{static_cast<int32_t>(tag > ctas.size() ? address : offset)} -
+             kSharedStart,
+         " of ", cta.shared.size() - kSharedStart, " bytes of shared memory");
+  if (offset % alignment != 0)
+    fail(verb, " shared memory at an address that is not aligned to ",
+         alignment, " bytes");
+  if (cta.alive == 0)
+    fail(verb, " the shared memory of the CTA of rank ", cta.rank,
+         ", which has exited");
+  return {cta, offset};
+}
+
+void *twemuAccess(const char *where, uint64_t address, uint32_t isShared,
+                  uint32_t bytes, uint32_t alignment, uint32_t isWrite) {
+  Machine &machine = Machine::enter(where);
+  const char *verb = isWrite ? "writes" : "reads";
+  if (isShared)
+    return machine.accessShared(address, bytes, alignment, verb).data();
+  std::byte *data = machine.accessGlobal(address, bytes, verb);
+  if (address % alignment != 0)
+    machine.fail(verb, " at an address that is not aligned to ", alignment,
+                 " bytes");
+  return data;
+}

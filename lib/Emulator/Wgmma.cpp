@@ -1,0 +1,131 @@
+//===- Wgmma.cpp - Warpgroup matrix products ------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// A product is computed when it is issued. The shared memory that it reads then
+// counts as in use until the warp has waited for it.
+
+#include "Machine.h"
+
+#include <cstring>
+
+using namespace tilework;
+using namespace tilework::emulator;
+
+namespace {
+constexpr uint32_t kDepth = 16;
+constexpr uint32_t kRowsPerWarp = 16;
+constexpr uint32_t kMaxWidth = 256;
+constexpr uint32_t kElementBytes = 2;
+
+/// Up to 256 rows of A or columns of B, with K as the outer index.
+using Block = std::array<std::array<float, kMaxWidth>, kDepth>;
+} // namespace
+
+static float decodeBfloat16(uint16_t bits) {
+  uint32_t wide = uint32_t{bits} << 16;
+  float value = 0;
+  std::memcpy(&value, &wide, sizeof(value));
+  return value;
+}
+
+static float decodeHalf(uint16_t bits) {
+  // Moving the fields into those of a float leaves the exponent 112 too low.
+  uint32_t wide = uint32_t{bits & 0x8000U} << 16 | uint32_t{bits & 0x7FFFU}
+                                                       << 13;
+  if ((bits & 0x7C00) == 0x7C00)
+    wide |= 0x7F800000;
+  float value = 0;
+  std::memcpy(&value, &wide, sizeof(value));
+  return value * 0x1p112F;
+}
+
+/// Reads `count` rows or columns, from `first` on, of the matrix behind a
+/// descriptor. See "Shared Memory Matrix Layout" in the PTX manual.
+static void readOperand(Machine &machine, uint64_t descriptor,
+                        bool isTransposed, bool isBfloat16, uint32_t first,
+                        uint32_t count, Block &block) {
+  auto field = [&](unsigned bit) {
+    return static_cast<uint32_t>(descriptor >> bit & 0x3FFF) << 4;
+  };
+  uint32_t start = field(0), leadingOffset = field(16),
+           strideOffset = field(32);
+  uint32_t mode = descriptor >> 62;
+  if (mode == 0)
+    machine.fail("the emulator lacks wgmma operands without a swizzle");
+  uint32_t width = 256 >> mode;
+
+  auto locate = [&](uint32_t outer, uint32_t k) {
+    if (!isTransposed)
+      return start + outer / 8 * strideOffset + outer % 8 * width +
+             k * kElementBytes;
+    uint32_t byte = outer * kElementBytes;
+    return start + byte / width * leadingOffset + byte % width +
+           k / 8 * strideOffset + k % 8 * width;
+  };
+  // The swizzle stays within a line, so whole lines bound what is read.
+  uint32_t begin = locate(first, 0) / width * width;
+  uint32_t end = (locate(first + count - 1, kDepth - 1) / width + 1) * width;
+  Thread &thread = machine.getThread();
+  machine.accessShared(begin, end - begin, width, "wgmma reads");
+  thread.getWarp().products.add({begin, end, thread.where});
+
+  const std::byte *shared = thread.cta->shared.data();
+  for (uint32_t outer = 0; outer < count; outer += isTransposed ? 8 : 1)
+    for (uint32_t k = 0; k < kDepth; k += isTransposed ? 1 : 8) {
+      std::array<uint16_t, 8> chunk;
+      std::memcpy(chunk.data(),
+                  shared + swizzle(locate(first + outer, k), width),
+                  sizeof(chunk));
+      for (uint32_t i = 0; i < chunk.size(); ++i)
+        (isTransposed ? block[k][outer + i] : block[k + i][outer]) =
+            isBfloat16 ? decodeBfloat16(chunk[i]) : decodeHalf(chunk[i]);
+    }
+}
+
+void twemuWgmma(const char *where, uint64_t a, uint64_t b, float *accumulator,
+                uint32_t n, uint32_t accumulate, uint32_t flags) {
+  Machine &machine = Machine::enter(where);
+  machine.meet(kAllLanes, "wgmma", accumulator, [&](const Meeting &meeting) {
+    if (meeting.arrived != kAllLanes)
+      machine.fail("wgmma needs all 32 lanes of a warp");
+    // Not on the fiber's stack, where every thread would touch its own pages.
+    static thread_local Block rows, columns;
+    uint32_t firstRow =
+        machine.getThread().index / kWarpSize % 4 * kRowsPerWarp;
+    readOperand(machine, a, flags & kTransposeA, flags & kBfloat16, firstRow,
+                kRowsPerWarp, rows);
+    readOperand(machine, b, flags & kTransposeB, flags & kBfloat16, 0, n,
+                columns);
+
+    for (uint32_t row = 0; row < kRowsPerWarp; ++row) {
+      std::array<float, kMaxWidth> sums{};
+      for (uint32_t k = 0; k < kDepth; ++k)
+        for (uint32_t column = 0; column < n; ++column)
+          sums[column] += rows[k][row] * columns[k][column];
+      for (uint32_t column = 0; column < n; ++column) {
+        auto *registers = static_cast<float *>(
+            meeting.operands[row % 8 * 4 + column / 2 % 4]);
+        float &element = registers[column / 8 * 4 + row / 8 * 2 + column % 2];
+        element = accumulate ? element + sums[column] : sums[column];
+      }
+    }
+  });
+}
+
+void twemuWgmmaCommit(const char *where) {
+  Machine &machine = Machine::enter(where);
+  machine.meet(kAllLanes, "wgmma.commit_group", nullptr, [&](const Meeting &) {
+    machine.getThread().getWarp().products.commit();
+  });
+}
+
+void twemuWgmmaWait(const char *where, uint32_t inFlight) {
+  Machine &machine = Machine::enter(where);
+  machine.meet(kAllLanes, "wgmma.wait_group", nullptr, [&](const Meeting &) {
+    machine.getThread().getWarp().products.wait(inFlight, [](SharedRead &) {});
+  });
+}

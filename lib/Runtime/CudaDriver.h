@@ -1,0 +1,103 @@
+//===- CudaDriver.h - The CUDA driver, loaded at run time -------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_RUNTIME_CUDADRIVER_H
+#define TILEWORK_LIB_RUNTIME_CUDADRIVER_H
+
+// Declares the few parts of the driver API that we use, so that building needs
+// no CUDA toolkit.
+
+#include "tilework/Runtime/HostABI.h"
+#include "tilework/Runtime/Status.h"
+
+#include <cstddef>
+
+namespace tilework::cuda {
+
+using Context = struct ContextHandle *;
+using Function = struct FunctionHandle *;
+using Module = struct ModuleHandle *;
+
+constexpr int kAttributeSmCount = 16;
+constexpr int kAttributeCapabilityMajor = 75;
+constexpr int kAttributeCapabilityMinor = 76;
+constexpr int kFunctionMaxDynamicSharedBytes = 8;
+constexpr int kJitErrorLog = 5;
+constexpr int kJitErrorLogSize = 6;
+constexpr int kLaunchClusterDimension = 4;
+constexpr int kL2Promotion256Bytes = 3;
+
+/// `CUlaunchAttribute`
+struct LaunchAttribute {
+  int id;
+  alignas(8) unsigned values[16];
+};
+
+/// `CUlaunchConfig`
+struct LaunchConfig {
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned sharedBytes;
+  void *stream;
+  LaunchAttribute *attributes;
+  unsigned numAttributes;
+};
+
+void *findSymbol(const char *symbol);
+Status describeMissing(const char *symbol);
+Status describeError(const char *symbol, int result);
+
+/// One function of the driver. Calling it checks its result.
+template <typename... Args>
+class Call {
+public:
+  explicit Call(const char *symbol) : symbol(symbol) {}
+  Status operator()(Args... args) const {
+    if (!address)
+      return describeMissing(symbol);
+    int result = reinterpret_cast<int (*)(Args...)>(address)(args...);
+    return result == 0 ? Status() : describeError(symbol, result);
+  }
+
+private:
+  const char *symbol;
+  void *address = findSymbol(symbol);
+};
+
+struct Driver {
+  /// Returns the driver. If there is none, each call fails and says so.
+  static const Driver &get();
+
+  Call<unsigned> init{"cuInit"};
+  Call<int *, int> getDevice{"cuDeviceGet"};
+  Call<int *, int, int> getAttribute{"cuDeviceGetAttribute"};
+  Call<Context *, int> retainPrimaryContext{"cuDevicePrimaryCtxRetain"};
+  Call<Context> pushContext{"cuCtxPushCurrent_v2"};
+  Call<Context *> popContext{"cuCtxPopCurrent_v2"};
+  Call<Module *, const void *, unsigned, int *, void **> loadModule{
+      "cuModuleLoadDataEx"};
+  Call<Function *, Module, const char *> getFunction{"cuModuleGetFunction"};
+  Call<Function, int, int> setFunctionAttribute{"cuFuncSetAttribute"};
+  Call<int *, Function, int, size_t> countCtasPerSm{
+      "cuOccupancyMaxActiveBlocksPerMultiprocessor"};
+  Call<int *, Function, const LaunchConfig *> countClusters{
+      "cuOccupancyMaxActiveClusters"};
+  Call<TensorMap *, int, uint32_t, int64_t, const int64_t *, const int64_t *,
+       const uint32_t *, const uint32_t *, int, int, int, int>
+      encodeTensorMap{"cuTensorMapEncodeTiled"};
+  Call<const LaunchConfig *, Function, void **, void **> launch{
+      "cuLaunchKernelEx"};
+  Call<void *> synchronize{"cuStreamSynchronize"};
+  Call<std::byte **, size_t> allocate{"cuMemAlloc_v2"};
+  Call<std::byte *> free{"cuMemFree_v2"};
+  Call<std::byte *, const std::byte *, size_t> copyToDevice{"cuMemcpyHtoD_v2"};
+  Call<std::byte *, const std::byte *, size_t> copyToHost{"cuMemcpyDtoH_v2"};
+};
+
+} // namespace tilework::cuda
+
+#endif // TILEWORK_LIB_RUNTIME_CUDADRIVER_H

@@ -1,0 +1,4 @@
+add_tilework_library(TileworkSupport
+  IntBuilder.cpp
+
+  MLIR MLIRArithDialect MLIRSCFDialect)

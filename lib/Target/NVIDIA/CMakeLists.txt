@@ -1,0 +1,18 @@
+add_tilework_library(TileworkNVIDIA
+  Assembly.cpp
+  Chip.cpp
+  DeviceToNVVM.cpp
+  KernelLowering.cpp
+  KernelPlan.cpp
+  MmaToNVVM.cpp
+  NVVMToEmulator.cpp
+  RegisterBudget.cpp
+  RingToNVVM.cpp
+  StoreToNVVM.cpp
+  TWNVToLLVM.cpp
+  TWToNVVM.cpp
+  TensorMaps.cpp
+
+  DEPENDS TileworkConversion TileworkNVDialect ${CMAKE_DL_LIBS}
+  MLIR MLIRGPUToNVVMTransforms MLIRMathTransforms MLIRTargetLLVM MLIRVectorTransforms
+  LLVM NVPTX)

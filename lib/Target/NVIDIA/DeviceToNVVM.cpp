@@ -1,0 +1,168 @@
+//===- DeviceToNVVM.cpp - A GPU module without libdevice ------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Target/NVIDIA/Passes.h"
+
+#include "Chip.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "tilework/Dialect/TWNV/TWNV.h"
+
+namespace mlir::tw {
+#define GEN_PASS_DEF_CONVERTDEVICETONVVMPASS
+#include "tilework/Target/NVIDIA/Passes.h.inc"
+} // namespace mlir::tw
+
+using namespace mlir;
+using namespace mlir::tw;
+
+/// Returns true if LLVM has NVPTX instructions for the op.
+static bool hasInstruction(Operation *op) {
+  if (isa<math::Exp2Op>(op))
+    return !getElementTypeOrSelf(op->getResult(0)).isF64();
+  return isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp,
+             math::CountLeadingZerosOp, math::CountTrailingZerosOp,
+             math::CtPopOp, math::FloorOp, math::FmaOp, math::IsFiniteOp,
+             math::IsNaNOp, math::RoundEvenOp, math::RoundOp, math::RsqrtOp,
+             math::SqrtOp, math::TruncOp>(op);
+}
+
+/// Rewrites the ops that have no direct counterpart in the LLVM dialect.
+static LogicalResult expandOps(gpu::GPUModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  auto isApproximated = [](StringRef name) {
+    return llvm::is_contained({"math.atan", "math.erf", "math.exp",
+                               "math.expm1", "math.log", "math.log1p",
+                               "math.log2", "math.tanh"},
+                              name);
+  };
+  populateMathF32ExpansionPatterns(patterns, isApproximated);
+  populateMathPolynomialApproximationPatterns(patterns, isApproximated);
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  vector::populateVectorInsertExtractStridedSliceTransforms(patterns);
+  if (failed(applyPatternsGreedily(
+          module, std::move(patterns),
+          GreedyRewriteConfig().setRegionSimplificationLevel(
+              GreedySimplifyRegionLevel::Disabled))))
+    return failure();
+
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    if (isa_and_present<math::MathDialect>(op->getDialect()) &&
+        !hasInstruction(op))
+      return op->emitOpError("has no lowering without libdevice; write it with "
+                             "math.exp, math.exp2, math.log and arithmetic");
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+namespace {
+/// An argument that is passed by value, which upstream's lowering forgets.
+struct ByValueArgument {
+  StringAttr function;
+  /// Counted with each memref expanded to its fields.
+  unsigned index;
+  Attribute type;
+};
+} // namespace
+
+static SmallVector<ByValueArgument>
+findByValueArguments(gpu::GPUModuleOp module) {
+  SmallVector<ByValueArgument> found;
+  for (auto function : module.getOps<gpu::GPUFuncOp>()) {
+    unsigned index = 0;
+    for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
+      if (Attribute byValue = function.getArgAttr(
+              position, LLVM::LLVMDialect::getByValAttrName()))
+        found.push_back({function.getNameAttr(), index, byValue});
+      auto memref = dyn_cast<MemRefType>(type);
+      index += memref ? MemRefDescriptor::getNumUnpackedValues(memref) : 1;
+    }
+  }
+  return found;
+}
+
+static void restore(gpu::GPUModuleOp module, const ByValueArgument &argument) {
+  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(argument.function);
+  function.setArgAttr(argument.index, LLVM::LLVMDialect::getByValAttrName(),
+                      argument.type);
+  // TMA needs a descriptor in the kernel's parameters, not a thread's own copy.
+  if (function->hasAttr(NVVM::NVVMDialect::getKernelFuncAttrName()) &&
+      llvm::all_of(function.getArgument(argument.index).getUsers(),
+                   llvm::IsaPred<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
+                                 NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
+                                 NVVM::PrefetchOp>))
+    function.setArgAttr(argument.index,
+                        NVVM::NVVMDialect::getGridConstantAttrName(),
+                        UnitAttr::get(module.getContext()));
+}
+
+namespace {
+struct ConvertDeviceToNVVMPass
+    : tw::impl::ConvertDeviceToNVVMPassBase<ConvertDeviceToNVVMPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    gpu::GPUModuleOp module = getOperation();
+    FailureOr<Chip> target = findChip(chip, module.getLoc());
+    SmallVector<ByValueArgument> byValue = findByValueArguments(module);
+    if (failed(target) || failed(expandOps(module)) || failed(convert(module)))
+      return signalPassFailure();
+    for (const ByValueArgument &argument : byValue)
+      restore(module, argument);
+    Attribute attr = NVVM::NVVMTargetAttr::get(&getContext(), /*optLevel=*/3,
+                                               "nvptx64-nvidia-cuda",
+                                               target->name, target->features);
+    module.setTargetsAttr(ArrayAttr::get(&getContext(), attr));
+  }
+
+  LogicalResult convert(gpu::GPUModuleOp module) {
+    LLVMTypeConverter converter(&getContext());
+    configureGpuToNVVMTypeConverter(converter);
+    RewritePatternSet patterns(&getContext());
+    // The lowest benefit, so that its calls of libdevice are never chosen.
+    populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
+    arith::populateArithToLLVMConversionPatterns(converter, patterns);
+    cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+    index::populateIndexToLLVMConversionPatterns(converter, patterns);
+    populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+    populateFuncToLLVMConversionPatterns(converter, patterns);
+    populateMathToLLVMConversionPatterns(converter, patterns);
+    populateSCFToControlFlowConversionPatterns(patterns);
+    populateVectorToLLVMConversionPatterns(converter, patterns);
+    ub::populateUBToLLVMConversionPatterns(converter, patterns);
+
+    ConversionTarget target(getContext());
+    target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect,
+                           twnv::TWNVDialect>();
+    target.addLegalOp<gpu::GPUModuleOp>();
+    return applyFullConversion(module, target, std::move(patterns));
+  }
+};
+} // namespace

@@ -1,0 +1,114 @@
+//===- KernelLowering.h - What the patterns for one kernel share ----------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_TARGET_NVIDIA_KERNELLOWERING_H
+#define TILEWORK_LIB_TARGET_NVIDIA_KERNELLOWERING_H
+
+#include "KernelPlan.h"
+#include "TensorMaps.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::tw {
+
+/// An `IntBuilder` that also emits the instructions that several patterns use.
+class NVVMBuilder : public IntBuilder {
+public:
+  using IntBuilder::IntBuilder;
+
+  /// Turns an i32 shared-memory address into a pointer. An address of this CTA
+  /// is also valid in the cluster's address space.
+  Value sharedPointer(Int address, bool inCluster = false);
+  Type getSharedPointerType(bool inCluster);
+  /// Runs `emit` on one thread of the warp, always the same one.
+  void onElectedThread(function_ref<void()> emit);
+  void syncWarp();
+  /// Emits a loop over [begin, end) that is not unrolled.
+  void forLoop(Int begin, Int end, int64_t step, function_ref<void(Int)> emitBody);
+
+  /// An i32 variable of the thread, which LLVM promotes to a register.
+  Value createVariable();
+  Int read(Value variable);
+  void write(Value variable, Int value);
+};
+
+/// The values that a kernel computes once, before its roles start.
+struct KernelLowering {
+  /// A role's position in a ring: the slot, and the parity of the lap.
+  struct Cursor {
+    Value slot, lap;
+  };
+  /// One role's variables for one ring.
+  struct RingVariables {
+    Cursor fill, take;
+    /// The barrier of the slot that is released but still being read, or 0.
+    Value unreleased;
+  };
+
+  /// Host code goes before `sharedBase`, the first of these values.
+  KernelLowering(const KernelPlan &plan, Value sharedBase)
+      : plan(plan), tensorMaps(sharedBase.getDefiningOp()),
+        sharedBase(sharedBase) {}
+
+  const RolePlan &getRolePlan(Operation *op) const {
+    return plan.roles.find(op->getParentOfType<RoleOp>())->second;
+  }
+  const RingPlan &getRingPlan(Operation *ring) const {
+    return plan.rings.find(ring)->second;
+  }
+  RingVariables &getVariables(Operation *op, Operation *ring) {
+    return variables[{op->getParentOfType<RoleOp>(), ring}];
+  }
+  /// Returns the index of this warp among all warps of the role around `op`.
+  Int getWarpInRole(NVVMBuilder &builder, Operation *op) const {
+    return builder.wrap(warp) - getRolePlan(op).firstWarp;
+  }
+
+  const KernelPlan &plan;
+  TensorMaps tensorMaps;
+  Value sharedBase, warp, lane;
+  /// This CTA's rank in its cluster, if a ring spans the cluster.
+  Value rank;
+  /// The ring of each `tw.ring.release`.
+  DenseMap<Operation *, Operation *> releasedRings;
+  /// By role and ring.
+  DenseMap<std::pair<Operation *, Operation *>, RingVariables> variables;
+};
+
+/// A pattern whose operands may each have become several values.
+template <typename OpTy>
+class KernelPattern : public OpConversionPattern<OpTy> {
+public:
+  using Operands = typename OpConversionPattern<OpTy>::OneToNOpAdaptor;
+
+  KernelPattern(const TypeConverter &converter, MLIRContext *context,
+                KernelLowering &kernel)
+      : OpConversionPattern<OpTy>(converter, context), kernel(kernel) {}
+
+protected:
+  KernelLowering &kernel;
+};
+
+/// Initializes the barriers of a ring; run by one thread.
+void emitRingSetup(NVVMBuilder &builder, KernelLowering &kernel, RingOp ring);
+/// Creates the variables through which the roles step through their rings.
+void emitRingVariables(NVVMBuilder &builder, KernelLowering &kernel,
+                       KernelOp op);
+/// Frees the slots that the role around `op` released after products that are
+/// now done.
+void emitDeferredReleases(NVVMBuilder &builder, KernelLowering &kernel,
+                          Operation *op);
+
+void populateRingPatterns(const TypeConverter &converter,
+                          RewritePatternSet &patterns, KernelLowering &kernel);
+void populateMmaPatterns(const TypeConverter &converter,
+                         RewritePatternSet &patterns, KernelLowering &kernel);
+void populateStorePatterns(const TypeConverter &converter,
+                           RewritePatternSet &patterns, KernelLowering &kernel);
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_LIB_TARGET_NVIDIA_KERNELLOWERING_H

@@ -1,0 +1,183 @@
+//===- KernelPlan.cpp - Warps and shared memory of a kernel ---------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelPlan.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+int64_t RingPlan::getSharerMask(unsigned axes) const {
+  int64_t mask = 0;
+  for (int64_t m : llvm::seq(countSharers(axes & kAlongM)))
+    for (int64_t n : llvm::seq(countSharers(axes & kAlongN)))
+      mask |= int64_t{1} << (m * cluster.alongN + n);
+  return mask;
+}
+
+int64_t RingPlan::countPeers() const {
+  uint64_t mask = 0;
+  for (unsigned axes : multicast)
+    mask |= getSharerMask(axes);
+  return llvm::popcount(mask);
+}
+
+//===----------------------------------------------------------------------===//
+// Warps
+//===----------------------------------------------------------------------===//
+
+static LogicalResult planWarps(KernelOp kernel, const Chip &chip,
+                               KernelPlan &plan) {
+  int64_t warps = 0;
+  for (RoleOp role : kernel.getOps<RoleOp>()) {
+    RolePlan &rolePlan = plan.roles[role];
+    rolePlan.firstWarp = warps;
+    rolePlan.warpgroups =
+        llvm::divideCeilSigned(role.getTotalWarps(), kWarpgroupWarps);
+    warps += rolePlan.warpgroups * kWarpgroupWarps;
+  }
+  plan.threads = warps ? warps * kWarpSize : kernel.getThreads().value_or(1);
+  if (plan.threads <= chip.threadsPerCta)
+    return success();
+  return kernel.emitOpError() << "needs " << plan.threads
+                              << " threads, each role rounded up to whole "
+                                 "warpgroups, but "
+                              << chip.name << " allows " << chip.threadsPerCta
+                              << "; use fewer warps or replicas";
+}
+
+/// Checks that each tile is held by as many threads as its layout expects.
+static LogicalResult checkLayouts(KernelOp kernel, const KernelPlan &plan) {
+  WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
+    auto role = op->getParentOfType<RoleOp>();
+    if (op->hasTrait<OpTrait::ConstantLike>() && !role)
+      return WalkResult::advance();
+    int64_t threads = role ? role.getWarps() * kWarpSize : plan.threads;
+    for (Type type :
+         llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes())) {
+      if (auto pending = dyn_cast<PendingType>(type))
+        type = pending.getTile();
+      if (!isTile(type))
+        continue;
+      int64_t wanted = getLayout(cast<RankedTensorType>(type)).getNumThreads();
+      // Without roles, each group of that many threads holds a tile of its own.
+      if (role ? threads != wanted : threads % wanted != 0)
+        return op->emitOpError()
+               << "has a tile for " << wanted << " threads, but its "
+               << (role ? "role" : "kernel") << " has " << threads;
+      if (role && plan.roles.lookup(role).firstWarp * kWarpSize % wanted != 0)
+        return op->emitOpError() << "has a tile for " << wanted
+                                 << " threads, so its role must start at a "
+                                    "multiple of that; make it the first role";
+    }
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+//===----------------------------------------------------------------------===//
+// Shared memory
+//===----------------------------------------------------------------------===//
+
+static RingPlan planRing(RingOp ring) {
+  RingPlan plan;
+  ArrayRef<SharedType> tiles = ring.getType().getTiles();
+  for (SharedType tile : tiles) {
+    plan.tileOffsets.push_back(plan.slotBytes);
+    plan.slotBytes += static_cast<int64_t>(
+        llvm::alignTo(tile.getLayout().getBytes(), SharedLayout::kAlignment));
+  }
+  if (std::optional<ArrayRef<int64_t>> cluster = ring.getCluster())
+    plan.cluster = {(*cluster)[0], (*cluster)[1]};
+
+  plan.multicast.assign(tiles.size(), kAlongM | kAlongN);
+  DenseSet<RoleOp> takers;
+  for (Operation *user : ring->getUsers()) {
+    if (auto fill = dyn_cast<RingFillOp>(user)) {
+      std::optional<ArrayRef<int32_t>> multicast = fill.getMulticast();
+      for (auto [index, axes] : llvm::enumerate(plan.multicast))
+        axes &= multicast ? (*multicast)[index] : 0;
+    } else if (auto role = user->getParentOfType<RoleOp>();
+               takers.insert(role).second) {
+      plan.takingWarps += role.getTotalWarps();
+    }
+  }
+  // Each sharer copies whole periods of the swizzle, or else each copies all.
+  for (auto [tile, axes] : llvm::zip_equal(tiles, plan.multicast))
+    if (tile.getLayout().lines %
+        (plan.countSharers(axes) * SharedLayout::kPeriodLines))
+      axes = 0;
+  return plan;
+}
+
+static LogicalResult reportSharedOverflow(KernelOp kernel, const Chip &chip,
+                                          const KernelPlan &plan) {
+  // Blame the largest ring: its stages are what a user would change.
+  auto getBytesPerStage = [&](Operation *ring) {
+    return plan.rings.lookup(ring).slotBytes + 2 * kBarrierBytes;
+  };
+  auto getStages = [](Operation *ring) {
+    return cast<RingOp>(ring).getType().getStages();
+  };
+  Operation *ring = *llvm::max_element(
+      llvm::make_first_range(plan.rings), [&](Operation *lhs, Operation *rhs) {
+        return getBytesPerStage(lhs) * getStages(lhs) <
+               getBytesPerStage(rhs) * getStages(rhs);
+      });
+  int64_t fitting =
+      getStages(ring) -
+      llvm::divideCeilSigned(plan.sharedBytes - chip.sharedBytesPerCta,
+                             getBytesPerStage(ring));
+  InFlightDiagnostic error =
+      ring->emitOpError() << "with " << getStages(ring)
+                          << " stages brings the kernel to " << plan.sharedBytes
+                          << " bytes of shared memory, but " << chip.name
+                          << " allows " << chip.sharedBytesPerCta;
+  if (fitting >= 2)
+    error.attachNote() << "at most " << fitting << " stages of these tiles fit";
+  else
+    error.attachNote()
+        << "not even 2 stages of these tiles fit; use smaller tiles";
+  return error;
+}
+
+static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
+                                      KernelPlan &plan) {
+  auto allocate = [&](int64_t bytes) {
+    return std::exchange(plan.sharedBytes, plan.sharedBytes + bytes);
+  };
+  // Barriers come last, because all else has to be aligned for swizzles.
+  for (RingOp ring : kernel.getOps<RingOp>()) {
+    RingPlan &ringPlan = plan.rings[ring] = planRing(ring);
+    ringPlan.offset = allocate(ring.getType().getStages() * ringPlan.slotBytes);
+  }
+  for (auto &[role, rolePlan] : plan.roles) {
+    rolePlan.hasAsyncStores =
+        role->walk([](StoreAsyncOp) { return WalkResult::interrupt(); })
+            .wasInterrupted();
+    if (rolePlan.hasAsyncStores)
+      rolePlan.stagingOffset = allocate(cast<RoleOp>(role).getTotalWarps() * 2 *
+                                        kStagingBufferBytes);
+  }
+  for (auto &[ring, ringPlan] : plan.rings) {
+    int64_t bytes = cast<RingOp>(ring).getType().getStages() * kBarrierBytes;
+    ringPlan.fullOffset = allocate(bytes);
+    ringPlan.freeOffset = allocate(bytes);
+  }
+  if (plan.sharedBytes > chip.sharedBytesPerCta)
+    return reportSharedOverflow(kernel, chip, plan);
+  return success();
+}
+
+FailureOr<KernelPlan> tw::planKernel(KernelOp kernel, const Chip &chip) {
+  KernelPlan plan;
+  if (failed(planWarps(kernel, chip, plan)) ||
+      failed(checkLayouts(kernel, plan)) ||
+      failed(planRegisters(kernel, chip, plan)) ||
+      failed(planSharedMemory(kernel, chip, plan)))
+    return failure();
+  return plan;
+}

@@ -1,0 +1,211 @@
+//===- StoreToNVVM.cpp - Stores staged through shared memory --------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// Each warp holds bands of 16 along the layout's M. It cuts a band into strips
+// along N and sends them through two buffers of its own, so a store needs no
+// barrier between warps.
+
+#include "KernelLowering.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+namespace {
+constexpr int64_t kBandHeight = 16;
+/// The registers come in groups of four, one group for each 8 along N.
+constexpr int64_t kGroupWidth = 8;
+constexpr int64_t kGroupSize = 4;
+
+class StagedStore {
+public:
+  StagedStore(NVVMBuilder &builder, KernelLowering &kernel, StoreAsyncOp op)
+      : builder(builder), kernel(kernel), op(op), tile(op.getTile().getType()),
+        elementBytes(tile.getElementTypeBitWidth() / 8),
+        dimM(cast<WgmmaLayoutAttr>(tile.getEncoding()).getTransposed()),
+        isContiguousAlongM(getContiguousDim(op.getMemref().getType()) == dimM),
+        lane(builder.wrap(kernel.lane)),
+        share(builder.create<ToVectorOp>(getShareType(tile), op.getTile())) {}
+
+  void emit() {
+    Int warp = kernel.getWarpInRole(builder, op);
+    Int buffers =
+        builder.wrap(kernel.sharedBase) + kernel.getRolePlan(op).stagingOffset;
+    buffers = buffers + warp * (2 * kStagingBufferBytes);
+
+    int64_t width = tile.getDimSize(1 - dimM), strip = 0, firstRegister = 0;
+    for (int64_t m = 0; m < tile.getDimSize(dimM);
+         m += kWarpgroupWarps * kBandHeight)
+      for (int64_t n = 0; n < width; ++strip) {
+        int64_t stripWidth =
+            std::min<int64_t>(kStagingBufferBytes / kBandHeight / elementBytes,
+                              llvm::bit_floor<uint64_t>(width - n));
+        // The first strip cannot know which buffer an earlier store used last.
+        if (strip != 1) {
+          builder.create<NVVM::CpAsyncBulkWaitGroupOp>(
+              strip == 0 ? 0 : 1, builder.getOpBuilder().getUnitAttr());
+          builder.syncWarp();
+        }
+        Int buffer = buffers + strip % 2 * kStagingBufferBytes;
+        stage(buffer, stripWidth, firstRegister);
+        send(buffer, stripWidth, warp % kWarpgroupWarps * kBandHeight + m, n);
+        n += stripWidth;
+        firstRegister += stripWidth / kGroupWidth * kGroupSize;
+      }
+  }
+
+private:
+  SharedLayout getBox(int64_t stripWidth) const {
+    if (isContiguousAlongM)
+      return {stripWidth, kBandHeight * elementBytes};
+    return {kBandHeight, stripWidth * elementBytes};
+  }
+
+  /// Returns the pointer to element (m, n) of a strip.
+  Value locate(Int buffer, int64_t stripWidth, Int m, Int n) {
+    if (isContiguousAlongM)
+      std::swap(m, n);
+    return builder.sharedPointer(
+        buffer + getBox(stripWidth).getOffset(m, n * elementBytes));
+  }
+
+  Value getRegisters(int64_t first, int64_t count) {
+    return builder.create<vector::ExtractStridedSliceOp>(share, first, count,
+                                                         1);
+  }
+
+  void stage(Int buffer, int64_t stripWidth, int64_t firstRegister) {
+    if (elementBytes == 2)
+      return stageMatrices(buffer, stripWidth, firstRegister);
+    // Two neighbours along N go together where they are neighbours in memory.
+    int64_t step = isContiguousAlongM ? 1 : 2;
+    for (int64_t i = 0; i < stripWidth / kGroupWidth * kGroupSize; i += step) {
+      Int m = lane / 4 + i / 2 % 2 * 8;
+      Int n = lane % 4 * 2 + (i / kGroupSize * kGroupWidth + i % 2);
+      Value pointer = locate(buffer, stripWidth, m, n);
+      builder.create<LLVM::StoreOp>(getRegisters(firstRegister + i, step),
+                                    pointer, step * elementBytes);
+    }
+  }
+
+  /// Writes 16-bit elements with `stmatrix`, up to four 8x8 matrices at a time.
+  void stageMatrices(Int buffer, int64_t stripWidth, int64_t firstRegister) {
+    OpBuilder &opBuilder = builder.getOpBuilder();
+    int64_t step = std::min(2 * kGroupWidth, stripWidth);
+    // Each run of 8 lanes gives the addresses of the lines of one matrix.
+    Int m = lane / 8 % 2 * 8, n = lane / 16 * kGroupWidth % step;
+    Int &line = isContiguousAlongM ? n : m;
+    line = line + lane % 8;
+    for (int64_t first = 0; first < stripWidth; first += step) {
+      SmallVector<Value> matrices;
+      for (int64_t i = 0; i < step / kGroupWidth * kGroupSize; i += 2)
+        matrices.push_back(builder.create<LLVM::BitcastOp>(
+            opBuilder.getI32Type(),
+            getRegisters(firstRegister + first / kGroupWidth * kGroupSize + i,
+                         2)));
+      builder.create<NVVM::StMatrixOp>(
+          locate(buffer, stripWidth, m, n + first), matrices,
+          isContiguousAlongM ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+          opBuilder.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8),
+          NVVM::LdStMatrixEltType::B16);
+    }
+  }
+
+  /// Starts the copy of a staged strip to (m, n) of the tile's place in memory.
+  void send(Int buffer, int64_t stripWidth, Int m, int64_t n) {
+    builder.create<NVVM::FenceProxyOp>(
+        NVVM::ProxyKind::async_shared,
+        builder.getOpBuilder().getAttr<NVVM::SharedSpaceAttr>(
+            NVVM::SharedSpace::shared_cta));
+    builder.syncWarp();
+    // Counted along the memref's contiguous dimension, and along its lines.
+    Int offsets[] = {builder.i32(n), m};
+    if (isContiguousAlongM)
+      std::swap(offsets[0], offsets[1]);
+    SharedLayout box = getBox(stripWidth);
+    builder.onElectedThread([&] {
+      auto [map, coordinates] = kernel.tensorMaps.access(builder, op.getMemref(),
+                                                         op.getIndices(), box, /*isStore=*/true);
+      for (auto [coordinate, offset] : llvm::zip(coordinates, offsets))
+        coordinate = coordinate + offset;
+      builder.create<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(
+          map, builder.sharedPointer(buffer), toValues(coordinates),
+          /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
+          /*predicate=*/Value());
+      builder.create<NVVM::CpAsyncBulkCommitGroupOp>();
+    });
+    copyLineEnds(buffer, box, offsets[0], offsets[1]);
+  }
+
+  /// Copies what lies past the last whole chunk of the memref's lines, which
+  /// TMA cannot write. Each lane takes whole lines.
+  void copyLineEnds(Int buffer, SharedLayout box, Int elementOffset, Int lineOffset) {
+    TypedValue<MemRefType> memref = op.getMemref();
+    size_t firstTileDim = op.getIndices().size() - 2;
+    size_t inner = firstTileDim + *getContiguousDim(memref.getType());
+    size_t outer = 2 * firstTileDim + 1 - inner;
+    auto getSize = [&](size_t dim) {
+      return builder.pure<memref::DimOp>(memref, memref, dim).to(lane.getType());
+    };
+    SmallVector<Int> origin = builder.wrap(op.getIndices());
+    Int firstElement = origin[inner] + elementOffset, firstLine = origin[outer] + lineOffset;
+    Int size = getSize(inner), rest = size % (SharedLayout::kChunkBytes / elementBytes);
+    Int start = size - rest - firstElement;
+    Int isNeeded = (rest != 0) & (start < box.lineBytes / elementBytes);
+    for (size_t dim : llvm::seq(firstTileDim))
+      isNeeded = isNeeded & (origin[dim] < getSize(dim));
+
+    builder.ifThen(isNeeded, [&] {
+      Int lines = min(max(getSize(outer), firstLine) - firstLine, box.lines);
+      builder.forLoop(lane, lines, kWarpSize, [&](Int line) {
+        builder.forLoop(start, start + rest, 1, [&](Int element) {
+          Value value = builder.create<LLVM::LoadOp>(
+              tile.getElementType(),
+              builder.sharedPointer(buffer + box.getOffset(line, element * elementBytes)));
+          origin[inner] = firstElement + element;
+          origin[outer] = firstLine + line;
+          builder.create<memref::StoreOp>(
+              value, memref, toValues(llvm::map_to_vector(origin, std::mem_fn(&Int::toIndex))));
+        });
+      });
+    });
+  }
+
+  NVVMBuilder &builder;
+  KernelLowering &kernel;
+  StoreAsyncOp op;
+  RankedTensorType tile;
+  int64_t elementBytes;
+  /// The dimension of the tile that is the layout's M.
+  unsigned dimM;
+  bool isContiguousAlongM;
+  Int lane;
+  Value share;
+};
+
+struct StoreAsyncLowering : KernelPattern<StoreAsyncOp> {
+  using KernelPattern::KernelPattern;
+
+  LogicalResult
+  matchAndRewrite(StoreAsyncOp op, Operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    NVVMBuilder builder(rewriter, op.getLoc());
+    StagedStore(builder, kernel, op).emit();
+    rewriter.eraseOp(op);
+    return success();
+  }
+};
+} // namespace
+
+void tw::populateStorePatterns(const TypeConverter &converter,
+                               RewritePatternSet &patterns,
+                               KernelLowering &kernel) {
+  patterns.add<StoreAsyncLowering>(converter, patterns.getContext(), kernel);
+}

@@ -1,0 +1,161 @@
+//===- TWNVToLLVM.cpp - twnv ops as inline PTX and runtime calls ----------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Target/NVIDIA/Passes.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "tilework/Conversion/CallBuilder.h"
+#include "tilework/Dialect/TWNV/TWNV.h"
+#include "tilework/Runtime/HostABI.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::tw {
+#define GEN_PASS_DEF_CONVERTTWNVTOLLVMPASS
+#include "tilework/Target/NVIDIA/Passes.h.inc"
+} // namespace mlir::tw
+
+using namespace mlir;
+using namespace mlir::tw;
+using tilework::TensorMap;
+using tilework::TensorMapSpec;
+
+/// Replaces `op` with PTX that updates `registers` in place, as `$0` onwards,
+/// and reads `inputs`. Each element is a scalar operand of its own: ptxas
+/// serializes products whose accumulators it has to pack or move.
+static void replaceWithPtx(PatternRewriter &rewriter, Operation *op,
+                           StringRef text, Value registers,
+                           ValueRange inputs = {},
+                           ArrayRef<StringRef> inputConstraints = {}) {
+  Location loc = op->getLoc();
+  auto type = cast<VectorType>(registers.getType());
+  int64_t count = type.getNumElements();
+  SmallVector<std::string> constraints(count, "=f");
+  llvm::append_range(constraints, inputConstraints);
+  SmallVector<Value> operands(inputs), positions;
+  for (int64_t i : llvm::seq(count)) {
+    constraints.push_back(std::to_string(i));
+    positions.push_back(CallBuilder(rewriter, loc).i32(i));
+    operands.push_back(
+        LLVM::ExtractElementOp::create(rewriter, loc, registers, positions[i]));
+  }
+
+  Type resultType = type.getElementType();
+  if (count > 1)
+    resultType = LLVM::LLVMStructType::getLiteral(
+        op->getContext(), SmallVector<Type>(count, resultType));
+  Value outputs =
+      LLVM::InlineAsmOp::create(
+          rewriter, loc, resultType, operands, text,
+          llvm::join(constraints, ","),
+          /*has_side_effects=*/true, /*is_align_stack=*/false,
+          LLVM::tailcallkind::TailCallKind::None, /*asm_dialect=*/nullptr,
+          /*operand_attrs=*/nullptr)
+          .getRes();
+  Value result = LLVM::PoisonOp::create(rewriter, loc, type);
+  for (int64_t i : llvm::seq(count)) {
+    Value element =
+        count > 1 ? LLVM::ExtractValueOp::create(rewriter, loc, outputs, i)
+                  : outputs;
+    result = LLVM::InsertElementOp::create(rewriter, loc, result, element,
+                                           positions[i]);
+  }
+  rewriter.replaceOp(op, result);
+}
+
+static LogicalResult lowerWgmma(twnv::WgmmaOp op, PatternRewriter &rewriter) {
+  int64_t count = op.getType().getNumElements();
+  std::string accumulator = llvm::join(
+      llvm::map_range(llvm::seq(count),
+                      [](int64_t i) { return "$" + std::to_string(i); }),
+      ", ");
+  std::string text = llvm::formatv(
+      "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, ${3}, ${4}, "
+      "${5}, "
+      "1, 1, {6:d}, {7:d};",
+      2 * count, op.getElementType(), "{" + accumulator + "}", count, count + 1,
+      count + 2, op.getTransposeA(), op.getTransposeB());
+  replaceWithPtx(rewriter, op, text, op.getAcc(),
+                 {op.getA(), op.getB(), op.getAccumulate()}, {"l", "l", "b"});
+  return success();
+}
+
+static LogicalResult lowerWait(twnv::WgmmaWaitOp op,
+                               PatternRewriter &rewriter) {
+  replaceWithPtx(
+      rewriter, op,
+      llvm::formatv("wgmma.wait_group.sync.aligned {0};", op.getInFlight())
+          .str(),
+      op.getAcc());
+  return success();
+}
+
+static LogicalResult lowerPin(twnv::PinOp op, PatternRewriter &rewriter) {
+  replaceWithPtx(rewriter, op, "", op.getValue());
+  return success();
+}
+
+static LogicalResult lowerSharedBase(twnv::SharedBaseOp op,
+                                     PatternRewriter &rewriter) {
+  StringRef name = "tw_shared";
+  Operation *table = SymbolTable::getNearestSymbolTable(op);
+  auto global = dyn_cast_if_present<LLVM::GlobalOp>(
+      SymbolTable::lookupSymbolIn(table, name));
+  if (!global) {
+    OpBuilder::InsertionGuard guard(rewriter);
+    rewriter.setInsertionPointToStart(&table->getRegion(0).front());
+    global = LLVM::GlobalOp::create(
+        rewriter, op.getLoc(),
+        LLVM::LLVMArrayType::get(rewriter.getI8Type(), 0),
+        /*isConstant=*/false, LLVM::Linkage::External, name, Attribute(),
+        SharedLayout::kAlignment,
+        static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+  }
+  rewriter.replaceOpWithNewOp<LLVM::PtrToIntOp>(
+      op, op.getType(),
+      LLVM::AddressOfOp::create(rewriter, op.getLoc(), global));
+  return success();
+}
+
+static LogicalResult lowerTensorMap(twnv::TensorMapOp op,
+                                    PatternRewriter &rewriter) {
+  CallBuilder calls(rewriter, op.getLoc());
+  auto constant = [&](int64_t value) { return calls.i64(value); };
+  SmallVector<Value> spec = {op.getAddress(), constant(op.getBoxAttr().size()),
+                             constant(op.getElementBytesAttr().getInt()),
+                             constant(op.getSwizzleBytesAttr().getInt())};
+  auto appendArray = [&](ValueRange values, size_t length) {
+    llvm::append_range(spec, values);
+    spec.append(length - values.size(), constant(0));
+  };
+  appendArray(op.getSizes(), TensorMapSpec::kMaxRank);
+  appendArray(op.getStrides(), TensorMapSpec::kMaxRank - 1);
+  appendArray(llvm::map_to_vector(op.getBox(), constant),
+              TensorMapSpec::kMaxRank);
+
+  Value map = calls.allocate(
+      LLVM::LLVMArrayType::get(rewriter.getI8Type(), sizeof(TensorMap)),
+      alignof(TensorMap));
+  calls.call("twrtEncodeTensorMap", {map, calls.spill(spec)});
+  rewriter.replaceOp(op, map);
+  return success();
+}
+
+namespace {
+struct ConvertTWNVToLLVMPass
+    : tw::impl::ConvertTWNVToLLVMPassBase<ConvertTWNVToLLVMPass> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    patterns.add(lowerPin)
+        .add(lowerSharedBase)
+        .add(lowerTensorMap)
+        .add(lowerWait)
+        .add(lowerWgmma);
+    walkAndApplyPatterns(getOperation(), std::move(patterns));
+  }
+};
+} // namespace

@@ -1,0 +1,243 @@
+//===- TWToNVVM.cpp - Kernels as warp-specialized code --------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Target/NVIDIA/Passes.h"
+
+#include "KernelLowering.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "tilework/Dialect/TW/Transforms/Passes.h"
+#include "tilework/Dialect/TWNV/TWNV.h"
+
+namespace mlir::tw {
+#define GEN_PASS_DEF_CONVERTTWTONVVMPASS
+#include "tilework/Target/NVIDIA/Passes.h.inc"
+} // namespace mlir::tw
+
+using namespace mlir;
+using namespace mlir::tw;
+
+//===----------------------------------------------------------------------===//
+// What Hopper cannot do
+//===----------------------------------------------------------------------===//
+
+static LogicalResult checkMma(MmaOp mma) {
+  // A block of an operand that is not K-major has to start a panel.
+  bool isKMajor[] = {mma.getA().getType().getContiguousDim() == 1,
+                     mma.getB().getType().getContiguousDim() ==
+                         mma.getSummedDimOfB()};
+  for (auto [dim, operand] :
+       llvm::enumerate(std::array{mma.getA(), mma.getB()})) {
+    int64_t size = mma.getTileType().getDimSize(dim);
+    int64_t panel = operand.getType().getLayout().getSwizzleBytes() * 8 /
+                    operand.getType().getElementType().getIntOrFloatBitWidth();
+    if (!isKMajor[dim] && size % panel != 0)
+      return mma.emitOpError()
+             << "takes parts of " << size
+             << " from an operand that is not contiguous along "
+                "K, which needs a multiple of "
+             << panel;
+  }
+  return success();
+}
+
+static LogicalResult checkSupported(KernelOp kernel) {
+  WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
+    if (auto mma = dyn_cast<MmaOp>(op))
+      return checkMma(mma);
+    if (isa<RingFillOp, StoreAsyncOp>(op))
+      for (Value operand : op->getOperands())
+        if (isa<MemRefType>(operand.getType()) &&
+            !kernel.getArgumentName(operand))
+          return op->emitOpError("needs an argument of the kernel itself, for "
+                                 "the host to describe it to TMA");
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+//===----------------------------------------------------------------------===//
+// Lowering
+//===----------------------------------------------------------------------===//
+
+static LogicalResult convertRoleBodies(KernelOp op, KernelLowering &kernel) {
+  MLIRContext *context = op.getContext();
+  TypeConverter converter;
+  converter.addConversion([](Type type) { return type; });
+  converter.addConversion(
+      [&](SharedType) { return IntegerType::get(context, 32); });
+  converter.addConversion(
+      [&](SlotType) { return IntegerType::get(context, 32); });
+  converter.addConversion([&](PendingType type, SmallVectorImpl<Type> &types) {
+    types.append({getShareType(type.getTile()), IntegerType::get(context, 1)});
+    return success();
+  });
+
+  RewritePatternSet patterns(context);
+  populateMmaPatterns(converter, patterns, kernel);
+  populateRingPatterns(converter, patterns, kernel);
+  populateStorePatterns(converter, patterns, kernel);
+  scf::populateSCFStructuralTypeConversions(converter, patterns);
+  ConversionTarget target(*context);
+  target.addIllegalOp<RingFillOp, StoreAsyncOp>();
+  target.markUnknownOpDynamicallyLegal(
+      [&](Operation *other) { return converter.isLegal(other); });
+  return applyPartialConversion(op, target, std::move(patterns));
+}
+
+/// Makes the CTA's barriers visible to all that use them, and waits for those.
+static void emitSync(NVVMBuilder &builder, bool acrossCluster) {
+  if (!acrossCluster) {
+    builder.create<NVVM::BarrierOp>();
+    return;
+  }
+  builder.create<NVVM::ClusterArriveOp>(/*aligned=*/nullptr);
+  builder.create<NVVM::ClusterWaitOp>(/*aligned=*/nullptr);
+}
+
+static void emitSetup(NVVMBuilder &builder, KernelLowering &kernel) {
+  Int warp = builder.wrap(kernel.warp);
+  builder.ifThen((warp | builder.wrap(kernel.lane)) == 0, [&] {
+    for (Value map : kernel.tensorMaps.getMaps())
+      builder.create<NVVM::PrefetchOp>(
+          /*cacheLevel=*/nullptr, /*evictPriority=*/nullptr, map,
+          /*predicate=*/Value(), /*tensormap=*/true);
+    for (Operation *ring : llvm::make_first_range(kernel.plan.rings))
+      emitRingSetup(builder, kernel, cast<RingOp>(ring));
+    builder.create<NVVM::FenceMbarrierInitOp>();
+  });
+  emitSync(builder, /*acrossCluster=*/kernel.rank != nullptr);
+}
+
+static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
+                     RoleOp role, const RolePlan &plan) {
+  NVVMBuilder builder(rewriter, role.getLoc());
+  if (std::optional<int64_t> atEntry = kernel.plan.entryRegisters;
+      atEntry && plan.registers != *atEntry)
+    builder.create<NVVM::SetMaxRegisterOp>(
+        plan.registers, plan.registers > *atEntry
+                            ? NVVM::SetMaxRegisterAction::increase
+                            : NVVM::SetMaxRegisterAction::decrease);
+  Int warp = builder.wrap(kernel.warp) - plan.firstWarp;
+  Int isUsed = role.getTotalWarps() % kWarpgroupWarps == 0
+                   ? builder.i1(true)
+                   : warp < role.getTotalWarps();
+  builder.ifThen(isUsed, [&] {
+    SmallVector<Value, 1> replica;
+    if (role.getReplicaIndex())
+      replica.push_back(warp / role.getWarps());
+    rewriter.inlineBlockBefore(role.getBody(), rewriter.getInsertionBlock(),
+                               rewriter.getInsertionPoint(), replica);
+    // Shared memory has to outlive the copies that read it.
+    if (plan.hasAsyncStores)
+      builder.create<NVVM::CpAsyncBulkWaitGroupOp>(0, rewriter.getUnitAttr());
+  });
+}
+
+/// Emits one chain of if and else, which ptxas needs to honor `setmaxnreg`.
+static void emitRoles(RewriterBase &rewriter, KernelLowering &kernel) {
+  OpBuilder::InsertionGuard guard(rewriter);
+  for (auto &[op, plan] : kernel.plan.roles) {
+    if (op == kernel.plan.roles.back().first) {
+      emitRole(rewriter, kernel, cast<RoleOp>(op), plan);
+      break;
+    }
+    IntBuilder builder(rewriter, op->getLoc());
+    auto branch = builder.create<scf::IfOp>(
+        builder.wrap(kernel.warp) <
+            plan.firstWarp + plan.warpgroups * kWarpgroupWarps,
+        /*withElseRegion=*/true);
+    rewriter.setInsertionPoint(branch.thenYield());
+    emitRole(rewriter, kernel, cast<RoleOp>(op), plan);
+    rewriter.setInsertionPoint(branch.elseYield());
+  }
+}
+
+static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
+  IRRewriter rewriter(op.getContext());
+  Operation *firstRole = plan.roles.front().first;
+  rewriter.setInsertionPoint(firstRole);
+  NVVMBuilder builder(rewriter, op.getLoc());
+  Type i32 = rewriter.getI32Type();
+
+  auto sharedBase = builder.create<twnv::SharedBaseOp>();
+  KernelLowering kernel(plan, sharedBase);
+  auto [warp, lane] = divMod(
+      builder.wrap(builder.create<gpu::ThreadIdOp>(gpu::Dimension::x)).to(i32),
+      kWarpSize);
+  // The shuffle tells ptxas that the index is the same for the whole warp.
+  Value operands[] = {builder.i32(-1), warp, builder.i32(0),
+                      builder.i32(kWarpSize - 1)};
+  kernel.warp =
+      builder.create<NVVM::ShflOp>(i32, operands[0], operands[1], operands[2],
+                                   operands[3], NVVM::ShflKind::idx, nullptr);
+  kernel.lane = lane;
+  if (llvm::any_of(llvm::make_second_range(plan.rings),
+                   [](const RingPlan &ring) { return ring.countPeers() > 1; }))
+    kernel.rank = builder.create<NVVM::ClusterId>(i32);
+  emitRingVariables(builder, kernel, op);
+  if (failed(convertRoleBodies(op, kernel)))
+    return failure();
+
+  rewriter.setInsertionPoint(firstRole);
+  if (!plan.rings.empty())
+    emitSetup(builder, kernel);
+  emitRoles(rewriter, kernel);
+  // No CTA may leave while another can still arrive at its barriers.
+  if (kernel.rank)
+    emitSync(builder, /*acrossCluster=*/true);
+  for (Operation *role : llvm::make_first_range(plan.roles))
+    rewriter.eraseOp(role);
+  return success();
+}
+
+static LogicalResult lowerKernel(KernelOp kernel, const Chip &chip) {
+  if (failed(checkKernel(kernel)) || failed(checkSupported(kernel)))
+    return failure();
+  FailureOr<KernelPlan> plan = planKernel(kernel, chip);
+  if (failed(plan))
+    return failure();
+
+  IRRewriter rewriter(kernel.getContext());
+  if (!plan->roles.empty()) {
+    // Only `scf` loops can carry the lowered form of a pending product.
+    kernel.walk([&](ForEachWorkOp loop) { expandWorkLoop(rewriter, loop); });
+    if (failed(lowerRoles(kernel, *plan)))
+      return failure();
+    kernel.setThreads(plan->threads);
+    kernel.setSharedBytes(plan->sharedBytes);
+  }
+  for (Operation *ring : llvm::make_first_range(plan->rings))
+    rewriter.eraseOp(ring);
+  if (plan->entryRegisters)
+    kernel->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
+                    rewriter.getI32IntegerAttr(
+                        static_cast<int32_t>(*plan->entryRegisters)));
+  return success();
+}
+
+namespace {
+struct ConvertTWToNVVMPass
+    : tw::impl::ConvertTWToNVVMPassBase<ConvertTWToNVVMPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<Chip> target = findChip(chip, getOperation()->getLoc());
+    if (failed(target))
+      return signalPassFailure();
+    getOperation()->walk([&](KernelOp kernel) {
+      if (failed(lowerKernel(kernel, *target)))
+        signalPassFailure();
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,57 @@
+//===- TensorMaps.h - TMA descriptors of a kernel's arguments ---*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_TARGET_NVIDIA_TENSORMAPS_H
+#define TILEWORK_LIB_TARGET_NVIDIA_TENSORMAPS_H
+
+#include "tilework/Dialect/TW/IR/TW.h"
+
+#include <map>
+
+namespace mlir::tw {
+
+/// Creates the host code that checks and describes the memrefs that a kernel
+/// copies with TMA.
+class TensorMaps {
+public:
+  /// Host code goes before `anchor`, an op directly under the kernel.
+  explicit TensorMaps(Operation *anchor) : anchor(anchor) {}
+
+  struct Access {
+    Value map;
+    /// From the contiguous dimension outwards.
+    SmallVector<Int> coordinates;
+  };
+
+  /// Describes the copy of `box` at `indices` of a kernel argument. A TMA store
+  /// writes whole 16-byte chunks, even past the end of a line, so a map for
+  /// stores ends with the last whole chunk.
+  Access access(IntBuilder &builder, Value memref, ValueRange indices,
+                SharedLayout box, bool isStore);
+
+  ArrayRef<Value> getMaps() const { return maps; }
+
+private:
+  /// What the maps of one memref have in common.
+  struct Tensor {
+    Value address, isEmpty;
+    SmallVector<Value> sizes, strides;
+    /// By the box's lines and their bytes.
+    std::map<std::pair<int64_t, int64_t>, Value> maps;
+  };
+
+  Tensor describe(IntBuilder &builder, Value memref, bool isStore);
+
+  Operation *anchor;
+  /// For loads, and for stores.
+  DenseMap<Value, Tensor> tensors[2];
+  SmallVector<Value> maps;
+};
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_LIB_TARGET_NVIDIA_TENSORMAPS_H

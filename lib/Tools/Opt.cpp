@@ -1,0 +1,57 @@
+//===- Opt.cpp - tilework-opt ---------------------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Tools/Tools.h"
+
+#include "ToolSupport.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "tilework/Compiler/Registration.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static Status optimize(StringRef input, StringRef output,
+                       const ParameterOption &parameters,
+                       DialectRegistry &registry) {
+  MlirOptMainConfig flags = MlirOptMainConfig::createFromCLOptions();
+  std::unique_ptr<llvm::MemoryBuffer> source =
+      llvm::MemoryBuffer::getMemBuffer("");
+  if (!flags.shouldShowDialects() && !flags.shouldListPasses())
+    TILEWORK_TRY(readText(input, source));
+
+  ParameterOverrides overrides;
+  TILEWORK_TRY(parseAssignments(parameters.definitions, overrides));
+  ParameterScope scope(std::move(overrides));
+  // The pipeline is set up after parsing, when the parameters are known.
+  MlirOptMainConfig config = flags;
+  std::string name = source->getBufferIdentifier().str();
+  config.setPassPipelineSetupFn([&](PassManager &pm) {
+    Location loc = FileLineColLoc::get(pm.getContext(), name, 0, 0);
+    return failure(failed(scope.verifyAllUsed(loc)) ||
+                   failed(flags.setupPassPipeline(pm)));
+  });
+
+  // Collected first, so that a failure leaves the output file as it was.
+  std::string result;
+  llvm::raw_string_ostream stream(result);
+  bool hasFailed =
+      failed(MlirOptMain(stream, std::move(source), registry, config));
+  if (!hasFailed || output == "-")
+    TILEWORK_TRY(writeFile(output, result));
+  return hasFailed ? Status::invalid("") : Status();
+}
+
+int tw::optMain(int argc, char **argv) {
+  registerPasses();
+  DialectRegistry registry;
+  registerDialects(registry);
+  ParameterOption parameters;
+  auto [input, output] = registerAndParseCLIOptions(
+      argc, argv, "Tilework optimizer driver\n", registry);
+  return finish(optimize(input, output, parameters, registry));
+}

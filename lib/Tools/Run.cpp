@@ -1,0 +1,204 @@
+//===- Run.cpp - tilework-run ---------------------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Tools/Tools.h"
+
+#include "Npy.h"
+#include "ToolSupport.h"
+#include "mlir/Support/DebugStringHelper.h"
+#include "llvm/ADT/APSInt.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+using tilework::emulator::EmulatorOptions;
+namespace cl = llvm::cl;
+
+namespace {
+enum class DeviceKind : uint8_t { Cpu, Gpu, Auto };
+
+struct Flags : ProgramFlags {
+  cl::opt<DeviceKind> device{
+      "device", cl::desc("Where kernels run"), cl::init(DeviceKind::Cpu),
+      cl::values(
+          clEnumValN(DeviceKind::Cpu, "cpu", "On the emulator (the default)"),
+          clEnumValN(DeviceKind::Gpu, "gpu", "On the first GPU"),
+          clEnumValN(DeviceKind::Auto, "auto",
+                     "On a GPU if one fits the target")),
+      cl::cat(getToolCategory())};
+  cl::list<std::string> inputs{
+      "arg", cl::desc("A .npy file, or a number, for an argument"),
+      cl::value_desc("NAME=VALUE"), cl::cat(getToolCategory())};
+  cl::list<std::string> outputs{
+      "out", cl::desc("Write an argument to a .npy file"),
+      cl::value_desc("NAME=PATH"), cl::cat(getToolCategory())};
+  cl::opt<std::string> entry{
+      "entry", cl::desc("The function to run if no argument is given"),
+      cl::init("main"), cl::cat(getToolCategory())};
+  cl::opt<int64_t> maxCtas{"max-ctas",
+                           cl::desc("Plan for at most this many resident CTAs"),
+                           cl::cat(getToolCategory())};
+  cl::opt<int64_t> resident{
+      "resident", cl::desc("How many CTAs the emulator runs at once"),
+      cl::init(EmulatorOptions().residentCtas), cl::cat(getToolCategory())};
+  cl::opt<uint64_t> seed{
+      "seed", cl::desc("Run emulated threads and copies in a random order"),
+      cl::cat(getToolCategory())};
+  cl::list<std::string> libraries{"shared-libs", cl::CommaSeparated,
+                                  cl::desc("Libraries that host code may call"),
+                                  cl::cat(getToolCategory())};
+};
+
+using Assignments = std::map<std::string, std::string>;
+} // namespace
+
+static Status chooseDevice(const Flags &flags, RunOptions &options) {
+  if (flags.maxCtas.getNumOccurrences())
+    options.maxCtas = flags.maxCtas;
+  if (flags.resident < 1 || flags.resident > EmulatorOptions::kMaxResidentCtas)
+    return Status::invalid("--resident is ", flags.resident.getValue(),
+                           ", but must be between 1 and ",
+                           EmulatorOptions::kMaxResidentCtas);
+  options.device = EmulatorOptions{flags.resident, flags.seed};
+  if (flags.device == DeviceKind::Cpu)
+    return {};
+
+  tilework::GpuInfo gpu;
+  Status found = tilework::queryGpu(/*ordinal=*/0, gpu);
+  if (flags.device == DeviceKind::Auto) {
+    bool fits = !found.failed() &&
+                flags.target == tilework::concat("sm_", gpu.capability, "a");
+    llvm::errs() << "note: running on " << (fits ? "GPU 0" : "the emulator")
+                 << '\n';
+    if (!fits)
+      return {};
+  }
+  options.device = tilework::GpuOptions{/*ordinal=*/0, /*stream=*/nullptr,
+                                        /*hostMemory=*/true};
+  return found;
+}
+
+static Status readScalar(StringRef text, const Signature::Argument &argument,
+                         HostArray &array) {
+  TILEWORK_TRY(array.allocate(argument.name, argument.type, {}));
+  auto *place = static_cast<std::byte *>(array.getValue().data);
+  int64_t integer = 0;
+  double real = 0;
+  if (text == "true" || text == "false")
+    text = text == "true" ? "1" : "0";
+  if (!text.getAsInteger(10, integer)
+          ? array.store(place, APSInt::get(integer))
+          : !text.getAsDouble(real) && array.store(place, APFloat(real)))
+    return {};
+  return Status::invalid(argument.name, " takes a number of type ",
+                         debugString(argument.type), ", not '", text.str(),
+                         "'");
+}
+
+/// Allocates an output, with the sizes that the inputs give its letters.
+static Status allocateOutput(const Signature::Argument &argument,
+                             const llvm::SmallDenseMap<int, int64_t> &sizes,
+                             HostArray &array) {
+  SmallVector<int64_t> shape(cast<MemRefType>(argument.type).getShape());
+  for (auto [dim, size] : llvm::enumerate(shape)) {
+    if (ShapedType::isDynamic(size) && !argument.labels.empty())
+      size = sizes.lookup_or(argument.labels[dim], size);
+    if (ShapedType::isDynamic(size))
+      return Status::invalid("no input gives dimension ", dim, " of ",
+                             argument.name,
+                             "; label it in tw.match_dims, or pass its first "
+                             "contents with --arg");
+  }
+  return array.allocate(argument.name, argument.type, shape);
+}
+
+static Status checkNames(const Signature &kernel, const Assignments &given) {
+  SmallVector<StringRef> names;
+  for (const Signature::Argument &argument : kernel.arguments)
+    names.push_back(argument.name);
+  for (const auto &[name, value] : given)
+    if (!llvm::is_contained(names, name))
+      return Status::invalid("@", kernel.name, " has no argument '", name,
+                             "'; its arguments are ", llvm::join(names, ", "));
+  return {};
+}
+
+static Status prepareArguments(const Signature &kernel,
+                               const Assignments &inputs,
+                               const Assignments &outputs,
+                               MutableArrayRef<HostArray> arrays) {
+  TILEWORK_TRY(checkNames(kernel, inputs));
+  TILEWORK_TRY(checkNames(kernel, outputs));
+  llvm::SmallDenseMap<int, int64_t> sizes;
+  for (auto [argument, array] : llvm::zip_equal(kernel.arguments, arrays)) {
+    bool isArray = isa<MemRefType>(argument.type);
+    auto input = inputs.find(argument.name);
+    if (input != inputs.end())
+      TILEWORK_TRY(isArray ? readNpy(input->second, argument, array)
+                           : readScalar(input->second, argument, array));
+    else if (!argument.isWritten || !outputs.count(argument.name))
+      return Status::invalid(
+          "argument ", argument.name, " is missing; give it with ",
+          argument.isWritten ? "--out " : "--arg ", argument.name, "=...");
+    for (auto [letter, size] : llvm::zip(argument.labels, array.getShape()))
+      sizes.try_emplace(letter, size);
+  }
+  for (auto [argument, array] : llvm::zip_equal(kernel.arguments, arrays))
+    if (!inputs.count(argument.name))
+      TILEWORK_TRY(allocateOutput(argument, sizes, array));
+  return {};
+}
+
+static Status runKernel(Program &program, const Flags &flags,
+                        const RunOptions &options) {
+  const Signature *kernel = nullptr;
+  TILEWORK_TRY(program.findKernel(flags.kernel, kernel));
+  Assignments inputs, outputs;
+  TILEWORK_TRY(parseAssignments(flags.inputs, inputs));
+  TILEWORK_TRY(parseAssignments(flags.outputs, outputs));
+  std::vector<HostArray> arrays(kernel->arguments.size());
+  TILEWORK_TRY(prepareArguments(*kernel, inputs, outputs, arrays));
+
+  TILEWORK_TRY(program.launch(
+      *kernel, llvm::map_to_vector(arrays, std::mem_fn(&HostArray::getValue)),
+      options));
+  for (auto [argument, array] : llvm::zip_equal(kernel->arguments, arrays))
+    if (auto output = outputs.find(argument.name); output != outputs.end())
+      TILEWORK_TRY(writeFile(output->second, encodeNpy(array)));
+  return {};
+}
+
+static Status run(const Flags &flags) {
+  RunOptions options;
+  TILEWORK_TRY(chooseDevice(flags, options));
+  ProgramOptions programOptions;
+  programOptions.libraries = {flags.libraries.begin(), flags.libraries.end()};
+  std::unique_ptr<Program> program;
+  TILEWORK_TRY(flags.load(programOptions, program));
+  TILEWORK_TRY(program->prepare(
+      std::holds_alternative<tilework::GpuOptions>(options.device)));
+  llvm::errs() << program->takeWarnings();
+
+  bool namesKernel =
+      !flags.inputs.empty() || !flags.outputs.empty() || !flags.kernel.empty();
+  if (!namesKernel && program->hasEntryPoint(flags.entry))
+    return program->call(flags.entry, options);
+  const Signature *kernel = nullptr;
+  if (flags.entry.getNumOccurrences() ||
+      (!namesKernel && program->findKernel("", kernel).failed()))
+    return Status::invalid(
+        "nothing to run: give a kernel and its arguments, or else a "
+        "function @",
+        flags.entry.getValue(), " without arguments and results");
+  return runKernel(*program, flags, options);
+}
+
+int tw::runMain(int argc, char **argv) {
+  Flags flags;
+  parseCommandLine(argc, argv,
+                   "Runs a Tilework kernel on .npy files, or runs @main\n");
+  return finish(run(flags));
+}

@@ -1,0 +1,55 @@
+"""Runs each test that takes `device` on the emulator and, where there is one, on a GPU."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+DTYPES = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32, "i32": np.int32}
+
+
+class Emulator:
+    """Holds data in NumPy arrays."""
+
+    def array(self, values, dtype):
+        return np.array(values, DTYPES[dtype], order="C")
+
+    def numpy(self, array):
+        return array.astype(np.float64)
+
+
+class Torch:
+    """Holds data in PyTorch tensors."""
+
+    def __init__(self, torch, device):
+        self.torch, self.device = torch, device
+
+    def array(self, values, dtype):
+        torch_dtype = getattr(self.torch, np.dtype(DTYPES[dtype]).name)
+        tensor = self.torch.from_numpy(np.array(values, np.float64, order="C"))
+        return tensor.to(self.device).to(torch_dtype)
+
+    def numpy(self, array):
+        return array.double().cpu().numpy()
+
+
+@pytest.fixture
+def gpu():
+    torch = pytest.importorskip("torch", reason="GPU test skipped: PyTorch is not installed")
+    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("GPU test skipped: there is no Hopper GPU")
+    return Torch(torch, "cuda")
+
+
+@pytest.fixture
+def torch_cpu():
+    return Torch(pytest.importorskip("torch"), "cpu")
+
+
+@pytest.fixture(params=["emulator", "gpu"])
+def device(request):
+    return Emulator() if request.param == "emulator" else request.getfixturevalue("gpu")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2026)

@@ -1,0 +1,139 @@
+"""One view of NumPy arrays and PyTorch tensors. Never imports PyTorch itself."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from ._library import EMULATOR
+
+# By MLIR's name, the name that NumPy, ml_dtypes and PyTorch share.
+_LIBRARY_NAMES = {
+    "bf16": "bfloat16",
+    "f16": "float16",
+    "f32": "float32",
+    "f64": "float64",
+    "i1": "bool",
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+}
+_MLIR_NAMES = {library: mlir for mlir, library in _LIBRARY_NAMES.items()}
+
+
+def dtype_name(dtype: Any) -> str:
+    """Returns MLIR's name for a type of NumPy or PyTorch, or for a name of either."""
+    if isinstance(dtype, type):
+        dtype = np.dtype(dtype)
+    name = str(dtype).removeprefix("torch.")
+    return _MLIR_NAMES.get(name, name)
+
+
+_cached_dtype_name = functools.cache(dtype_name)
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    library_name = _LIBRARY_NAMES["i64" if name == "index" else name]
+    return np.dtype(getattr(ml_dtypes, library_name, library_name))
+
+
+class Array(NamedTuple):
+    """What a kernel needs to know about an array. Strides count elements."""
+
+    source: Any
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: str
+    itemsize: int
+    device: int
+
+    @property
+    def is_writable(self) -> bool:
+        """False if the array is read-only, or if its elements may share memory."""
+        if isinstance(self.source, np.ndarray) and not self.source.flags.writeable:
+            return False
+        span = 1
+        for stride, size in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if size > 1 and stride < span:
+                return 0 in self.shape
+            span += (size - 1) * stride
+        return True
+
+    def may_overlap(self, other: "Array") -> bool:
+        (begin, end), (other_begin, other_end) = self._bounds(), other._bounds()
+        return begin < other_end and other_begin < end
+
+    def _bounds(self) -> tuple[int, int]:
+        begin, end = self.address, self.address + self.itemsize
+        for size, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                begin += (size - 1) * stride * self.itemsize
+            else:
+                end += (size - 1) * stride * self.itemsize
+        return begin, end
+
+    def transposed(self) -> "Array":
+        """Returns the transposed view. Its `source` is still the original."""
+        return Array(self.source, self.address, self.shape[::-1], self.strides[::-1], *self[4:])
+
+    def new(self, shape: Sequence[int], dtype: str) -> Any:
+        """Allocates an array of the same library, on the same device, aligned to 16 bytes."""
+        if not isinstance(self.source, np.ndarray):
+            torch_dtype = getattr(sys.modules["torch"], _LIBRARY_NAMES[dtype])
+            return self.source.new_empty(shape, dtype=torch_dtype)
+        return np.empty(shape, numpy_dtype(dtype))
+
+
+def view(value: Any, name: str) -> Array:
+    if isinstance(value, np.ndarray):
+        return _view_numpy(value, name)
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, torch.Tensor):
+        raise TypeError(f"{name} must be a NumPy array or a PyTorch tensor, not {type(value)}")
+    if value.requires_grad and torch.is_grad_enabled():
+        raise ValueError(f"{name} requires a gradient, but Tilework has none; use torch.no_grad()")
+    if value.layout != torch.strided or value.is_neg() or not (value.is_cuda or value.is_cpu):
+        raise ValueError(f"{name} must be a plain strided tensor on a CUDA device or the CPU")
+    return Array(
+        value,
+        value.data_ptr(),
+        tuple(value.shape),
+        value.stride(),
+        _cached_dtype_name(value.dtype),
+        value.element_size(),
+        value.get_device() if value.is_cuda else EMULATOR,
+    )
+
+
+def _view_numpy(value: np.ndarray[Any, Any], name: str) -> Array:
+    itemsize = value.itemsize
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array; fill it first")
+    if not itemsize or any(stride % itemsize for stride in value.strides):
+        raise ValueError(f"{name} has strides that are not whole elements; copy it")
+    strides = tuple(stride // itemsize for stride in value.strides)
+    dtype = _cached_dtype_name(value.dtype)
+    return Array(value, value.ctypes.data, value.shape, strides, dtype, itemsize, EMULATOR)
+
+
+def common_device(arrays: dict[str, Array]) -> int:
+    devices = {array.device for array in arrays.values()}
+    if len(devices) > 1:
+        places = ", ".join(
+            f"{name} is on {'the CPU' if array.device == EMULATOR else f'cuda:{array.device}'}"
+            for name, array in arrays.items()
+        )
+        raise ValueError(f"all arrays must be on one device, but {places}")
+    return devices.pop() if devices else EMULATOR
+
+
+def current_stream(device: int) -> int:
+    if device == EMULATOR:
+        return 0
+    stream: int = sys.modules["torch"].cuda.current_stream(device).cuda_stream
+    return stream

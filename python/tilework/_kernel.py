@@ -1,0 +1,178 @@
+"""Compiling and launching any kernel."""
+
+import codecs
+import json
+import numbers
+import operator
+import os
+import struct
+import warnings
+import weakref
+from collections.abc import Sequence
+from ctypes import c_char_p, c_void_p
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _arrays, _library
+from ._arrays import Array
+
+#: The directory of the kernels that come with Tilework.
+KERNELS = Path(__file__).with_name("kernels")
+
+DEFAULT_TARGET = "sm_90a"
+
+
+class Argument(NamedTuple):
+    name: str
+    dtype: str
+    #: None for a scalar.
+    rank: int | None
+    is_written: bool
+
+
+class Kernel:
+    """A `tw.kernel` with its parameters bound. Call it with its arguments, outputs last."""
+
+    def __init__(self, source: _library.Source) -> None:
+        self._library = _library.load()
+        self._handle = c_void_p()
+        _library.check(self._library.tileworkKernelCreate(source, self._handle))
+        signature = json.loads(_library.text())
+        weakref.finalize(self, self._library.tileworkKernelDestroy, self._handle)
+        self._prepared: set[int] = set()
+        self.name: str = signature["name"]
+        self.arguments = tuple(Argument(**argument) for argument in signature["arguments"])
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name}({', '.join(argument.name for argument in self.arguments)})>"
+
+    @property
+    def ptx(self) -> str:
+        _library.check(self._library.tileworkKernelEmitPtx(self._handle))
+        return _library.text()
+
+    def __call__(self, *values: Any, max_ctas: int | None = None) -> None:
+        """Launches the kernel on the device of its arrays. No array is copied."""
+        if len(values) != len(self.arguments):
+            raise TypeError(f"{self!r} takes {len(self.arguments)} arguments, not {len(values)}")
+        checked = {
+            argument.name: _check(argument, value)
+            for argument, value in zip(self.arguments, values, strict=True)
+        }
+        arrays = {name: value for name, value in checked.items() if isinstance(value, Array)}
+        self._launch(list(checked.values()), _arrays.common_device(arrays), max_ctas)
+
+    def _launch(self, values: Sequence[Array | int], device: int, max_ctas: int | None) -> None:
+        """Launches with checked arrays, and the bits of scalars."""
+        limit = check_max_ctas(max_ctas)
+        if device not in self._prepared:
+            _library.check(self._library.tileworkKernelPrepare(self._handle, device))
+            if message := _library.text():
+                warnings.warn(message, RuntimeWarning, stacklevel=3)
+            self._prepared.add(device)
+        words: list[int] = []
+        for value in values:
+            words += (
+                [value] if isinstance(value, int) else (value.address, *value.shape, *value.strides)
+            )
+        packed = struct.pack(f"{len(words)}q", *words)
+        stream = _arrays.current_stream(device)
+        _library.check(
+            self._library.tileworkKernelLaunch(
+                self._handle, packed, len(words), device, stream, limit
+            )
+        )
+
+
+def check_max_ctas(max_ctas: int | None) -> int:
+    """Returns the limit as the library takes it: 0 for none."""
+    if max_ctas is None:
+        return 0
+    if not isinstance(max_ctas, numbers.Integral):
+        raise TypeError(f"max_ctas must be an integer, not {type(max_ctas)}")
+    if max_ctas < 1:
+        raise ValueError(f"max_ctas is {max_ctas}, but must be positive")
+    return min(int(max_ctas), 2**31 - 1)
+
+
+def _check(argument: Argument, value: Any) -> Array | int:
+    if argument.rank is None:
+        return _scalar_bits(argument, value)
+    array = _arrays.view(value, argument.name)
+    if array.dtype != ("i64" if argument.dtype == "index" else argument.dtype):
+        raise TypeError(f"{argument.name} has type {array.dtype}, but needs {argument.dtype}")
+    if len(array.shape) != argument.rank:
+        raise ValueError(
+            f"{argument.name} has {len(array.shape)} dimensions, but needs {argument.rank}"
+        )
+    if argument.is_written and not array.is_writable:
+        raise ValueError(f"{argument.name} is an output, but is read-only or overlaps itself")
+    return array
+
+
+def _scalar_bits(argument: Argument, value: Any) -> int:
+    is_integer = argument.dtype.startswith("i")
+    if not isinstance(value, numbers.Integral if is_integer else numbers.Real):
+        raise TypeError(f"{argument.name} must be a number of type {argument.dtype}, not {value!r}")
+    if not is_integer:
+        raw = np.array(value, _arrays.numpy_dtype(argument.dtype)).tobytes()
+        return int.from_bytes(raw.ljust(8, b"\0"), "little", signed=True)
+    number = operator.index(value)  # type: ignore[arg-type]
+    width = 64 if argument.dtype == "index" else int(argument.dtype[1:])
+    if not -(2 ** (width - 1)) <= number < min(2**width, 2**63):
+        raise ValueError(f"{argument.name} is {number}, which does not fit in {argument.dtype}")
+    return number
+
+
+def _spell(name: str, value: Any) -> bytes:
+    if isinstance(value, bool):
+        text = str(value).lower()
+    elif isinstance(value, float):
+        # MLIR needs a point in a float.
+        text = f"{value:.17e}"
+    elif isinstance(value, str | numbers.Integral):
+        text = str(value)
+    else:
+        text = _arrays.dtype_name(value)
+    if "\0" in text:
+        raise ValueError(f"parameter {name} holds a null character")
+    return text.encode()
+
+
+def compile(
+    path_or_text: str | os.PathLike[str],
+    target: str | None = None,
+    *,
+    kernel: str | None = None,
+    **parameters: Any,
+) -> Kernel:
+    """Compiles a `tw.kernel` from a file, or from its text.
+
+    `parameters` override the source's, as `-D` does: numbers, booleans, the types of NumPy and
+    PyTorch, or MLIR text. `kernel` names the kernel if the source has several.
+    """
+    if not isinstance(path_or_text, str | os.PathLike):
+        raise TypeError(f"expected a path or the text of a kernel, not {type(path_or_text)}")
+    if not isinstance(target, str | None):
+        raise TypeError(f"target must be a string such as {DEFAULT_TARGET!r}, not {target!r}")
+    if isinstance(path_or_text, str) and "{" in path_or_text and not os.path.isfile(path_or_text):
+        path, text = b"<string>", path_or_text.encode()
+    else:
+        path, text = os.fsencode(path_or_text), Path(path_or_text).read_bytes()
+    text = text.removeprefix(codecs.BOM_UTF8)
+    pairs = [
+        part for name, value in parameters.items() for part in (name.encode(), _spell(name, value))
+    ]
+    return Kernel(
+        _library.Source(
+            text,
+            len(text),
+            path,
+            (kernel or "").encode(),
+            (target or DEFAULT_TARGET).encode(),
+            (c_char_p * len(pairs))(*pairs),
+            len(parameters),
+        )
+    )

@@ -1,0 +1,60 @@
+"""The C interface of libTilework, as declared in tilework-c/Program.h."""
+
+import ctypes
+import functools
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import NamedTuple
+
+EMULATOR = -1
+_INVALID = 1
+
+
+class Source(ctypes.Structure):
+    _fields_ = (
+        ("text", c_char_p),
+        ("length", c_size_t),
+        ("path", c_char_p),
+        ("kernel", c_char_p),
+        ("target", c_char_p),
+        ("parameters", POINTER(c_char_p)),
+        ("num_parameters", c_size_t),
+    )
+
+
+@functools.cache
+def load() -> ctypes.CDLL:
+    library = ctypes.CDLL(str(Path(__file__).with_name("libTilework.so")))
+    library.tileworkGetText.restype = c_char_p
+    library.tileworkKernelCreate.argtypes = (POINTER(Source), POINTER(c_void_p))
+    library.tileworkKernelDestroy.argtypes = (c_void_p,)
+    library.tileworkKernelDestroy.restype = None
+    library.tileworkKernelEmitPtx.argtypes = (c_void_p,)
+    library.tileworkKernelPrepare.argtypes = (c_void_p, c_int)
+    library.tileworkKernelLaunch.argtypes = (c_void_p, c_char_p, c_size_t, c_int, c_void_p, c_int64)
+    library.tileworkQueryDevice.argtypes = (c_int, POINTER(c_int), POINTER(c_int))
+    library.tileworkToolMain.argtypes = (c_char_p, c_int, POINTER(c_char_p))
+    return library
+
+
+def text() -> str:
+    """Returns the text that this thread's last call left."""
+    raw: bytes = load().tileworkGetText()
+    return raw.decode(errors="replace")
+
+
+def check(status: int) -> None:
+    if status:
+        raise (ValueError if status == _INVALID else RuntimeError)(text())
+
+
+class DeviceInfo(NamedTuple):
+    sm_count: int
+    capability: int
+
+
+@functools.cache
+def query_device(device: int) -> DeviceInfo:
+    sm_count, capability = c_int(), c_int()
+    check(load().tileworkQueryDevice(device, sm_count, capability))
+    return DeviceInfo(sm_count.value, capability.value)

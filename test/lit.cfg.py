@@ -1,0 +1,27 @@
+import os
+import shlex
+
+import lit.formats
+
+config.name = "Tilework"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.dirname(__file__)
+config.test_exec_root = os.path.join(config.build_root, "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [os.path.join(config.build_root, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
+)
+for name in ("CUDA_HOME", "CUDA_PATH", "TILEWORK_PTXAS", "ASAN_OPTIONS", "UBSAN_OPTIONS"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]
+
+for name, path in {
+    "%{build}": config.build_root,
+    "%{kernels}": os.path.join(config.source_root, "kernels"),
+    "%{llvm-lib}": config.llvm_lib_dir,
+    "%{python}": config.python,
+    "%{source}": config.source_root,
+}.items():
+    config.substitutions.append((name, shlex.quote(path)))
