@@ -31,14 +31,16 @@ void NVVMBuilder::onElectedThread(function_ref<void()> emit) {
 
 void NVVMBuilder::syncWarp() { create<NVVM::SyncWarpOp>(i32(-1)); }
 
-void NVVMBuilder::forLoop(Int begin, Int end, int64_t step, function_ref<void(Int)> emitBody) {
+void NVVMBuilder::forLoop(Int begin, Int end, int64_t step,
+                          function_ref<void(Int)> emitBody) {
   auto loop = create<scf::ForOp>(begin, end, constant(step, begin.getType()));
   OpBuilder &builder = getOpBuilder();
   MLIRContext *context = builder.getContext();
-  auto noUnrolling = LLVM::LoopUnrollAttr::get(context, builder.getBoolAttr(true), {}, {}, {}, {}, {}, {});
-  loop->setAttr("loop_annotation",
-                LLVM::LoopAnnotationAttr::get(context, {}, {}, {}, noUnrolling, {}, {}, {}, {},
-                                              {}, {}, {}, {}, {}, {}, {}));
+  auto noUnrolling = LLVM::LoopUnrollAttr::get(
+      context, builder.getBoolAttr(true), {}, {}, {}, {}, {}, {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, noUnrolling, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}, {}));
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(loop.getBody());
   emitBody(wrap(loop.getInductionVar()));

@@ -27,7 +27,8 @@ public:
   void onElectedThread(function_ref<void()> emit);
   void syncWarp();
   /// Emits a loop over [begin, end) that is not unrolled.
-  void forLoop(Int begin, Int end, int64_t step, function_ref<void(Int)> emitBody);
+  void forLoop(Int begin, Int end, int64_t step,
+               function_ref<void(Int)> emitBody);
 
   /// An i32 variable of the thread, which LLVM promotes to a register.
   Value createVariable();

@@ -192,7 +192,8 @@ private:
       int64_t ownLines = layout.lines / numSharers;
       SharedLayout box = {chooseBoxLines(ownLines), layout.getSwizzleBytes()};
       TensorMaps::Access source = kernel.tensorMaps.access(
-          builder, op.getSources()[index], op.getIndices()[index], box, /*isStore=*/false);
+          builder, op.getSources()[index], op.getIndices()[index], box,
+          /*isStore=*/false);
       int64_t elementBytes = tile.getElementType().getIntOrFloatBitWidth() / 8;
 
       for (int64_t byte = 0; byte < layout.lineBytes; byte += box.lineBytes)

@@ -131,8 +131,8 @@ private:
       std::swap(offsets[0], offsets[1]);
     SharedLayout box = getBox(stripWidth);
     builder.onElectedThread([&] {
-      auto [map, coordinates] = kernel.tensorMaps.access(builder, op.getMemref(),
-                                                         op.getIndices(), box, /*isStore=*/true);
+      auto [map, coordinates] = kernel.tensorMaps.access(
+          builder, op.getMemref(), op.getIndices(), box, /*isStore=*/true);
       for (auto [coordinate, offset] : llvm::zip(coordinates, offsets))
         coordinate = coordinate + offset;
       builder.create<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(
@@ -146,17 +146,21 @@ private:
 
   /// Copies what lies past the last whole chunk of the memref's lines, which
   /// TMA cannot write. Each lane takes whole lines.
-  void copyLineEnds(Int buffer, SharedLayout box, Int elementOffset, Int lineOffset) {
+  void copyLineEnds(Int buffer, SharedLayout box, Int elementOffset,
+                    Int lineOffset) {
     TypedValue<MemRefType> memref = op.getMemref();
     size_t firstTileDim = op.getIndices().size() - 2;
     size_t inner = firstTileDim + *getContiguousDim(memref.getType());
     size_t outer = 2 * firstTileDim + 1 - inner;
     auto getSize = [&](size_t dim) {
-      return builder.pure<memref::DimOp>(memref, memref, dim).to(lane.getType());
+      return builder.pure<memref::DimOp>(memref, memref, dim)
+          .to(lane.getType());
     };
     SmallVector<Int> origin = builder.wrap(op.getIndices());
-    Int firstElement = origin[inner] + elementOffset, firstLine = origin[outer] + lineOffset;
-    Int size = getSize(inner), rest = size % (SharedLayout::kChunkBytes / elementBytes);
+    Int firstElement = origin[inner] + elementOffset,
+        firstLine = origin[outer] + lineOffset;
+    Int size = getSize(inner),
+        rest = size % (SharedLayout::kChunkBytes / elementBytes);
     Int start = size - rest - firstElement;
     Int isNeeded = (rest != 0) & (start < box.lineBytes / elementBytes);
     for (size_t dim : llvm::seq(firstTileDim))
@@ -168,11 +172,14 @@ private:
         builder.forLoop(start, start + rest, 1, [&](Int element) {
           Value value = builder.create<LLVM::LoadOp>(
               tile.getElementType(),
-              builder.sharedPointer(buffer + box.getOffset(line, element * elementBytes)));
+              builder.sharedPointer(
+                  buffer + box.getOffset(line, element * elementBytes)));
           origin[inner] = firstElement + element;
           origin[outer] = firstLine + line;
           builder.create<memref::StoreOp>(
-              value, memref, toValues(llvm::map_to_vector(origin, std::mem_fn(&Int::toIndex))));
+              value, memref,
+              toValues(
+                  llvm::map_to_vector(origin, std::mem_fn(&Int::toIndex))));
         });
       });
     });

@@ -97,7 +97,7 @@ static LogicalResult convertRoleBodies(KernelOp op, KernelLowering &kernel) {
 /// Makes the CTA's barriers visible to all that use them, and waits for those.
 static void emitSync(NVVMBuilder &builder, bool acrossCluster) {
   if (!acrossCluster) {
-    builder.create<NVVM::BarrierOp>();
+    builder.create<gpu::BarrierOp>();
     return;
   }
   builder.create<NVVM::ClusterArriveOp>(/*aligned=*/nullptr);

@@ -28,7 +28,8 @@ static int64_t getElementBytes(Value memref) {
   return cast<MemRefType>(memref.getType()).getElementTypeBitWidth() / 8;
 }
 
-TensorMaps::Tensor TensorMaps::describe(IntBuilder &builder, Value memref, bool isStore) {
+TensorMaps::Tensor TensorMaps::describe(IntBuilder &builder, Value memref,
+                                        bool isStore) {
   auto type = cast<MemRefType>(memref.getType());
   StringRef name = cast<KernelOp>(anchor->getParentOp())
                        .getArgumentName(memref)
@@ -93,7 +94,8 @@ TensorMaps::Tensor TensorMaps::describe(IntBuilder &builder, Value memref, bool 
 }
 
 TensorMaps::Access TensorMaps::access(IntBuilder &builder, Value memref,
-                                      ValueRange indices, SharedLayout box, bool isStore) {
+                                      ValueRange indices, SharedLayout box,
+                                      bool isStore) {
   auto [entry, isNew] = tensors[isStore].try_emplace(memref);
   Tensor &tensor = entry->second;
   Access result;
