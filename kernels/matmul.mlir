@@ -8,9 +8,13 @@
 #stages = #tw.param<"stages", 4>
 #scheduler = #tw.param<"scheduler", #tw.scheduler<order = swizzle<16>, cluster = [2, 1]>>
 
-// The warpgroups that multiply. Each owns WM rows of the tile.
-#groups = #tw.param<"groups", #tw.calc<#BM ceildiv 64>>
-#WM     = #tw.calc<#BM floordiv #groups>
+// The warpgroups that multiply each own WM x WN of the tile. They lie along M,
+// or along N if the scheduler swaps the operands, which lets BM be as small as 8.
+#swap   = #tw.calc<swaps(#scheduler)>
+#groups = #tw.param<"groups", #tw.calc<select(#swap, #BN, #BM) ceildiv 64>>
+#WM     = #tw.calc<#BM floordiv select(#swap, 1, #groups)>
+#WN     = #tw.calc<#BN floordiv select(#swap, #groups, 1)>
+#layout = #tw.wgmma<transposed = #swap>
 
 !in  = !tw.param<"dtype", bf16>
 !out = !tw.param<"out_dtype", !in>
@@ -25,8 +29,8 @@
 !a    = !tw.shared<[#BM, #BK], !in, #a_major>
 !b    = !tw.shared<[#BN, #BK], !in, #b_major>
 !ring = !tw.ring<#stages, [!a, !b]>
-!acc  = !tw.regs<[#WM, #BN], f32, #tw.wgmma>
-!c    = !tw.regs<[#WM, #BN], !out, #tw.wgmma>
+!acc  = !tw.regs<[#WM, #WN], f32, #layout>
+!c    = !tw.regs<[#WM, #WN], !out, #layout>
 !due  = !tw.pending<!acc>
 
 tw.kernel @matmul(%A: !A, %B: !B, %C: !C) {
@@ -50,18 +54,22 @@ tw.kernel @matmul(%A: !A, %B: !B, %C: !C) {
     tw.for_each_work %work in %schedule {
       %k_begin, %k_end = tw.work.range %work
       %zero = tw.mma.zero : !due
-      %total = scf.for %k = %k_begin to %k_end step %step iter_args(%sum = %zero) -> !due : i32 {
+      %product = scf.for %k = %k_begin to %k_end step %step iter_args(%sum = %zero) -> !due : i32 {
         %slot, %a, %b = tw.ring.take %ring : !ring
         %more = tw.mma %a, %b transposed into %sum part %group : !a, !b, !due
         tw.ring.release %slot after %more : !due
         scf.yield %more : !due
       }
-      %acc = tw.await %total : !due
+      %acc = tw.await %product : !due
 
-      // The epilogue: any arith or math op on %acc can go here.
-      %c = tw.cast %acc : !acc to !c
-      %m, %n = tw.work.part %group of %work : !acc
-      tw.store_async %c, %C[%m, %n] : !c, !C
+      // Under a split, one of a tile's items gets the sum of them all.
+      %total, %is_total = tw.split.reduce %acc part %group of %work : !acc
+      scf.if %is_total {
+        // The epilogue: any arith or math op on %total can go here.
+        %c = tw.cast %total : !acc to !c
+        %m, %n = tw.work.part %group of %work : !acc
+        tw.store_async %c, %C[%m, %n] : !c, !C
+      }
     }
   }
 }

@@ -45,6 +45,19 @@ typedef struct TileworkSource {
   size_t numParameters;
 } TileworkSource;
 
+typedef struct TileworkLaunch {
+  int32_t device;
+  /// The count of `split_k<?>`.
+  int32_t partitions;
+  /// The most CTAs to plan for, or 0 for no limit.
+  int64_t maxCtas;
+  void *stream;
+  /// Returns GPU memory that no other work touches until the launch has ended,
+  /// or null. Only a reduction calls it.
+  void *(*allocate)(size_t bytes, void *context);
+  void *context;
+} TileworkLaunch;
+
 // NOLINTEND(modernize-use-using,performance-enum-size)
 
 /// Returns the text that this thread's last call left: the cause of a failure,
@@ -64,10 +77,10 @@ TileworkStatus tileworkKernelPrepare(TileworkKernel *kernel, int device);
 
 /// Launches on a stream of a GPU, or runs to the end on the emulator. For each
 /// array, `arguments` has its address, its sizes and its strides in elements;
-/// for each scalar, its bits. A `maxCtas` of 0 sets no limit.
+/// for each scalar, its bits.
 TileworkStatus tileworkKernelLaunch(TileworkKernel *kernel,
                                     const int64_t *arguments, size_t count,
-                                    int device, void *stream, int64_t maxCtas);
+                                    const TileworkLaunch *launch);
 
 /// Returns the number of SMs of a device, and a compute capability such as 90.
 TileworkStatus tileworkQueryDevice(int device, int *smCount, int *capability);

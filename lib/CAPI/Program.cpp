@@ -94,7 +94,7 @@ TileworkStatus tileworkKernelPrepare(TileworkKernel *kernel, int device) {
 
 TileworkStatus tileworkKernelLaunch(TileworkKernel *kernel,
                                     const int64_t *arguments, size_t count,
-                                    int device, void *stream, int64_t maxCtas) {
+                                    const TileworkLaunch *launch) {
   return report([&] {
     ArrayRef<int64_t> words(arguments, count);
     SmallVector<ArgumentValue, 16> values;
@@ -116,11 +116,16 @@ TileworkStatus tileworkKernelLaunch(TileworkKernel *kernel,
                              " values too many");
 
     RunOptions options;
-    if (device != TileworkEmulator)
-      options.device =
-          tilework::GpuOptions{device, stream, /*hostMemory=*/false};
-    if (maxCtas != 0)
-      options.maxCtas = maxCtas;
+    auto allocate = [launch](size_t bytes) {
+      return launch->allocate ? launch->allocate(bytes, launch->context)
+                              : nullptr;
+    };
+    if (launch->device != TileworkEmulator)
+      options.device = tilework::GpuOptions{launch->device, launch->stream,
+                                            /*hostMemory=*/false, allocate};
+    if (launch->maxCtas != 0)
+      options.plan.maxCtas = launch->maxCtas;
+    options.plan.partitions = launch->partitions;
     return kernel->program->launch(*kernel->signature, values, options);
   });
 }

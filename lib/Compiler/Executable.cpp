@@ -91,7 +91,7 @@ Status Executable::run(StringRef name, void **arguments,
   if (!function)
     return Status::invalid("the program has no function @", name.str());
   auto runOn = [&](Device &device) {
-    return runHostFunction(function, arguments, device, options.maxCtas);
+    return runHostFunction(function, arguments, device, options.plan);
   };
   if (const auto *gpu = std::get_if<GpuOptions>(&options.device))
     return gpuProgram->withDevice(*gpu, runOn);

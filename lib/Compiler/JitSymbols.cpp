@@ -56,8 +56,11 @@ const llvm::StringMap<void *> &mlir::tw::getJitSymbols() {
   static const llvm::StringMap<void *> symbols = {
       TILEWORK_EMULATOR_FUNCTIONS(TILEWORK_EMULATOR_SYMBOL)
       TILEWORK_SYMBOL(twrtBind)
+      TILEWORK_SYMBOL(twrtCounters)
       TILEWORK_SYMBOL(twrtEncodeTensorMap)
       TILEWORK_SYMBOL(twrtLaunch)
+      TILEWORK_SYMBOL(twrtPartials)
+      TILEWORK_SYMBOL(twrtPartitions)
       TILEWORK_SYMBOL(twrtRequire)
       TILEWORK_SYMBOL(twrtResidentCtas)
       {"__extendhfsf2", erase(extend<APFloatBase::IEEEhalf>)},

@@ -42,6 +42,14 @@ void tw::buildLowerToGPUPipeline(OpPassManager &pm,
   addCleanup(pm);
 }
 
+void tw::buildLowerToCPUPipeline(OpPassManager &pm) {
+  pm.addPass(createInlinerPass());
+  pm.addPass(createConvertScheduleToSCFPass());
+  pm.addPass(createGpuKernelOutliningPass());
+  pm.addPass(createSerializeLaunchesPass());
+  addCleanup(pm);
+}
+
 static void addLoweringToLLVM(OpPassManager &pm, const LoweringOptions &options,
                               std::unique_ptr<Pass> lowerInstructions) {
   buildLowerToGPUPipeline(pm, options);

@@ -56,9 +56,6 @@ struct Program::State {
 
   Status run(StringRef function, void **arguments,
              const RunOptions &runOptions) {
-    if (runOptions.maxCtas && *runOptions.maxCtas < 1)
-      return Status::invalid("max_ctas is ", *runOptions.maxCtas,
-                             ", but must be positive");
     Executable *executable = nullptr;
     TILEWORK_TRY(getExecutable(
         std::holds_alternative<tilework::GpuOptions>(runOptions.device),

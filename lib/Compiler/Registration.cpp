@@ -74,6 +74,10 @@ void tw::registerPasses() {
       "Lower everything to the LLVM dialect and emulator calls",
       buildLowerToEmulatorPipeline);
 
+  PassPipelineRegistration<>("tw-lower-to-cpu",
+                             "Lower schedules and launches to sequential code",
+                             buildLowerToCPUPipeline);
+
   registerTransformsPasses();
   registerGpuKernelOutliningPass();
   registerGpuLaunchSinkIndexComputationsPass();

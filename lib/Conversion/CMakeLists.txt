@@ -1,4 +1,5 @@
 add_tilework_library(TileworkScheduleToSCF
+  DeviceScheduleBuilder.cpp
   ScheduleToSCF.cpp
 
   DEPENDS TileworkTransforms
@@ -9,6 +10,7 @@ add_tilework_library(TileworkConversion
   HostChecks.cpp
   HostToLLVM.cpp
   OutlineKernels.cpp
+  SerializeLaunches.cpp
   TileToThread.cpp
 
   DEPENDS TileworkScheduleToSCF

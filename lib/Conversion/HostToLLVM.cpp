@@ -124,7 +124,7 @@ struct ResidentCtasLowering : ConvertOpToLLVMPattern<ResidentCtasOp> {
     CallBuilder calls(rewriter, op.getLoc());
     int64_t x = op.getCluster()[0], y = op.getCluster()[1];
     int64_t shape[] = {
-        x, y, 1, x, y, 1, op.getThreads(), 1, 1, op.getSharedBytes()};
+        x, y, 1, x, y, 1, op.getThreads(), 1, 1, op.getSharedBytes(), 0, 0};
     Value arguments[] = {
         calls.string(op.getKernel().getRootReference()),
         calls.string(op.getKernel().getLeafReference()),
@@ -132,6 +132,40 @@ struct ResidentCtasLowering : ConvertOpToLLVMPattern<ResidentCtasOp> {
             shape, [&](int64_t value) { return calls.i64(value); }))};
     rewriter.replaceOp(op,
                        calls.call("twrtResidentCtas", arguments, op.getType()));
+    return success();
+  }
+};
+
+struct PartitionsLowering : ConvertOpToLLVMPattern<PartitionsOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(PartitionsOp op, OpAdaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    rewriter.replaceOp(op, CallBuilder(rewriter, op.getLoc())
+                               .call("twrtPartitions", {}, op.getType()));
+    return success();
+  }
+};
+
+struct WorkspaceLowering : ConvertOpToLLVMPattern<WorkspaceOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(WorkspaceOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    CallBuilder calls(rewriter, op.getLoc());
+    auto emitArray = [&](StringRef function, Value length,
+                         Value array) -> Value {
+      Value data = calls.call(function, length, getPtrType());
+      return createMemRefDescriptor(op.getLoc(),
+                                    cast<MemRefType>(array.getType()), data,
+                                    data, length, calls.i64(1), rewriter);
+    };
+    rewriter.replaceOp(op, {emitArray("twrtCounters", adaptor.getNumCounters(),
+                                      op.getCounters()),
+                            emitArray("twrtPartials", adaptor.getNumPartials(),
+                                      op.getPartials())});
     return success();
   }
 };
@@ -177,6 +211,10 @@ struct LaunchLowering : ConvertOpToLLVMPattern<gpu::LaunchFuncOp> {
       shape.push_back(extent ? toI64(rewriter, extent) : calls.i64(1));
     Value sharedBytes = adaptor.getDynamicSharedMemorySize();
     shape.push_back(sharedBytes ? toI64(rewriter, sharedBytes) : calls.i64(0));
+    shape.push_back(
+        calls.i64(op->hasAttr(TWDialect::CooperativeAttrHelper::getNameStr())));
+    shape.push_back(calls.i64(
+        kernel->hasAttr(TWDialect::StartsEarlyAttrHelper::getNameStr())));
     calls.call("twrtLaunch", {calls.string(op.getKernelModuleName()),
                               calls.string(op.getKernelName()),
                               calls.spill(shape), calls.spill(parameters)});
@@ -251,6 +289,6 @@ struct ConvertHostToLLVMPass
 void tw::populateHostToRuntimePatterns(const LLVMTypeConverter &converter,
                                        RewritePatternSet &patterns) {
   patterns.add<AssertLowering, DeviceAddressLowering, HostRegisterLowering,
-               LaunchLowering, RequireLowering, ResidentCtasLowering>(
-      converter);
+               LaunchLowering, PartitionsLowering, RequireLowering,
+               ResidentCtasLowering, WorkspaceLowering>(converter);
 }

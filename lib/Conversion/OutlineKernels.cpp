@@ -120,6 +120,16 @@ private:
                       });
       if ((stages.at(&op) != stage && !isNeeded) || isa<GridOp, MaxCtasOp>(op))
         continue;
+      if (auto shared = dyn_cast<memref::AllocaOp>(op);
+          shared &&
+          gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(shared.getType()) &&
+          shared.getType().hasStaticShape()) {
+        auto function =
+            cast<gpu::GPUFuncOp>(rewriter.getBlock()->getParentOp());
+        mapping.map(shared.getResult(), function.addWorkgroupAttribution(
+                                            shared.getType(), shared.getLoc()));
+        continue;
+      }
       Operation *clone = rewriter.clone(op, mapping);
       OpBuilder::InsertionGuard guard(rewriter);
       if (stage != Stage::Device)
@@ -215,10 +225,13 @@ private:
     if (ArrayRef<int64_t> cluster = grid.getCluster();
         cluster[0] * cluster[1] > 1)
       clusterSize = {index(cluster[0]), index(cluster[1]), one};
-    gpu::LaunchFuncOp::create(
+    auto start = gpu::LaunchFuncOp::create(
         rewriter, loc, device, gridSize, blockSize, builder.i32(sharedBytes),
         lookup(mapping, deviceArguments),
         /*asyncTokenType=*/Type(), ValueRange(), clusterSize);
+    if (grid.getCooperative())
+      start->setAttr(TWDialect::CooperativeAttrHelper::getNameStr(),
+                     rewriter.getUnitAttr());
     func::ReturnOp::create(rewriter, loc);
   }
 

@@ -7,6 +7,7 @@
 
 #include "tilework/Conversion/Passes.h"
 
+#include "DeviceScheduleBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -14,10 +15,11 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/Transforms/DialectConversion.h"
-#include "tilework/Dialect/TW/IR/ScheduleBuilder.h"
+#include "tilework/Dialect/TW/IR/ReductionBuilder.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
 #include "tilework/Dialect/TW/Transforms/Sources.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/InterleavedRange.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CONVERTSCHEDULETOSCFPASS
@@ -27,36 +29,19 @@ namespace mlir::tw {
 using namespace mlir;
 using namespace mlir::tw;
 
+/// Returns into how many parts of the given shape an item's tile falls.
+static FailureOr<int64_t> countParts(Operation *op, ScheduleOp schedule,
+                                     RankedTensorType part) {
+  auto [rows, columns] = schedule.getItemShape();
+  ArrayRef<int64_t> shape = part.getShape();
+  if (shape.size() == 2 && rows % shape[0] == 0 && columns % shape[1] == 0)
+    return rows * columns / part.getNumElements();
+  return op->emitOpError() << "cannot cut the schedule's " << rows << "x"
+                           << columns << " tile into parts of "
+                           << llvm::interleaved(shape, "x").str();
+}
+
 namespace {
-/// The schedule of a `tw.kernel`, which also plans the kernel's launch.
-class KernelScheduleBuilder : public ScheduleBuilder {
-public:
-  KernelScheduleBuilder(OpBuilder &builder, ScheduleOp schedule)
-      : ScheduleBuilder(builder, schedule) {}
-
-  void emitLaunch() {
-    setInsertionPointToHoist();
-    LaunchGrid grid = emitGrid(invariant(create<MaxCtasOp>()));
-    create<GridOp>(grid.x, grid.y, grid.cluster);
-    gridWidth = grid.x;
-  }
-
-private:
-  Int emitGridWidth() override { return gridWidth; }
-
-  void emitCheck(Int condition, StringRef rule, StringRef detail,
-                 ValueRange values) override {
-    if (!isInvariant(condition))
-      return ScheduleBuilder::emitCheck(condition, rule, detail, values);
-    SmallVector<Value> shown = llvm::map_to_vector(values, [&](Value value) {
-      return getOpBuilder().createOrFold<arith::ExtSIOp>(
-          getLoc(), getOpBuilder().getI64Type(), value);
-    });
-    create<RequireOp>(condition, (rule + ", but " + detail).str(), shown);
-  }
-
-  Int gridWidth;
-};
 
 /// Replaces the ops that use one schedule. Work items keep their type, through
 /// casts, until the control flow that carries them is converted.
@@ -72,8 +57,12 @@ public:
         .Case([&](WorkNextOp next) {
           return replace(op, builder.emitNext(unpack(next.getCurrent())));
         })
-        .Case<WorkQueryOpInterface, WorkPartOp, ScheduleGridOp>(
-            [&](auto typed) { return lower(typed); });
+        .Case<WorkQueryOpInterface, WorkPartOp, ScheduleGridOp, ScheduleTilesOp,
+              ScheduleWorkspaceOp, SplitReduceOp>(
+            [&](auto typed) { return lower(typed); })
+        .Default([](Operation *other) -> LogicalResult {
+          return other->emitOpError("uses a schedule in an unknown way");
+        });
   }
 
 private:
@@ -103,14 +92,13 @@ private:
   }
 
   LogicalResult lower(WorkPartOp op) {
-    ArrayRef<int64_t> whole = builder.getSchedule().getTile(),
-                      part = op.getTile().getShape();
-    if (whole[0] % part[0] != 0 || whole[1] % part[1] != 0)
-      return op.emitOpError()
-             << "cannot cut the schedule's " << whole[0] << "x" << whole[1]
-             << " tile into parts of " << part[0] << "x" << part[1];
+    if (failed(countParts(op, builder.getSchedule(), op.getTile())))
+      return failure();
+    ArrayRef<int64_t> part = op.getTile().getShape();
     WorkItem item = unpack(op.getWork());
-    auto [row, column] = divMod(builder.wrap(op.getPart()), whole[1] / part[1]);
+    auto [row, column] =
+        divMod(builder.wrap(op.getPart()),
+               builder.getSchedule().getItemShape()[1] / part[1]);
     return replace(op, {item[WorkField::Row] + row * part[0],
                         item[WorkField::Column] + column * part[1]});
   }
@@ -121,6 +109,28 @@ private:
     return replace(op, {grid.x.toIndex(), grid.y.toIndex(),
                         builder.constant(grid.cluster[0], index),
                         builder.constant(grid.cluster[1], index)});
+  }
+
+  LogicalResult lower(ScheduleTilesOp op) {
+    SchedulerAttr scheduler = builder.getScheduler();
+    SplitBounds bounds = scheduler.getSplit().boundParts(
+        builder, builder.emitGrid(builder.wrap(op.getMaxCtas())).workers);
+    return replace(op, {builder.boundCtaTiles(), bounds.slots, bounds.parts});
+  }
+
+  LogicalResult lower(ScheduleWorkspaceOp op) {
+    WorkspaceSize size = builder.emitWorkspaceSize(
+        builder.emitGrid(builder.wrap(op.getMaxCtas())).workers,
+        op.getGroups());
+    return replace(op, {size.counters, size.partials});
+  }
+
+  LogicalResult lower(SplitReduceOp op) {
+    Int group = op.getPart() ? builder.wrap(op.getPart()) : builder.i32(0);
+    ReducedTile reduced = ReductionBuilder(builder, unpack(op.getWork()), group,
+                                           builder.getReductionGroups())
+                              .emit(op.getTile());
+    return replace(op, {reduced.tile, reduced.isTotal});
   }
 
   RewriterBase &rewriter;
@@ -151,12 +161,9 @@ static FailureOr<UsersBySchedule> collectUsers(Operation *root) {
   WalkResult result = root->walk([&](Operation *op) -> WalkResult {
     if (auto schedule = dyn_cast<ScheduleOp>(op))
       users[schedule];
-    if (!isa<WorkFirstOp, WorkNextOp, WorkQueryOpInterface, WorkPartOp,
-             ScheduleGridOp>(op))
+    if (!isa<ScheduleUserOpInterface>(op))
       return WalkResult::advance();
-    auto part = dyn_cast<WorkPartOp>(op);
-    ScheduleOp schedule =
-        findSchedule(part ? part.getWork() : op->getOperand(0));
+    ScheduleOp schedule = findSchedule(op->getOperand(0));
     if (!schedule)
       return op->emitOpError("needs a value that always comes from one "
                              "tw.schedule in the same function");
@@ -168,17 +175,34 @@ static FailureOr<UsersBySchedule> collectUsers(Operation *root) {
   return users;
 }
 
+/// Returns how many groups of threads reduce each tile, or 0 if none does.
+static FailureOr<int64_t> countReductionGroups(ScheduleOp schedule,
+                                               ArrayRef<Operation *> users) {
+  SmallVector<Operation *> reductions =
+      llvm::filter_to_vector(users, llvm::IsaPred<SplitReduceOp>);
+  if (reductions.empty())
+    return 0;
+  auto reduce = cast<SplitReduceOp>(reductions.back());
+  if (reductions.size() > 1)
+    return reduce.emitOpError(
+        "is the second of its schedule, but the workspace serves one");
+  FailureOr<int64_t> groups =
+      countParts(reduce, schedule, reduce.getTile().getType());
+  if (succeeded(groups) && *groups > 1 && !reduce.getPart())
+    return reduce.emitOpError(
+        "has a tile smaller than the schedule's, so it needs a 'part'");
+  return groups;
+}
+
 static LogicalResult lowerSchedule(RewriterBase &rewriter, ScheduleOp schedule,
                                    ArrayRef<Operation *> users) {
-  std::unique_ptr<ScheduleBuilder> builder;
-  if (isa<KernelOp>(schedule->getParentOp())) {
-    auto kernelBuilder =
-        std::make_unique<KernelScheduleBuilder>(rewriter, schedule);
-    kernelBuilder->emitLaunch();
-    builder = std::move(kernelBuilder);
-  } else {
-    builder = std::make_unique<ScheduleBuilder>(rewriter, schedule);
-  }
+  FailureOr<int64_t> groups = countReductionGroups(schedule, users);
+  if (failed(groups))
+    return failure();
+  std::unique_ptr<ScheduleBuilder> builder =
+      createDeviceScheduleBuilder(rewriter, schedule, users, *groups);
+  if (!builder)
+    return failure();
   for (Operation *user : users)
     if (failed(ScheduleLowering(rewriter, *builder).lower(user)))
       return failure();

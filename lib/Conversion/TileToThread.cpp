@@ -68,15 +68,11 @@ public:
 
 private:
   Int emitThreadIndex(Operation *op) {
-    auto id = [&](gpu::Dimension dim) {
-      return builder.wrap(builder.create<gpu::ThreadIdOp>(dim));
-    };
     auto extent = [&](gpu::Dimension dim) {
       return builder.wrap(builder.create<gpu::BlockDimOp>(dim));
     };
-    Int x = id(gpu::Dimension::x);
     if (op->getParentOfType<KernelOp>())
-      return x;
+      return builder.wrap(builder.create<gpu::ThreadIdOp>(gpu::Dimension::x));
     // A kernel's threads are checked at compile time, a function's only here.
     Int width = extent(gpu::Dimension::x), height = extent(gpu::Dimension::y);
     Int threads = width * height * extent(gpu::Dimension::z);
@@ -84,8 +80,7 @@ private:
         threads % layout.getNumThreads() == 0,
         "a tile's layout needs CTAs of a multiple of " +
             std::to_string(layout.getNumThreads()) + " threads");
-    Int row = id(gpu::Dimension::z) * height;
-    return x + (row + id(gpu::Dimension::y)) * width;
+    return builder.getLinearThreadIndex();
   }
 
   IntBuilder &builder;
@@ -299,7 +294,9 @@ struct ConvertTileToThreadPass
         return converter.isSignatureLegal(function.getFunctionType());
       return converter.isLegal(op);
     });
-    target.addLegalOp<AwaitOp, MmaOp, StoreAsyncOp, ForEachWorkOp, YieldOp>();
+    target.addLegalOp<AwaitOp, MmaOp, StoreAsyncOp, SplitReduceOp,
+                      PartialAccumulateOp, PartialAddOp, PartialStoreOp,
+                      ForEachWorkOp, YieldOp>();
 
     RewritePatternSet patterns(&getContext());
     populateTileToThreadPatterns(converter, patterns);

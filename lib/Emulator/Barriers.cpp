@@ -7,6 +7,8 @@
 
 #include "Machine.h"
 
+#include <utility>
+
 using namespace tilework;
 using namespace tilework::emulator;
 
@@ -20,12 +22,14 @@ static void waitForRound(Machine &machine, Barrier &barrier, uint64_t round,
       continue;
     }
     barrier.arrived = 0;
+    barrier.outcome = std::exchange(barrier.votes, 0);
     ++barrier.round;
     machine.wake(barrier.waiters);
   }
 }
 
-void twemuBarrier(const char *where, uint32_t id, uint32_t count) {
+uint32_t twemuBarrier(const char *where, uint32_t id, uint32_t count,
+                      uint32_t vote) {
   Machine &machine = Machine::enter(where);
   Cta &cta = *machine.getThread().cta;
   if (id >= cta.barriers.size() || count % kWarpSize != 0)
@@ -33,8 +37,10 @@ void twemuBarrier(const char *where, uint32_t id, uint32_t count) {
                  " threads needs an id below 16 and whole warps");
   Barrier &barrier = cta.barriers[id];
   ++barrier.arrived;
+  barrier.votes |= vote;
   waitForRound(machine, barrier, barrier.round, count ? count : cta.alive,
                "a CTA barrier");
+  return barrier.outcome;
 }
 
 void twemuClusterArrive(const char *where) {

@@ -17,6 +17,14 @@ Status EmulatorDevice::bind(std::byte *&data, size_t bytes) {
   return {};
 }
 
+Status EmulatorDevice::getCounters(size_t count, int32_t *&counters) {
+  return workspace.getCounters(count, counters);
+}
+
+Status EmulatorDevice::getPartials(size_t count, float *&partials) {
+  return workspace.getPartials(count, partials);
+}
+
 Status EmulatorDevice::countResidentCtas(KernelName, const LaunchShape &shape,
                                          int64_t &count) {
   int64_t clusterSize = volume(shape.cluster);
@@ -31,6 +39,14 @@ Status EmulatorDevice::launch(KernelName kernel, const LaunchShape &shape,
   if (!entry)
     return Status::invalid("the program has no code for @", kernel.module,
                            "::@", kernel.function);
-  return Machine(entry, parameters, shape, options, std::exchange(buffers, {}))
-      .run();
+  int64_t resident = 0;
+  TILEWORK_TRY(countResidentCtas(kernel, shape, resident));
+  if (shape.isCooperative && volume(shape.grid) > resident)
+    return Status::invalid("cannot launch ", volume(shape.grid), " CTAs of @",
+                           kernel.function, " cooperatively: only ", resident,
+                           " fit at once");
+  TILEWORK_TRY(
+      Machine(entry, parameters, shape, options, std::exchange(buffers, {}))
+          .run());
+  return workspace.finish();
 }

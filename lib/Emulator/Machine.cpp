@@ -8,6 +8,7 @@
 #include "Machine.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 using namespace tilework;
@@ -36,11 +37,25 @@ Machine &Machine::enter(const char *where) {
 // The life of a thread
 //===----------------------------------------------------------------------===//
 
+int64_t Machine::pickCluster() {
+  int64_t count = volume(shape.grid) / volume(shape.cluster),
+          index = startedClusters++;
+  // A stride that shares no factor with the count visits every cluster.
+  if (options.seed != 0) {
+    uint64_t stride = std::mt19937_64(options.seed)() % count + 1;
+    while (std::gcd<uint64_t>(stride, count) != 1)
+      ++stride;
+    index =
+        static_cast<int64_t>((index + options.seed % count) * stride % count);
+  }
+  return options.startsBackwards ? count - 1 - index : index;
+}
+
 void Machine::startCluster() {
   Coordinates size = toCoordinates(shape.cluster), count{};
   for (int dim = 0; dim < 3; ++dim)
     count[dim] = shape.grid[dim] / size[dim];
-  Coordinates position = delinearize(startedClusters++, count);
+  Coordinates position = delinearize(pickCluster(), count);
 
   Cluster &cluster = clusters.emplace_back();
   auto numThreads = static_cast<uint32_t>(volume(shape.block));
@@ -87,6 +102,7 @@ void Machine::resume(Thread &thread) {
 
 void Machine::retire(Thread &thread) {
   stacks.giveBack(thread.stack);
+  idleRounds = 0;
   Cta &cta = *thread.cta;
   Cluster &cluster = *cta.cluster;
   thread.getWarp().alive &= ~(1U << thread.getLane());
@@ -109,6 +125,18 @@ void Machine::block(WaitList &list, const char *waitsFor) {
   thread.waitsFor = waitsFor;
   thread.fiber.suspend();
   thread.waitsFor = nullptr;
+}
+
+void Machine::poll(const void *data, uint64_t contents) {
+  std::tuple current(running->where, data, contents);
+  if (std::exchange(running->lastPoll, current) == current)
+    return block(spinning, "a lock or a counter to change");
+  idleRounds = 0;
+  wake(spinning);
+  if (options.seed != 0) {
+    ready.push_back(running);
+    running->fiber.suspend();
+  }
 }
 
 void Machine::wake(WaitList &list) {
@@ -162,8 +190,12 @@ T Machine::takeNext(std::deque<T> &queue) {
 Status Machine::run() {
   Machine *outer = std::exchange(currentMachine, this);
   int64_t numClusters = volume(shape.grid) / volume(shape.cluster);
-  size_t resident =
-      std::max<int64_t>(1, options.residentCtas / volume(shape.cluster));
+  // A cooperative launch waits until the whole device is free.
+  size_t resident = std::max<int64_t>(
+      1, (options.residentCtas - (shape.isCooperative ? 0 : options.heldCtas)) /
+             volume(shape.cluster));
+  // A loop of a few reads of one value does end by itself.
+  constexpr int64_t kMaxIdleRounds = 10'000;
   while (!status.failed()) {
     while (clusters.size() < resident && startedClusters < numClusters)
       startCluster();
@@ -177,6 +209,8 @@ Status Machine::run() {
       resume(*takeNext(ready));
     else if (!deferred.empty())
       finishDeferred();
+    else if (!spinning.empty() && ++idleRounds < kMaxIdleRounds)
+      wake(spinning);
     else
       status = describeDeadlock();
   }

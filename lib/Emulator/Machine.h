@@ -16,6 +16,7 @@
 #include <list>
 #include <map>
 #include <random>
+#include <tuple>
 
 namespace tilework::emulator {
 
@@ -74,6 +75,8 @@ struct Barrier {
   uint32_t arrived = 0;
   uint64_t round = 0;
   WaitList waiters;
+  /// Whether any vote holds in this round, and whether any did in the last.
+  uint32_t votes = 0, outcome = 0;
 };
 
 struct Mbarrier {
@@ -92,6 +95,8 @@ struct Thread {
   /// The round of the cluster barrier in which it last arrived.
   uint64_t clusterRound = 0;
   CommitGroups<std::function<void()>> stores;
+  /// The instruction, address and contents of its last atomic read.
+  std::tuple<const char *, const void *, uint64_t> lastPoll;
 
   uint32_t getLane() const { return index % kWarpSize; }
   Warp &getWarp() const;
@@ -150,6 +155,9 @@ public:
   /// Suspends the running thread until `list` is woken.
   void block(WaitList &list, const char *waitsFor);
   void wake(WaitList &list);
+  /// Notes an atomic read. A thread that keeps reading the same value is taken
+  /// to spin, and stands back for the others.
+  void poll(const void *data, uint64_t contents);
   /// Runs `finish` at some later time, on behalf of the running thread.
   void defer(std::function<void()> finish);
 
@@ -178,6 +186,7 @@ private:
 
   static void runThread();
   static void runDeferred();
+  int64_t pickCluster();
   void startCluster();
   void resume(Thread &thread);
   void retire(Thread &thread);
@@ -200,6 +209,9 @@ private:
   int64_t startedClusters = 0;
   std::deque<Thread *> ready;
   std::deque<Deferred> deferred;
+  WaitList spinning;
+  /// How often only spinning threads have run since anything else happened.
+  int64_t idleRounds = 0;
   Thread *running = nullptr;
   /// The fiber of the running thread, or one that finishes a copy for it.
   Fiber *runningFiber = nullptr;

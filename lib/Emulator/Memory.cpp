@@ -8,6 +8,7 @@
 #include "Machine.h"
 
 #include <algorithm>
+#include <cstring>
 
 using namespace tilework;
 using namespace tilework::emulator;
@@ -77,6 +78,12 @@ SharedPlace Machine::accessShared(uint32_t address, size_t bytes,
     fail(verb, " the shared memory of the CTA of rank ", cta.rank,
          ", which has exited");
   return {cta, offset};
+}
+
+void twemuPoll(const char *where, const void *data, uint32_t bytes) {
+  uint64_t contents = 0;
+  std::memcpy(&contents, data, std::min<size_t>(bytes, sizeof(contents)));
+  Machine::enter(where).poll(data, contents);
 }
 
 void *twemuAccess(const char *where, uint64_t address, uint32_t isShared,

@@ -7,8 +7,10 @@
 
 #include "tilework/Runtime/Cuda.h"
 
+#include "CounterPool.h"
 #include "CudaDriver.h"
 #include "HostMirror.h"
+#include "tilework/Runtime/HostWorkspace.h"
 
 #include <array>
 #include <mutex>
@@ -91,6 +93,23 @@ public:
     return options.hostMemory ? mirror.add(data, bytes) : Status();
   }
 
+  Status getCounters(size_t count, int32_t *&counters) override {
+    if (options.hostMemory)
+      return workspace.getCounters(count, counters);
+    return findCounters(options.ordinal, options.stream, count, counters);
+  }
+
+  Status getPartials(size_t count, float *&partials) override {
+    if (options.hostMemory)
+      return workspace.getPartials(count, partials);
+    size_t bytes = count * sizeof(float);
+    partials = static_cast<float *>(options.allocate ? options.allocate(bytes)
+                                                     : nullptr);
+    return partials ? Status()
+                    : Status::failure("cannot get ", bytes,
+                                      " bytes of GPU memory for partial sums");
+  }
+
   Status countResidentCtas(KernelName name, const LaunchShape &shape,
                            int64_t &count) override {
     std::scoped_lock lock(state.mutex);
@@ -148,7 +167,8 @@ public:
     if (!options.hostMemory)
       return {};
     TILEWORK_TRY(driver().synchronize(options.stream));
-    return mirror.finish();
+    TILEWORK_TRY(mirror.finish());
+    return workspace.finish();
   }
 
 private:
@@ -181,18 +201,27 @@ private:
     LaunchConfig config{};
     std::copy_n(shape.grid, 3, config.grid);
     std::copy_n(shape.block, 3, config.block);
-    std::copy_n(shape.cluster, 3, cluster.values);
     config.sharedBytes = shape.sharedBytes;
     config.stream = options.stream;
-    config.attributes = &cluster;
-    config.numAttributes = volume(shape.cluster) > 1;
+    config.attributes = attributes.data();
+    if (volume(shape.cluster) > 1) {
+      LaunchAttribute &cluster =
+          attributes[config.numAttributes++] = {kLaunchClusterDimension, {}};
+      std::copy_n(shape.cluster, 3, cluster.values);
+    }
+    if (shape.isCooperative)
+      attributes[config.numAttributes++] = {kLaunchCooperative, {1}};
+    else if (shape.startsEarly && !getenv("NOPDL"))
+      attributes[config.numAttributes++] = {kLaunchProgrammaticSerialization,
+                                            {1}};
     return config;
   }
 
   GpuProgram::State &state;
   LoadedProgram &program;
   const GpuOptions &options;
-  LaunchAttribute cluster{kLaunchClusterDimension, {}};
+  std::array<LaunchAttribute, 2> attributes{};
+  HostWorkspace workspace;
   HostMirror mirror;
 };
 } // namespace

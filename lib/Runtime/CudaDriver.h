@@ -20,6 +20,8 @@ namespace tilework::cuda {
 
 using Context = struct ContextHandle *;
 using Function = struct FunctionHandle *;
+using Graph = struct GraphHandle *;
+using UserObject = struct UserObjectHandle *;
 using Module = struct ModuleHandle *;
 
 constexpr int kAttributeSmCount = 16;
@@ -28,7 +30,14 @@ constexpr int kAttributeCapabilityMinor = 76;
 constexpr int kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kJitErrorLog = 5;
 constexpr int kJitErrorLogSize = 6;
+constexpr int kLaunchCooperative = 2;
 constexpr int kLaunchClusterDimension = 4;
+constexpr int kLaunchProgrammaticSerialization = 6;
+constexpr int kCaptureActive = 1;
+constexpr int kCaptureModeRelaxed = 2;
+constexpr unsigned kStreamNonBlocking = 1;
+constexpr unsigned kUserObjectNoDestructorSync = 1;
+constexpr unsigned kUserObjectMove = 1;
 constexpr int kL2Promotion256Bytes = 3;
 
 /// `CUlaunchAttribute`
@@ -92,6 +101,17 @@ struct Driver {
   Call<const LaunchConfig *, Function, void **, void **> launch{
       "cuLaunchKernelEx"};
   Call<void *> synchronize{"cuStreamSynchronize"};
+  Call<void **, unsigned> createStream{"cuStreamCreate"};
+  Call<void *> destroyStream{"cuStreamDestroy_v2"};
+  Call<void *, uint64_t *> getStreamId{"cuStreamGetId"};
+  Call<void *, int *, uint64_t *, Graph *, void *, size_t *> getCaptureInfo{
+      "cuStreamGetCaptureInfo_v2"};
+  Call<int *> exchangeCaptureMode{"cuThreadExchangeStreamCaptureMode"};
+  Call<UserObject *, void *, void (*)(void *), unsigned, unsigned>
+      createUserObject{"cuUserObjectCreate"};
+  Call<Graph, UserObject, unsigned, unsigned> retainUserObject{
+      "cuGraphRetainUserObject"};
+  Call<std::byte *, unsigned, size_t, void *> fillWords{"cuMemsetD32Async"};
   Call<std::byte **, size_t> allocate{"cuMemAlloc_v2"};
   Call<std::byte *> free{"cuMemFree_v2"};
   Call<std::byte *, const std::byte *, size_t> copyToDevice{"cuMemcpyHtoD_v2"};

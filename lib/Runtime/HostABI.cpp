@@ -17,7 +17,7 @@ using namespace tilework;
 namespace {
 struct HostCall {
   Device &device;
-  std::optional<int64_t> maxCtas;
+  PlanOptions options;
   Status status;
   std::jmp_buf exit;
 };
@@ -31,8 +31,8 @@ template <typename Step>
 static void attempt(Step step) {
   currentCall->status = step(currentCall->device);
   if (currentCall->status.failed())
-    std::longjmp(currentCall->exit,
-                 1); // NOLINT(modernize-avoid-setjmp-longjmp)
+    // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp)
+    std::longjmp(currentCall->exit, 1);
 }
 
 [[gnu::noinline]] static void callUntilFailure(HostFunction function,
@@ -42,9 +42,11 @@ static void attempt(Step step) {
 }
 
 Status tilework::runHostFunction(HostFunction function, void **arguments,
-                                 Device &device,
-                                 std::optional<int64_t> maxCtas) {
-  HostCall call{device, maxCtas, {}, {}};
+                                 Device &device, const PlanOptions &options) {
+  if (options.maxCtas && *options.maxCtas < 1)
+    return Status::invalid("max_ctas is ", *options.maxCtas,
+                           ", but must be positive");
+  HostCall call{device, options, {}, {}};
   HostCall *outer = std::exchange(currentCall, &call);
   callUntilFailure(function, arguments);
   currentCall = outer;
@@ -119,7 +121,29 @@ int32_t twrtResidentCtas(const char *module, const char *kernel,
     return device.countResidentCtas({module, kernel}, *shape, count);
   });
   return static_cast<int32_t>(
-      std::min(count, currentCall->maxCtas.value_or(count)));
+      std::min(count, currentCall->options.maxCtas.value_or(count)));
+}
+
+int32_t twrtPartitions() { return currentCall->options.partitions; }
+
+template <typename T>
+static T *getArray(Status (Device::*get)(size_t, T *&), int64_t count) {
+  constexpr int64_t kMaxCount = int64_t{1} << 40;
+  T *array = nullptr;
+  attempt([&](Device &device) {
+    if (count < 0 || count > kMaxCount)
+      return Status::invalid("a workspace cannot have ", count, " elements");
+    return count == 0 ? Status() : (device.*get)(count, array);
+  });
+  return array;
+}
+
+int32_t *twrtCounters(int64_t count) {
+  return getArray(&Device::getCounters, count);
+}
+
+float *twrtPartials(int64_t count) {
+  return getArray(&Device::getPartials, count);
 }
 
 void twrtEncodeTensorMap(TensorMap *map, const TensorMapSpec *spec) {

@@ -1,4 +1,4 @@
 add_tilework_library(TileworkSupport
   IntBuilder.cpp
 
-  MLIR MLIRArithDialect MLIRSCFDialect)
+  MLIR MLIRArithDialect MLIRGPUDialect MLIRSCFDialect)

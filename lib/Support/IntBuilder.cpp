@@ -8,6 +8,7 @@
 #include "tilework/Support/IntBuilder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Matchers.h"
@@ -114,8 +115,7 @@ Int tw::select(Int condition, Int ifTrue, IntOrLiteral ifFalse) {
 // Division
 //===----------------------------------------------------------------------===//
 
-/// Returns the least `l` with `2^l >= value`, for a value in [1, 2^31].
-static Int ceilLog2(Int value) {
+Int tw::ceilLog2(Int value) {
   Int rest = value - 1, bits = value.getBuilder().i32(0);
   for (int64_t step : {16, 8, 4, 2, 1}) {
     Int shift = select((rest >> step) != 0, value.getBuilder().i32(step), 0);
@@ -243,15 +243,39 @@ void IntBuilder::ifThen(Int condition, function_ref<void()> emitThen) {
 SmallVector<Int>
 IntBuilder::ifThenElse(Int condition, function_ref<SmallVector<Int>()> emitThen,
                        ArrayRef<Int> otherwise) {
-  SmallVector<Value> elseValues = toValues(otherwise);
-  auto branch = create<scf::IfOp>(ValueRange(elseValues).getTypes(), condition,
-                                  /*withElseRegion=*/true);
+  return branch(condition, otherwise, emitThen,
+                [&] { return llvm::to_vector(otherwise); });
+}
+
+SmallVector<Int> IntBuilder::branch(Int condition, ArrayRef<Int> like,
+                                    function_ref<SmallVector<Int>()> emitThen,
+                                    function_ref<SmallVector<Int>()> emitElse) {
+  if (std::optional<int64_t> known = condition.getConstant())
+    return *known ? emitThen() : emitElse();
+  auto op = create<scf::IfOp>(
+      llvm::map_to_vector(like, std::mem_fn(&Int::getType)), condition,
+      /*addThenBlock=*/true, /*addElseBlock=*/true);
   OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(branch.thenBlock());
+  builder.setInsertionPointToStart(op.thenBlock());
   create<scf::YieldOp>(toValues(emitThen()));
-  builder.setInsertionPointToStart(branch.elseBlock());
-  create<scf::YieldOp>(elseValues);
-  return wrap(branch.getResults());
+  builder.setInsertionPointToStart(op.elseBlock());
+  create<scf::YieldOp>(toValues(emitElse()));
+  return wrap(op.getResults());
+}
+
+Int IntBuilder::getLinearThreadIndex() {
+  Int index = wrap(create<gpu::ThreadIdOp>(gpu::Dimension::z));
+  for (gpu::Dimension dim : {gpu::Dimension::y, gpu::Dimension::x}) {
+    index = index * wrap(create<gpu::BlockDimOp>(dim));
+    index = index + wrap(create<gpu::ThreadIdOp>(dim));
+  }
+  return index;
+}
+
+void IntBuilder::repeatWhile(function_ref<Int()> emitStep) {
+  whileLoop(
+      {}, [&](ArrayRef<Int>) { return emitStep(); },
+      [](ArrayRef<Int>) { return SmallVector<Int>(); });
 }
 
 SmallVector<Int>

@@ -41,11 +41,20 @@ struct Flags : ProgramFlags {
   cl::opt<int64_t> maxCtas{"max-ctas",
                            cl::desc("Plan for at most this many resident CTAs"),
                            cl::cat(getToolCategory())};
+  cl::opt<int32_t> partitions{"partitions", cl::desc("The count of split_k<?>"),
+                              cl::init(1), cl::cat(getToolCategory())};
   cl::opt<int64_t> resident{
       "resident", cl::desc("How many CTAs the emulator runs at once"),
       cl::init(EmulatorOptions().residentCtas), cl::cat(getToolCategory())};
+  cl::opt<int64_t> held{
+      "held", cl::desc("How many of those places another kernel holds"),
+      cl::cat(getToolCategory())};
+  cl::opt<bool> backwards{"backwards",
+                          cl::desc("Start the last emulated CTA first"),
+                          cl::cat(getToolCategory())};
   cl::opt<uint64_t> seed{
-      "seed", cl::desc("Run emulated threads and copies in a random order"),
+      "seed",
+      cl::desc("Run emulated CTAs, threads and copies in a random order"),
       cl::cat(getToolCategory())};
   cl::list<std::string> libraries{"shared-libs", cl::CommaSeparated,
                                   cl::desc("Libraries that host code may call"),
@@ -57,12 +66,17 @@ using Assignments = std::map<std::string, std::string>;
 
 static Status chooseDevice(const Flags &flags, RunOptions &options) {
   if (flags.maxCtas.getNumOccurrences())
-    options.maxCtas = flags.maxCtas;
+    options.plan.maxCtas = flags.maxCtas;
+  options.plan.partitions = flags.partitions;
   if (flags.resident < 1 || flags.resident > EmulatorOptions::kMaxResidentCtas)
     return Status::invalid("--resident is ", flags.resident.getValue(),
                            ", but must be between 1 and ",
                            EmulatorOptions::kMaxResidentCtas);
-  options.device = EmulatorOptions{flags.resident, flags.seed};
+  if (flags.held < 0 || flags.held >= flags.resident)
+    return Status::invalid("--held is ", flags.held.getValue(),
+                           ", but must be 0 or more, and below --resident");
+  options.device =
+      EmulatorOptions{flags.resident, flags.seed, flags.held, flags.backwards};
   if (flags.device == DeviceKind::Cpu)
     return {};
 

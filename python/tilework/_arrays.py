@@ -132,6 +132,11 @@ def common_device(arrays: dict[str, Array]) -> int:
     return devices.pop() if devices else EMULATOR
 
 
+def new_bytes(size: int, device: int) -> Any:
+    torch = sys.modules["torch"]
+    return torch.empty(size, dtype=torch.uint8, device=device)
+
+
 def current_stream(device: int) -> int:
     if device == EMULATOR:
         return 0

@@ -32,6 +32,26 @@ class Argument(NamedTuple):
     is_written: bool
 
 
+class _Scratch(NamedTuple):
+    """The memory of one launch. PyTorch reuses it only for later work on the same stream."""
+
+    device: int
+    tensors: list[Any]
+    errors: list[BaseException]
+
+
+def _allocate_scratch(size: int, scratch: _Scratch) -> int:
+    try:
+        scratch.tensors.append(_arrays.new_bytes(size, scratch.device))
+        return int(scratch.tensors[-1].data_ptr())
+    except BaseException as error:  # An exception cannot pass through the library.
+        scratch.errors.append(error)
+        return 0
+
+
+_allocate = _library.Allocate(_allocate_scratch)
+
+
 class Kernel:
     """A `tw.kernel` with its parameters bound. Call it with its arguments, outputs last."""
 
@@ -53,8 +73,11 @@ class Kernel:
         _library.check(self._library.tileworkKernelEmitPtx(self._handle))
         return _library.text()
 
-    def __call__(self, *values: Any, max_ctas: int | None = None) -> None:
-        """Launches the kernel on the device of its arrays. No array is copied."""
+    def __call__(self, *values: Any, max_ctas: int | None = None, partitions: int = 1) -> None:
+        """Launches the kernel on the device of its arrays. No array is copied.
+
+        `max_ctas` limits a persistent grid, and `partitions` is the count of `split_k<?>`.
+        """
         if len(values) != len(self.arguments):
             raise TypeError(f"{self!r} takes {len(self.arguments)} arguments, not {len(values)}")
         checked = {
@@ -62,11 +85,13 @@ class Kernel:
             for argument, value in zip(self.arguments, values, strict=True)
         }
         arrays = {name: value for name, value in checked.items() if isinstance(value, Array)}
-        self._launch(list(checked.values()), _arrays.common_device(arrays), max_ctas)
+        device, limit = _arrays.common_device(arrays), check_max_ctas(max_ctas)
+        self._launch(list(checked.values()), device, limit, _check_count("partitions", partitions))
 
-    def _launch(self, values: Sequence[Array | int], device: int, max_ctas: int | None) -> None:
-        """Launches with checked arrays, and the bits of scalars."""
-        limit = check_max_ctas(max_ctas)
+    def _launch(
+        self, values: Sequence[Array | int], device: int, max_ctas: int, partitions: int
+    ) -> None:
+        """Launches with checked arrays, the bits of scalars, and checked counts."""
         if device not in self._prepared:
             _library.check(self._library.tileworkKernelPrepare(self._handle, device))
             if message := _library.text():
@@ -78,23 +103,25 @@ class Kernel:
                 [value] if isinstance(value, int) else (value.address, *value.shape, *value.strides)
             )
         packed = struct.pack(f"{len(words)}q", *words)
-        stream = _arrays.current_stream(device)
-        _library.check(
-            self._library.tileworkKernelLaunch(
-                self._handle, packed, len(words), device, stream, limit
-            )
-        )
+        stream, scratch = _arrays.current_stream(device), _Scratch(device, [], [])
+        launch = _library.Launch(device, partitions, max_ctas, stream, _allocate, scratch)
+        status = self._library.tileworkKernelLaunch(self._handle, packed, len(words), launch)
+        if scratch.errors:
+            raise scratch.errors.pop()
+        _library.check(status)
 
 
 def check_max_ctas(max_ctas: int | None) -> int:
     """Returns the limit as the library takes it: 0 for none."""
-    if max_ctas is None:
-        return 0
-    if not isinstance(max_ctas, numbers.Integral):
-        raise TypeError(f"max_ctas must be an integer, not {type(max_ctas)}")
-    if max_ctas < 1:
-        raise ValueError(f"max_ctas is {max_ctas}, but must be positive")
-    return min(int(max_ctas), 2**31 - 1)
+    return 0 if max_ctas is None else _check_count("max_ctas", max_ctas)
+
+
+def _check_count(name: str, count: Any) -> int:
+    if not isinstance(count, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, not {type(count)}")
+    if int(count) < 1:
+        raise ValueError(f"{name} is {count}, but must be positive")
+    return min(int(count), 2**31 - 1)
 
 
 def _check(argument: Argument, value: Any) -> Array | int:

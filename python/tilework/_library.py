@@ -22,6 +22,20 @@ class Source(ctypes.Structure):
     )
 
 
+Allocate = ctypes.CFUNCTYPE(c_void_p, c_size_t, ctypes.py_object)
+
+
+class Launch(ctypes.Structure):
+    _fields_ = (
+        ("device", c_int),
+        ("partitions", c_int),
+        ("max_ctas", c_int64),
+        ("stream", c_void_p),
+        ("allocate", Allocate),
+        ("context", ctypes.py_object),
+    )
+
+
 @functools.cache
 def load() -> ctypes.CDLL:
     library = ctypes.CDLL(str(Path(__file__).with_name("libTilework.so")))
@@ -31,7 +45,7 @@ def load() -> ctypes.CDLL:
     library.tileworkKernelDestroy.restype = None
     library.tileworkKernelEmitPtx.argtypes = (c_void_p,)
     library.tileworkKernelPrepare.argtypes = (c_void_p, c_int)
-    library.tileworkKernelLaunch.argtypes = (c_void_p, c_char_p, c_size_t, c_int, c_void_p, c_int64)
+    library.tileworkKernelLaunch.argtypes = (c_void_p, c_char_p, c_size_t, POINTER(Launch))
     library.tileworkQueryDevice.argtypes = (c_int, POINTER(c_int), POINTER(c_int))
     library.tileworkToolMain.argtypes = (c_char_p, c_int, POINTER(c_char_p))
     return library

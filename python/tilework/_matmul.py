@@ -46,8 +46,11 @@ def matmul(
     result = _prepare_result(lhs, (m, n), out, out_dtype)
     device = _arrays.common_device({"a": lhs, "b": rhs, "out": result})
 
-    ctas = _library.query_device(device).sm_count
-    config = _matmul_config.choose(m, n, k, min(ctas, check_max_ctas(max_ctas) or ctas), scheduler)
+    limit, sm_count = check_max_ctas(max_ctas), _library.query_device(device).sm_count
+    config, partitions = (
+        _matmul_config.choose(m, n, k, min(sm_count, limit or sm_count), scheduler),
+        1,
+    )
     lhs, rhs = _tma.readable(lhs, "a"), _tma.readable(rhs, "b").transposed()
     written = result
     if not _tma.find_major(result) or result.may_overlap(lhs) or result.may_overlap(rhs):
@@ -55,7 +58,7 @@ def matmul(
 
     majors = (_tma.find_major(lhs), _tma.find_major(rhs), _tma.find_major(written))
     kernel = _compile(config, lhs.dtype, result.dtype, majors, target)
-    kernel._launch((lhs, rhs, written), device, max_ctas)
+    kernel._launch((lhs, rhs, written), device, limit, partitions)
     if written is not result:
         result.source[...] = written.source
     return result.source

@@ -22,6 +22,10 @@ struct LoweringOptions : PassPipelineOptions<LoweringOptions> {
 /// and host functions that launch it.
 void buildLowerToGPUPipeline(OpPassManager &pm, const LoweringOptions &options);
 
+/// `tw-lower-to-cpu`: lowers the schedules of plain GPU functions, and their
+/// launches, to sequential code in upstream dialects.
+void buildLowerToCPUPipeline(OpPassManager &pm);
+
 /// `tw-lower-to-nvvm`: goes on to the LLVM and NVVM dialects, ready for
 /// `gpu-module-to-binary`.
 void buildLowerToNVVMPipeline(OpPassManager &pm,

@@ -30,7 +30,7 @@ struct ProgramOptions {
 struct RunOptions {
   std::variant<tilework::emulator::EmulatorOptions, tilework::GpuOptions>
       device;
-  std::optional<int64_t> maxCtas;
+  tilework::PlanOptions plan;
 };
 
 /// The kernels and host functions of one source file. Code for the emulator and

@@ -16,7 +16,8 @@ def ConvertScheduleToSCFPass : Pass<"convert-tw-schedule-to-scf"> {
     What depends only on the problem is computed where the schedule stood. In a
     `tw.kernel` the schedule leaves a `tw.grid`, and its checks become
     `tw.require`. Elsewhere the result uses upstream dialects only, and checks
-    become `cf.assert`. Work items do not cross calls, so inline first.
+    become `cf.assert`; only `tw.split.reduce` leaves lock and partial-tile ops.
+    Work items do not cross calls, so inline first.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
@@ -49,6 +50,18 @@ def OutlineKernelsPass : Pass<"tw-outline-kernels", "::mlir::ModuleOp"> {
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
     "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect"];
+}
+
+def SerializeLaunchesPass : Pass<"tw-serialize-launches", "::mlir::ModuleOp"> {
+  let summary = "Turn each `gpu.launch_func` into loops over its CTAs and threads";
+  let description = [{
+    The result needs no GPU dialect and no runtime, so stock `mlir-runner` can
+    run it. Threads run one after another, so a kernel whose threads or CTAs
+    wait for each other is an error.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"];
 }
 
 def ConvertHostToLLVMPass : Pass<"convert-tw-host-to-llvm", "::mlir::ModuleOp"> {

@@ -62,8 +62,11 @@ enum WgmmaFlags : uint8_t { kBfloat16 = 1, kTransposeA = 2, kTransposeB = 4 };
   X(uint64_t, twemuShuffle,                                                    \
     (const char *where, uint32_t kind, uint32_t mask, uint32_t value,          \
      uint32_t offset, uint32_t maskAndClamp))                                  \
-  /* A count of 0 means the whole CTA. */                                      \
-  X(void, twemuBarrier, (const char *where, uint32_t id, uint32_t count))      \
+  /* A count of 0 means the whole CTA. Returns whether any vote holds. */      \
+  X(uint32_t, twemuBarrier,                                                    \
+    (const char *where, uint32_t id, uint32_t count, uint32_t vote))           \
+  /* Precedes an atomic read, and lets other threads run. */                   \
+  X(void, twemuPoll, (const char *where, const void *data, uint32_t bytes))    \
   X(void, twemuClusterArrive, (const char *where))                             \
   X(void, twemuClusterWait, (const char *where))                               \
   X(uint32_t, twemuMapa, (const char *where, uint32_t address, uint32_t rank)) \

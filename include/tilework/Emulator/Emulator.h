@@ -10,6 +10,7 @@
 
 #include "tilework/Emulator/DeviceABI.h"
 #include "tilework/Runtime/Device.h"
+#include "tilework/Runtime/HostWorkspace.h"
 
 #include <functional>
 #include <vector>
@@ -24,6 +25,11 @@ struct EmulatorOptions {
   /// 0 runs threads in turn and finishes each copy as late as possible. Any
   /// other seed picks a reproducible random order.
   uint64_t seed = 0;
+  /// How many of those CTAs' places another kernel holds. A launch is planned
+  /// without knowing this.
+  int64_t heldCtas = 0;
+  /// Whether the last cluster of a grid starts first.
+  bool startsBackwards = false;
 };
 
 /// A range of host memory that a launch may use.
@@ -43,6 +49,8 @@ public:
       : findKernel(std::move(findKernel)), options(options) {}
 
   Status bind(std::byte *&data, size_t bytes) override;
+  Status getCounters(size_t count, int32_t *&counters) override;
+  Status getPartials(size_t count, float *&partials) override;
   Status countResidentCtas(KernelName kernel, const LaunchShape &shape,
                            int64_t &count) override;
   Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) override;
@@ -53,6 +61,7 @@ private:
   FindKernel findKernel;
   EmulatorOptions options;
   std::vector<Buffer> buffers;
+  HostWorkspace workspace;
 };
 
 } // namespace tilework::emulator

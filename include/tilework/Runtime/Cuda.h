@@ -37,6 +37,9 @@ struct GpuOptions {
   /// Whether arrays are in host memory. Each launch then copies them to the
   /// GPU and back, and waits for the kernel.
   bool hostMemory = false;
+  /// Returns device memory that only this launch uses until it has ended, or
+  /// null. Partial sums need this, unless the arrays are in host memory.
+  std::function<void *(size_t bytes)> allocate = nullptr;
 };
 
 /// GPU code that is loaded into a device's primary context on first use. It

@@ -36,6 +36,10 @@ public:
   /// Notes that the next launch uses `bytes` bytes at `data`, and points `data`
   /// at where the device sees them.
   virtual Status bind(std::byte *&data, size_t bytes) = 0;
+  /// Return the two arrays of `tw.workspace` for the next launch.
+  virtual Status getCounters(size_t count, int32_t *&counters) = 0;
+  virtual Status getPartials(size_t count, float *&partials) = 0;
+
   /// Counts the CTAs, in whole clusters, that can run at once.
   virtual Status countResidentCtas(KernelName kernel, const LaunchShape &shape,
                                    int64_t &count) = 0;
@@ -48,10 +52,17 @@ public:
 /// Compiled host code, which takes a pointer to each of its arguments.
 using HostFunction = void (*)(void **);
 
-/// Calls `function` with its launches going to `device`. `maxCtas` limits what
-/// it is told about the number of resident CTAs.
+/// What a caller may choose about the plans of launches.
+struct PlanOptions {
+  /// Limits what host code is told about the number of resident CTAs.
+  std::optional<int64_t> maxCtas;
+  /// The result of `tw.partitions`.
+  int32_t partitions = 1;
+};
+
+/// Calls `function` with its launches going to `device`.
 Status runHostFunction(HostFunction function, void **arguments, Device &device,
-                       std::optional<int64_t> maxCtas);
+                       const PlanOptions &options);
 
 } // namespace tilework
 

@@ -18,6 +18,10 @@ struct LaunchShape {
   int64_t cluster[3];
   int64_t block[3];
   int64_t sharedBytes;
+  /// Whether all CTAs must be resident at once.
+  int64_t isCooperative;
+  /// Whether the kernel itself waits for the one before it in its stream.
+  int64_t startsEarly;
 };
 
 /// The operands and attributes of `twnv.tensor_map`.
@@ -59,6 +63,11 @@ void *twrtBind(void *first, int64_t elementBytes,
 
 int32_t twrtResidentCtas(const char *module, const char *kernel,
                          const tilework::LaunchShape *shape);
+
+int32_t twrtPartitions();
+
+int32_t *twrtCounters(int64_t count);
+float *twrtPartials(int64_t count);
 
 void twrtEncodeTensorMap(tilework::TensorMap *map,
                          const tilework::TensorMapSpec *spec);

@@ -74,6 +74,9 @@ Int max(Int lhs, IntOrLiteral rhs);
 Int ceilDiv(Int lhs, IntOrLiteral rhs);
 Int select(Int condition, Int ifTrue, IntOrLiteral ifFalse);
 
+/// Returns the least `l` with `2^l >= value`, for an `i32` in [1, 2^31].
+Int ceilLog2(Int value);
+
 struct QuotientRemainder {
   Int quotient;
   Int remainder;
@@ -134,6 +137,17 @@ public:
   SmallVector<Int> ifThenElse(Int condition,
                               function_ref<SmallVector<Int>()> emitThen,
                               ArrayRef<Int> otherwise);
+  /// Returns the results of `emitThen` or of `emitElse`, which are like `like`.
+  SmallVector<Int> branch(Int condition, ArrayRef<Int> like,
+                          function_ref<SmallVector<Int>()> emitThen,
+                          function_ref<SmallVector<Int>()> emitElse);
+
+  /// Returns the index of this GPU thread in its CTA, x fastest, as an `index`.
+  Int getLinearThreadIndex();
+
+  /// Runs `emitStep` until the condition that it returns is false.
+  void repeatWhile(function_ref<Int()> emitStep);
+
   /// Replaces the state with `emitStep(state)` while `emitCondition(state)`.
   SmallVector<Int>
   whileLoop(ArrayRef<Int> state, function_ref<Int(ArrayRef<Int>)> emitCondition,

@@ -15,11 +15,25 @@ add_tilework_library(TileworkDialect
   IR/TileOps.cpp
   IR/Verifiers.cpp
   Schedulers/Dispatch/Persistent.cpp
+  Schedulers/Dispatch/Queue.cpp
   Schedulers/Dispatch/Transient.cpp
+  Schedulers/Order/HeadByHead.cpp
+  Schedulers/Order/LongestFirst.cpp
   Schedulers/Order/Raster.cpp
   Schedulers/Order/Swizzle.cpp
+  Schedulers/Reduction/LastArriver.cpp
+  Schedulers/Reduction/Serial.cpp
+  Schedulers/Reduction/Turns.cpp
+  Schedulers/ReductionBuilder.cpp
   Schedulers/ScheduleBuilder.cpp
+  Schedulers/Space/Attention.cpp
+  Schedulers/Space/Grouped.cpp
   Schedulers/Space/Matmul.cpp
+  Schedulers/Space/Matrix.cpp
+  Schedulers/Split/NoSplit.cpp
+  Schedulers/Split/SplitK.cpp
+  Schedulers/Split/StreamK.cpp
+  Schedulers/TicketCounter.cpp
 
   DEPENDS TileworkSupport
   MLIR MLIRAsmParser MLIRControlFlowDialect MLIRFunctionInterfaces MLIRGPUDialect

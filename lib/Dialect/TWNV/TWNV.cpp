@@ -34,6 +34,13 @@ LogicalResult WgmmaOp::verify() {
                        << ", but needs a multiple of 8 up to 256";
 }
 
+LogicalResult BarrierOp::verify() {
+  if (getThreads() % 32 == 0 && !getVote() == !getAny())
+    return success();
+  return emitOpError(
+      "needs whole warps, and a result exactly if it has a vote");
+}
+
 LogicalResult TensorMapOp::verify() {
   size_t rank = getSizes().size();
   if (rank > TensorMapSpec::kMaxRank || getBox().size() != rank ||

@@ -6,6 +6,7 @@ add_tilework_library(TileworkNVIDIA
   KernelPlan.cpp
   MmaToNVVM.cpp
   NVVMToEmulator.cpp
+  ReductionToNVVM.cpp
   RegisterBudget.cpp
   RingToNVVM.cpp
   StoreToNVVM.cpp

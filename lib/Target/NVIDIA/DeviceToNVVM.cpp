@@ -161,7 +161,7 @@ struct ConvertDeviceToNVVMPass
     ConversionTarget target(getContext());
     target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect,
                            twnv::TWNVDialect>();
-    target.addLegalOp<gpu::GPUModuleOp>();
+    target.addLegalOp<gpu::GPUModuleOp, ExpectOp>();
     return applyFullConversion(module, target, std::move(patterns));
   }
 };

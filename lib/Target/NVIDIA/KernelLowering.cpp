@@ -31,6 +31,13 @@ void NVVMBuilder::onElectedThread(function_ref<void()> emit) {
 
 void NVVMBuilder::syncWarp() { create<NVVM::SyncWarpOp>(i32(-1)); }
 
+Int NVVMBuilder::broadcast(Int value) {
+  Value operands[] = {i32(-1), value, i32(0), i32(kWarpSize - 1)};
+  return wrap(create<NVVM::ShflOp>(value.getType(), operands[0], operands[1],
+                                   operands[2], operands[3],
+                                   NVVM::ShflKind::idx, nullptr));
+}
+
 void NVVMBuilder::forLoop(Int begin, Int end, int64_t step,
                           function_ref<void(Int)> emitBody) {
   auto loop = create<scf::ForOp>(begin, end, constant(step, begin.getType()));

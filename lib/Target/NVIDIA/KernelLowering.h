@@ -26,6 +26,8 @@ public:
   /// Runs `emit` on one thread of the warp, always the same one.
   void onElectedThread(function_ref<void()> emit);
   void syncWarp();
+  /// Returns lane 0's value. ptxas then knows that the warp agrees on it.
+  Int broadcast(Int value);
   /// Emits a loop over [begin, end) that is not unrolled.
   void forLoop(Int begin, Int end, int64_t step,
                function_ref<void(Int)> emitBody);
@@ -66,6 +68,10 @@ struct KernelLowering {
   /// Returns the index of this warp among all warps of the role around `op`.
   Int getWarpInRole(NVVMBuilder &builder, Operation *op) const {
     return builder.wrap(warp) - getRolePlan(op).firstWarp;
+  }
+
+  Int getThreadInRole(NVVMBuilder &builder, Operation *op) const {
+    return getWarpInRole(builder, op) * kWarpSize + builder.wrap(lane);
   }
 
   const KernelPlan &plan;

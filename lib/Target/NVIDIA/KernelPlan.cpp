@@ -19,7 +19,7 @@ int64_t RingPlan::getSharerMask(unsigned axes) const {
 }
 
 int64_t RingPlan::countPeers() const {
-  uint64_t mask = 0;
+  uint64_t mask = 1;
   for (unsigned axes : multicast)
     mask |= getSharerMask(axes);
   return llvm::popcount(mask);
@@ -101,7 +101,7 @@ static RingPlan planRing(RingOp ring) {
       for (auto [index, axes] : llvm::enumerate(plan.multicast))
         axes &= multicast ? (*multicast)[index] : 0;
     } else if (auto role = user->getParentOfType<RoleOp>();
-               takers.insert(role).second) {
+               !isa<RingSendOp>(user) && takers.insert(role).second) {
       plan.takingWarps += role.getTotalWarps();
     }
   }
@@ -166,6 +166,10 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
     int64_t bytes = cast<RingOp>(ring).getType().getStages() * kBarrierBytes;
     ringPlan.fullOffset = allocate(bytes);
     ringPlan.freeOffset = allocate(bytes);
+    if (cast<RingOp>(ring).getType().holdsIntegers()) {
+      ringPlan.offset = allocate(bytes);
+      ringPlan.slotBytes = kBarrierBytes;
+    }
   }
   if (plan.sharedBytes > chip.sharedBytesPerCta)
     return reportSharedOverflow(kernel, chip, plan);

@@ -93,13 +93,13 @@ public:
               NVVM::MBarrierArriveExpectTxOp, NVVM::MBarrierArriveOp,
               NVVM::MBarrierInitOp, NVVM::MBarrierTryWaitParityOp, NVVM::ShflOp,
               NVVM::StMatrixOp, NVVM::SyncWarpOp, NVVM::WgmmaWaitGroupSyncOp,
-              twnv::PinOp, twnv::SharedBaseOp, twnv::WgmmaOp,
-              twnv::WgmmaWaitOp>([&](auto typed) { return emulate(typed); })
+              ExpectOp, twnv::BarrierOp, twnv::IncrementOp, twnv::PinOp,
+              twnv::SharedBaseOp, twnv::WgmmaOp, twnv::WgmmaWaitOp>(
+            [&](auto typed) { return emulate(typed); })
         .Case<LLVM::SDivOp, LLVM::SRemOp, LLVM::UDivOp, LLVM::URemOp>(
             [&](auto) { return checkDivisor(); })
-        .Case([&](NVVM::Barrier0Op) {
-          return become("twemuBarrier", {calls.i32(0), calls.i32(0)});
-        })
+        .Case(
+            [&](NVVM::Barrier0Op) { return meet(calls.i32(0), calls.i32(0)); })
         .Case<NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp>(
             [&](auto) { return become("twemuClusterArrive", {}); })
         .Case(
@@ -111,9 +111,10 @@ public:
           return become("twemuWgmmaCommit", {});
         })
         // Emulated memory is sequentially consistent, and registers are free.
-        .Case<NVVM::FenceMbarrierInitOp, NVVM::FenceProxyOp, NVVM::MembarOp,
-              NVVM::PrefetchOp, NVVM::SetMaxRegisterOp,
-              NVVM::WgmmaFenceAlignedOp>([&](auto) { return replace({}); })
+        .Case<NVVM::FenceMbarrierInitOp, NVVM::FenceProxyOp,
+              NVVM::GriddepcontrolOp, NVVM::MembarOp, NVVM::PrefetchOp,
+              NVVM::SetMaxRegisterOp, NVVM::WgmmaFenceAlignedOp>(
+            [&](auto) { return replace({}); })
         // Anything else of the LLVM dialect is plain computation.
         .Default([&](Operation *) {
           return success(
@@ -191,6 +192,11 @@ private:
     Value checked = call("twemuAccess", arguments,
                          rewriter.getType<LLVM::LLVMPointerType>());
     rewriter.modifyOpInPlace(op, [&] { pointer.set(checked); });
+    // Only these can be how a thread waits for another.
+    if (auto load = dyn_cast<LLVM::LoadOp>(op);
+        load ? load.getOrdering() != LLVM::AtomicOrdering::not_atomic
+             : !op->use_empty())
+      call("twemuPoll", {checked, arguments[2]});
     return success();
   }
 
@@ -209,6 +215,18 @@ private:
   LogicalResult emulate(LLVM::AtomicCmpXchgOp atomic) {
     return checkAccess(atomic.getPtrMutable(), atomic.getVal().getType(),
                        atomic.getAlignment(), true);
+  }
+
+  LogicalResult emulate(twnv::IncrementOp increment) {
+    auto atomic = rewriter.replaceOpWithNewOp<LLVM::AtomicRMWOp>(
+        op, LLVM::AtomicBinOp::uinc_wrap, increment.getCounter(),
+        increment.getLast(), LLVM::AtomicOrdering::acq_rel);
+    return OpEmulator(rewriter, atomic, shared).run();
+  }
+
+  LogicalResult emulate(ExpectOp expect) {
+    return become("twemuAssert", {toI32(expect.getCondition()),
+                                  calls.string(expect.getMessage())});
   }
 
   LogicalResult emulate(LLVM::AddressOfOp address) {
@@ -282,8 +300,24 @@ private:
   }
 
   LogicalResult emulate(NVVM::BarrierOp barrier) {
-    return become("twemuBarrier", {toI32(barrier.getBarrierId()),
-                                   toI32(barrier.getNumberOfThreads())});
+    if (!barrier->use_empty())
+      return failure();
+    return meet(toI32(barrier.getBarrierId()),
+                toI32(barrier.getNumberOfThreads()));
+  }
+
+  LogicalResult emulate(twnv::BarrierOp barrier) {
+    return meet(barrier.getId(), calls.i32(barrier.getThreads()),
+                barrier.getVote());
+  }
+
+  LogicalResult meet(Value id, Value threads, Value vote = {}) {
+    Value any = call("twemuBarrier", {id, threads, toI32(vote)}, i32);
+    if (vote)
+      return replace(
+          {LLVM::TruncOp::create(rewriter, loc, vote.getType(), any)});
+    rewriter.eraseOp(op);
+    return success();
   }
 
   LogicalResult emulate(NVVM::MapaOp mapa) {

@@ -8,6 +8,7 @@
 #include "KernelPlan.h"
 
 #include "mlir/Analysis/Liveness.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -36,17 +37,24 @@ static int64_t roundDown(int64_t registers) {
   return registers / kGranule * kGranule;
 }
 
+static int64_t countRegisters(VectorType share) {
+  return llvm::divideCeilSigned(
+      share.getNumElements() * share.getElementTypeBitWidth(), 32);
+}
+
 static int64_t countRegisters(Value value) {
   Type type = value.getType();
+  // A variable that holds a thread's share lives in registers too.
+  if (auto variable = dyn_cast<MemRefType>(type))
+    if (auto share = dyn_cast<VectorType>(variable.getElementType()))
+      return countRegisters(share);
   if (auto pending = dyn_cast<PendingType>(type))
     type = pending.getTile();
   Operation *source = value.getDefiningOp();
   if (!isTile(type) || isa_and_present<SplatOp, MmaZeroOp>(source) ||
       (source && source->hasTrait<OpTrait::ConstantLike>()))
     return 0;
-  VectorType share = getShareType(type);
-  return llvm::divideCeilSigned(
-      share.getNumElements() * share.getElementTypeBitWidth(), 32);
+  return countRegisters(getShareType(type));
 }
 
 /// Counts only at products. Elsewhere ptxas works through a chain of
@@ -67,6 +75,10 @@ static Demand measureDemand(RoleOp role) {
            liveness.getLiveness(at->getBlock())->currentlyLiveValues(at))
         if (value.getDefiningOp() != at && !liveness.isDeadAfter(value, at))
           live.insert(value);
+    role.walk([&](memref::StoreOp store) {
+      if (store.getMemref().getDefiningOp<memref::AllocaOp>())
+        live.insert(store.getMemref());
+    });
     int64_t registers = 0;
     for (Value value : live)
       registers += countRegisters(value);

@@ -41,10 +41,12 @@ void tw::emitRingVariables(NVVMBuilder &builder, KernelLowering &kernel,
       cursor = {builder.createVariable(), builder.createVariable()};
   };
   op.walk([&](Operation *user) {
-    if (auto fill = dyn_cast<RingFillOp>(user))
-      create(kernel.getVariables(user, fill.getRing().getDefiningOp()).fill);
-    if (auto take = dyn_cast<RingTakeOp>(user))
-      create(kernel.getVariables(user, take.getRing().getDefiningOp()).take);
+    if (isa<RingFillOp, RingSendOp>(user))
+      create(
+          kernel.getVariables(user, user->getOperand(0).getDefiningOp()).fill);
+    if (isa<RingTakeOp, RingReceiveOp>(user))
+      create(
+          kernel.getVariables(user, user->getOperand(0).getDefiningOp()).take);
     if (auto release = dyn_cast<RingReleaseOp>(user)) {
       Operation *ring = kernel.releasedRings[user] =
           findRing(release.getSlot());
@@ -103,17 +105,20 @@ static Sharers findSharers(NVVMBuilder &builder, KernelLowering &kernel,
   return {index, builder.i32(plan.getSharerMask(axes)) << firstRank};
 }
 
+static void emitArrival(NVVMBuilder &builder, Int barrier) {
+  builder.create<NVVM::MBarrierArriveOp>(builder.getOpBuilder().getI64Type(),
+                                         builder.sharedPointer(barrier),
+                                         Value());
+}
+
 /// Arrives at a slot's free barrier, if `condition` holds.
 static void emitRelease(NVVMBuilder &builder, KernelLowering &kernel,
                         Operation *ring, Int barrier, Int condition) {
   const RingPlan &plan = kernel.getRingPlan(ring);
   Int lane = builder.wrap(kernel.lane);
   if (plan.countPeers() == 1) {
-    builder.ifThen(condition & (lane == 0), [&] {
-      builder.create<NVVM::MBarrierArriveOp>(
-          builder.getOpBuilder().getI64Type(), builder.sharedPointer(barrier),
-          Value());
-    });
+    builder.ifThen(condition & (lane == 0),
+                   [&] { emitArrival(builder, barrier); });
     return;
   }
   // Lane r tells the CTA of rank r.
@@ -247,6 +252,46 @@ struct TakeLowering : KernelPattern<RingTakeOp> {
   }
 };
 
+struct SendLowering : KernelPattern<RingSendOp> {
+  using KernelPattern::KernelPattern;
+
+  LogicalResult
+  matchAndRewrite(RingSendOp op, Operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    NVVMBuilder builder(rewriter, op.getLoc());
+    auto ring = op.getRing().getDefiningOp<RingOp>();
+    Slot slot =
+        advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
+    builder.ifThen(kernel.getThreadInRole(builder, op) == 0, [&] {
+      emitWait(builder, slot.freeBarrier, slot.lap ^ 1);
+      builder.write(builder.sharedPointer(slot.tiles),
+                    builder.wrap(op.getValue()));
+      emitArrival(builder, slot.fullBarrier);
+    });
+    rewriter.eraseOp(op);
+    return success();
+  }
+};
+
+struct ReceiveLowering : KernelPattern<RingReceiveOp> {
+  using KernelPattern::KernelPattern;
+
+  LogicalResult
+  matchAndRewrite(RingReceiveOp op, Operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    NVVMBuilder builder(rewriter, op.getLoc());
+    auto ring = op.getRing().getDefiningOp<RingOp>();
+    Slot slot =
+        advance(builder, kernel, ring, kernel.getVariables(op, ring).take);
+    emitWait(builder, slot.fullBarrier, slot.lap);
+    Int value = builder.read(builder.sharedPointer(slot.tiles));
+    builder.syncWarp();
+    emitRelease(builder, kernel, ring, slot.freeBarrier, builder.i1(true));
+    rewriter.replaceOp(op, Value(builder.broadcast(value)));
+    return success();
+  }
+};
+
 struct ReleaseLowering : KernelPattern<RingReleaseOp> {
   using KernelPattern::KernelPattern;
 
@@ -274,6 +319,6 @@ struct ReleaseLowering : KernelPattern<RingReleaseOp> {
 void tw::populateRingPatterns(const TypeConverter &converter,
                               RewritePatternSet &patterns,
                               KernelLowering &kernel) {
-  patterns.add<FillLowering, ReleaseLowering, TakeLowering>(
-      converter, patterns.getContext(), kernel);
+  patterns.add<FillLowering, ReceiveLowering, ReleaseLowering, SendLowering,
+               TakeLowering>(converter, patterns.getContext(), kernel);
 }

@@ -24,6 +24,16 @@ using namespace mlir::tw;
 using tilework::TensorMap;
 using tilework::TensorMapSpec;
 
+static LLVM::InlineAsmOp createPtx(OpBuilder &builder, Location loc,
+                                   Type result, ValueRange operands,
+                                   StringRef text, StringRef constraints) {
+  return LLVM::InlineAsmOp::create(
+      builder, loc, result, operands, text, constraints,
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::tailcallkind::TailCallKind::None, /*asm_dialect=*/nullptr,
+      /*operand_attrs=*/nullptr);
+}
+
 /// Replaces `op` with PTX that updates `registers` in place, as `$0` onwards,
 /// and reads `inputs`. Each element is a scalar operand of its own: ptxas
 /// serializes products whose accumulators it has to pack or move.
@@ -48,14 +58,9 @@ static void replaceWithPtx(PatternRewriter &rewriter, Operation *op,
   if (count > 1)
     resultType = LLVM::LLVMStructType::getLiteral(
         op->getContext(), SmallVector<Type>(count, resultType));
-  Value outputs =
-      LLVM::InlineAsmOp::create(
-          rewriter, loc, resultType, operands, text,
-          llvm::join(constraints, ","),
-          /*has_side_effects=*/true, /*is_align_stack=*/false,
-          LLVM::tailcallkind::TailCallKind::None, /*asm_dialect=*/nullptr,
-          /*operand_attrs=*/nullptr)
-          .getRes();
+  Value outputs = createPtx(rewriter, loc, resultType, operands, text,
+                            llvm::join(constraints, ","))
+                      .getRes();
   Value result = LLVM::PoisonOp::create(rewriter, loc, type);
   for (int64_t i : llvm::seq(count)) {
     Value element =
@@ -96,6 +101,35 @@ static LogicalResult lowerWait(twnv::WgmmaWaitOp op,
 
 static LogicalResult lowerPin(twnv::PinOp op, PatternRewriter &rewriter) {
   replaceWithPtx(rewriter, op, "", op.getValue());
+  return success();
+}
+
+static LogicalResult lowerBarrier(twnv::BarrierOp op,
+                                  PatternRewriter &rewriter) {
+  std::string count =
+      op.getThreads() ? ", " + std::to_string(op.getThreads()) : "";
+  rewriter.replaceOp(
+      op, op.getVote()
+              ? createPtx(rewriter, op.getLoc(), rewriter.getI1Type(),
+                          op.getOperands(),
+                          "barrier.red.or.pred $0, $1" + count + ", $2;",
+                          "=b,r,b,~{memory}")
+              : createPtx(rewriter, op.getLoc(), Type(), op.getId(),
+                          "barrier.sync $0" + count + ";", "r,~{memory}"));
+  return success();
+}
+
+static LogicalResult dropExpect(ExpectOp op, PatternRewriter &rewriter) {
+  rewriter.eraseOp(op);
+  return success();
+}
+
+static LogicalResult lowerIncrement(twnv::IncrementOp op,
+                                    PatternRewriter &rewriter) {
+  rewriter.replaceOp(
+      op, createPtx(rewriter, op.getLoc(), op.getType(), op.getOperands(),
+                    "atom.acq_rel.gpu.global.inc.u32 $0, [$1], $2;",
+                    "=r,l,r,~{memory}"));
   return success();
 }
 
@@ -150,7 +184,10 @@ struct ConvertTWNVToLLVMPass
     : tw::impl::ConvertTWNVToLLVMPassBase<ConvertTWNVToLLVMPass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add(lowerPin)
+    patterns.add(dropExpect)
+        .add(lowerBarrier)
+        .add(lowerIncrement)
+        .add(lowerPin)
         .add(lowerSharedBase)
         .add(lowerTensorMap)
         .add(lowerWait)

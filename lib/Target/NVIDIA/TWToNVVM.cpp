@@ -8,6 +8,7 @@
 #include "tilework/Target/NVIDIA/Passes.h"
 
 #include "KernelLowering.h"
+#include "ReductionToNVVM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -54,6 +55,13 @@ static LogicalResult checkSupported(KernelOp kernel) {
   WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
     if (auto mma = dyn_cast<MmaOp>(op))
       return checkMma(mma);
+    // Their lowering needs to know which role each thread belongs to.
+    if (auto schedule = dyn_cast<ScheduleOp>(op);
+        schedule && !kernel.getOps<RoleOp>().empty() &&
+        (schedule.getScheduler().isSplit() ||
+         schedule.getScheduler().drawsTickets()))
+      return op->emitOpError("with a split or a queue must be lowered before "
+                             "the roles; run convert-tw-schedule-to-scf first");
     if (isa<RingFillOp, StoreAsyncOp>(op))
       for (Value operand : op->getOperands())
         if (isa<MemRefType>(operand.getType()) &&
@@ -88,7 +96,7 @@ static LogicalResult convertRoleBodies(KernelOp op, KernelLowering &kernel) {
   populateStorePatterns(converter, patterns, kernel);
   scf::populateSCFStructuralTypeConversions(converter, patterns);
   ConversionTarget target(*context);
-  target.addIllegalOp<RingFillOp, StoreAsyncOp>();
+  target.addIllegalOp<RingFillOp, RingReceiveOp, RingSendOp, StoreAsyncOp>();
   target.markUnknownOpDynamicallyLegal(
       [&](Operation *other) { return converter.isLegal(other); });
   return applyPartialConversion(op, target, std::move(patterns));
@@ -116,6 +124,26 @@ static void emitSetup(NVVMBuilder &builder, KernelLowering &kernel) {
     builder.create<NVVM::FenceMbarrierInitOp>();
   });
   emitSync(builder, /*acrossCluster=*/kernel.rank != nullptr);
+}
+
+/// Lets the kernel start, and set itself up, while the previous one is ending.
+/// The builder stands before the roles.
+static void emitEarlyStart(NVVMBuilder &builder, KernelOp kernel,
+                           Operation *setup) {
+  OpBuilder::InsertionGuard guard(builder.getOpBuilder());
+  // The wait has to come before the first access to global memory.
+  for (Operation &op :
+       llvm::make_range(kernel.getBody()->begin(), setup->getIterator()))
+    if (!isa<HostOpInterface, RingOp, memref::AllocaOp>(op) &&
+        !isMemoryEffectFree(&op)) {
+      builder.getOpBuilder().setInsertionPoint(&op);
+      break;
+    }
+  builder.create<NVVM::GriddepcontrolOp>(NVVM::GridDepActionKind::wait);
+  builder.create<NVVM::GriddepcontrolOp>(
+      NVVM::GridDepActionKind::launch_dependents);
+  kernel->setAttr(TWDialect::StartsEarlyAttrHelper::getNameStr(),
+                  builder.getOpBuilder().getUnitAttr());
 }
 
 static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
@@ -174,23 +202,23 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
   auto [warp, lane] = divMod(
       builder.wrap(builder.create<gpu::ThreadIdOp>(gpu::Dimension::x)).to(i32),
       kWarpSize);
-  // The shuffle tells ptxas that the index is the same for the whole warp.
-  Value operands[] = {builder.i32(-1), warp, builder.i32(0),
-                      builder.i32(kWarpSize - 1)};
-  kernel.warp =
-      builder.create<NVVM::ShflOp>(i32, operands[0], operands[1], operands[2],
-                                   operands[3], NVVM::ShflKind::idx, nullptr);
+  kernel.warp = builder.broadcast(warp);
   kernel.lane = lane;
   if (llvm::any_of(llvm::make_second_range(plan.rings),
                    [](const RingPlan &ring) { return ring.countPeers() > 1; }))
     kernel.rank = builder.create<NVVM::ClusterId>(i32);
   emitRingVariables(builder, kernel, op);
+  op.walk([&](RoleThreadOp thread) {
+    rewriter.setInsertionPoint(thread);
+    rewriter.replaceOp(thread, Value(kernel.getThreadInRole(builder, thread)));
+  });
   if (failed(convertRoleBodies(op, kernel)))
     return failure();
 
   rewriter.setInsertionPoint(firstRole);
   if (!plan.rings.empty())
     emitSetup(builder, kernel);
+  emitEarlyStart(builder, op, sharedBase);
   emitRoles(rewriter, kernel);
   // No CTA may leave while another can still arrive at its barriers.
   if (kernel.rank)
@@ -204,7 +232,7 @@ static LogicalResult lowerKernel(KernelOp kernel, const Chip &chip) {
   if (failed(checkKernel(kernel)) || failed(checkSupported(kernel)))
     return failure();
   FailureOr<KernelPlan> plan = planKernel(kernel, chip);
-  if (failed(plan))
+  if (failed(plan) || failed(lowerReductionOps(kernel, *plan)))
     return failure();
 
   IRRewriter rewriter(kernel.getContext());
@@ -234,10 +262,11 @@ struct ConvertTWToNVVMPass
     FailureOr<Chip> target = findChip(chip, getOperation()->getLoc());
     if (failed(target))
       return signalPassFailure();
-    getOperation()->walk([&](KernelOp kernel) {
-      if (failed(lowerKernel(kernel, *target)))
-        signalPassFailure();
+    WalkResult result = getOperation()->walk([&](KernelOp kernel) {
+      return WalkResult(lowerKernel(kernel, *target));
     });
+    if (result.wasInterrupted() || failed(lowerReductionOps(getOperation())))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -78,6 +78,42 @@ def TWNV_PinOp : TWNV_Op<"pin", [AllTypesMatch<["value", "result"]>]> {
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
+def TWNV_BarrierOp : TWNV_Op<"barrier"> {
+  let summary = "`barrier.sync` or `barrier.red.or`, on a named barrier";
+  let description = [{
+    Waits for `threads` threads, or for the whole CTA if that is 0. With a vote,
+    returns whether it holds in any of them; NVVM's op can do that only on
+    barrier 0.
+
+    ```mlir
+    func.func @agree(%id: i32, %vote: i1) -> i1 {
+      twnv.barrier %id threads 128
+      %any = twnv.barrier %id threads 128 any %vote : i1
+      return %any : i1
+    }
+    ```
+  }];
+  let arguments = (ins I32:$id,
+      ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<1024>]>:$threads,
+      Optional<I1>:$vote);
+  let results = (outs Optional<I1>:$any);
+  let assemblyFormat = [{
+    $id `threads` $threads (`any` $vote^ `:` type($any))? attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def TWNV_IncrementOp : TWNV_Op<"increment"> {
+  let summary = "`atom.inc` that acquires and releases at GPU scope";
+  let description = [{
+    Returns the counter, and adds 1 to it, or clears it if it has reached `last`.
+    LLVM's `atomicrmw` would lose the ordering.
+  }];
+  let arguments = (ins LLVM_PointerInAddressSpace<1>:$counter, I32:$last);
+  let results = (outs I32:$previous);
+  let assemblyFormat = "$counter `,` $last attr-dict";
+}
+
 def TWNV_SharedBaseOp : TWNV_Op<"shared_base", [Pure]> {
   let summary = "the start of dynamic shared memory";
   let description = [{

@@ -18,7 +18,8 @@ def ConvertTWToNVVMPass : Pass<"convert-tw-to-nvvm"> {
   let description = [{
     Lays out each kernel's warps, registers and shared memory, and checks them
     against the chip's budgets. Rings become mbarriers and TMA copies, products
-    become `wgmma`, and roles become branches on the warp index. Without
+    become `wgmma`, and roles become branches on the warp index. Locks and
+    partial tiles are lowered in plain functions too. Without
     `tw-derive-waits` and `tw-infer-multicast` before it, the result is right
     but slower.
   }];
@@ -48,6 +49,7 @@ def ConvertDeviceToNVVMPass
 
 def ConvertTWNVToLLVMPass : Pass<"convert-twnv-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lower twnv ops to inline PTX and runtime calls";
+  let description = "Also drops each `tw.expect`, which a GPU does not check.";
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }
 

@@ -75,6 +75,8 @@ LogicalResult RequireOp::canonicalize(RequireOp op, PatternRewriter &rewriter) {
 
 bool DeviceAddressOp::usesDevice() { return true; }
 
+bool WorkspaceOp::usesDevice() { return true; }
+
 LogicalResult GridOp::verify() {
   return verifyCluster(getCluster(), [&] { return emitOpError(); });
 }

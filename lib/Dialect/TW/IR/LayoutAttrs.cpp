@@ -36,9 +36,13 @@ VectorType tw::getShareType(Type tile) {
 Attribute WgmmaLayoutAttr::parse(AsmParser &parser, Type) {
   if (failed(parser.parseOptionalLess()))
     return get(parser.getContext(), /*transposed=*/false);
-  if (parser.parseKeyword("transposed") || parser.parseGreater())
+  bool transposed = true;
+  if (parser.parseKeyword("transposed") ||
+      (succeeded(parser.parseOptionalEqual()) &&
+       parseFlag(parser, transposed)) ||
+      parser.parseGreater())
     return {};
-  return get(parser.getContext(), /*transposed=*/true);
+  return get(parser.getContext(), transposed);
 }
 
 void WgmmaLayoutAttr::print(AsmPrinter &printer) const {

@@ -201,22 +201,32 @@ private:
   }
 
   ParseResult parseFactor(int64_t &value) {
+    if (succeeded(parser.parseOptionalKeyword("swaps"))) {
+      SchedulerAttr scheduler;
+      if (parser.parseLParen() || parsePart(parser, scheduler, "scheduler"))
+        return failure();
+      value = scheduler.getSwap();
+      return parser.parseRParen();
+    }
     StringRef function;
-    bool isCall =
-        succeeded(parser.parseOptionalKeyword(&function, {"min", "max"}));
+    bool isCall = succeeded(
+        parser.parseOptionalKeyword(&function, {"min", "max", "select"}));
     if (!isCall && failed(parser.parseOptionalLParen()))
       return failure(parseSize(parser, value) || assign(value, value));
-
     if (++depth > kMaxDepth)
       return parser.emitError(parser.getCurrentLocation())
              << "more than " << kMaxDepth << " nested parentheses";
-    int64_t other = 0;
+
+    int64_t second = 0, third = 0;
     if ((isCall && parser.parseLParen()) || parseSum(value) ||
-        (isCall && (parser.parseComma() || parseSum(other))))
+        (isCall && (parser.parseComma() || parseSum(second))) ||
+        (function == "select" && (parser.parseComma() || parseSum(third))))
       return failure();
-    if (isCall)
+    if (function == "select")
+      value = value ? second : third;
+    else if (isCall)
       value =
-          function == "min" ? std::min(value, other) : std::max(value, other);
+          function == "min" ? std::min(value, second) : std::max(value, second);
     --depth;
     return parser.parseRParen();
   }

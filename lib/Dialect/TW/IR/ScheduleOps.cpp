@@ -14,7 +14,21 @@ LogicalResult ScheduleOp::verify() {
   for (int64_t size : getTile())
     if (failed(verifySize("a tile size", size, [&] { return emitOpError(); })))
       return failure();
-  return getSpace().verifySchedule(*this);
+  SplitAttrInterface split = getScheduler().getSplit();
+  if (getPartitions() && !split.takesPartitions())
+    return emitOpError("has 'partitions', which only split_k<?> takes");
+  return failure(failed(getSpace().verifySchedule(*this)) ||
+                 failed(split.verifySchedule(*this)));
+}
+
+std::array<int64_t, 2> ScheduleOp::getItemShape() {
+  bool isDoubled = getScheduler().getPair() && getSpace().isMatrix();
+  return {getTile()[0] * (isDoubled ? 2 : 1), getTile()[1]};
+}
+
+bool ScheduleOp::splitsWithinCluster() {
+  return !getSpace().isMatrix() && !getScheduler().getPair() &&
+         getScheduler().getCluster().size() > 1;
 }
 
 LogicalResult WorkPartOp::verify() {

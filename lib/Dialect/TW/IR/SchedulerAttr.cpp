@@ -28,8 +28,10 @@ Attribute SchedulerAttr::parse(AsmParser &parser, Type) {
   SMLoc start = parser.getCurrentLocation();
   DispatchAttrInterface dispatch = PersistentAttr::get(context);
   Attribute order;
+  SplitAttrInterface split = NoSplitAttr::get(context);
+  ReductionAttrInterface reduction = LastArriverAttr::get(context);
   ClusterShape cluster;
-
+  bool swap = false, pair = false;
   llvm::StringSet<> seen;
   auto parseEntry = [&]() -> ParseResult {
     SMLoc loc = parser.getCurrentLocation();
@@ -42,37 +44,64 @@ Attribute SchedulerAttr::parse(AsmParser &parser, Type) {
       return parsePart(parser, dispatch, "dispatch");
     if (key == "order")
       return parsePart(parser, order);
+    if (key == "split")
+      return parsePart(parser, split, "split");
+    if (key == "reduction")
+      return parsePart(parser, reduction, "reduction");
     if (key == "cluster")
       return parseCluster(parser, cluster);
-    return parser.emitError(loc)
-           << "unknown scheduler key '" << key
-           << "'; the keys are dispatch, order and cluster";
+    if (key == "swap" || key == "pair")
+      return parseFlag(parser, key == "swap" ? swap : pair);
+    return parser.emitError(loc) << "unknown scheduler key '" << key
+                                 << "'; the keys are dispatch, order, split, "
+                                    "reduction, cluster, swap and pair";
   };
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::OptionalLessGreater,
                                      parseEntry))
     return {};
-  return parser.getChecked<SchedulerAttr>(start, context, dispatch, order,
-                                          cluster);
+  return parser.getChecked<SchedulerAttr>(
+      start, context, dispatch, order, split, reduction, cluster, swap, pair);
 }
 
 void SchedulerAttr::print(AsmPrinter &printer) const {
   printer << "<dispatch = ";
   printPart(printer, nullptr, getDispatch());
-  if (getOrder()) {
-    printer << ", order = ";
-    printPart(printer, nullptr, getOrder());
-  }
+  auto printUnless = [&](bool isDefault, StringRef key, Attribute part) {
+    if (isDefault)
+      return;
+    printer << ", " << key << " = ";
+    printPart(printer, nullptr, part);
+  };
+  printUnless(!getOrder(), "order", getOrder());
+  printUnless(!isSplit(), "split", getSplit());
+  printUnless(isa<LastArriverAttr>(getReduction()), "reduction",
+              getReduction());
   if (ClusterShape cluster = getCluster(); cluster.size() > 1) {
     printer << ", cluster = ";
     printSizes(printer, nullptr, {cluster.alongM, cluster.alongN});
   }
-  printer << '>';
+  printer << (getSwap() ? ", swap = true" : "")
+          << (getPair() ? ", pair = true" : "") << '>';
 }
 
+bool SchedulerAttr::isSplit() const { return !isa<NoSplitAttr>(getSplit()); }
+
 LogicalResult SchedulerAttr::verify(EmitErrorFn emitError,
-                                    DispatchAttrInterface, Attribute order,
-                                    ClusterShape cluster) {
-  if (order && !isa<MatrixOrderAttrInterface>(order))
+                                    DispatchAttrInterface dispatch,
+                                    Attribute order, SplitAttrInterface,
+                                    ReductionAttrInterface reduction,
+                                    ClusterShape cluster, bool, bool pair) {
+  if (order &&
+      !isa<MatrixOrderAttrInterface, AttentionOrderAttrInterface>(order))
     return emitError() << order << " is not an order";
+  if (pair && cluster.size() > 2)
+    return emitError()
+           << "a pair is a cluster of 2 CTAs, so it excludes a cluster of "
+           << cluster.size();
+  if (reduction.isLocal() && !dispatch.isStrided())
+    return emitError()
+           << reduction
+           << " keeps the parts of a tile on one worker, so it needs "
+              "dispatch = persistent";
   return verifyCluster({cluster.alongM, cluster.alongN}, emitError);
 }

@@ -7,6 +7,8 @@
 
 #include "Syntax.h"
 
+#include "Verifiers.h"
+
 using namespace mlir;
 using namespace mlir::tw;
 
@@ -46,6 +48,48 @@ void tw::printSizes(AsmPrinter &printer, Operation *, ArrayRef<int64_t> sizes) {
   printer << '[';
   llvm::interleaveComma(sizes, printer);
   printer << ']';
+}
+
+ParseResult tw::parseFlag(AsmParser &parser, bool &flag) {
+  SMLoc loc = parser.getCurrentLocation();
+  if (StringRef word;
+      succeeded(parser.parseOptionalKeyword(&word, {"true", "false"}))) {
+    flag = word == "true";
+    return success();
+  }
+  int64_t value = 0;
+  if (parseSize(parser, value))
+    return failure();
+  if (value != 0 && value != 1)
+    return parser.emitError(loc)
+           << "expected true or false, but found " << value;
+  flag = value;
+  return success();
+}
+
+ParseResult tw::parseAttentionKind(AsmParser &parser, AttentionKind &kind) {
+  kind = {};
+  return parser.parseCommaSeparatedList(
+      AsmParser::Delimiter::OptionalLessGreater, [&]() -> ParseResult {
+        SMLoc loc = parser.getCurrentLocation();
+        StringRef key;
+        if (failed(parser.parseOptionalKeyword(&key, {"causal", "key_bytes"})))
+          return parser.emitError(loc, "expected 'causal' or 'key_bytes'");
+        if (parser.parseEqual())
+          return failure();
+        if (key == "causal")
+          return parseFlag(parser, kind.isCausal);
+        return failure(parseSize(parser, kind.keyBytes) ||
+                       failed(verifySize(key, kind.keyBytes, [&] {
+                         return parser.emitError(loc);
+                       })));
+      });
+}
+
+void tw::printAttentionKind(AsmPrinter &printer, AttentionKind kind) {
+  if (!(kind == AttentionKind()))
+    printer << "<causal = " << (kind.isCausal ? "true" : "false")
+            << ", key_bytes = " << kind.keyBytes << '>';
 }
 
 ParseResult tw::parseMajor(AsmParser &parser, Major &major) {

@@ -21,6 +21,13 @@ ParseResult parseSizes(AsmParser &parser, SmallVectorImpl<int64_t> &sizes);
 ParseResult parseSizes(AsmParser &parser, DenseI64ArrayAttr &sizes);
 void printSizes(AsmPrinter &printer, Operation *, ArrayRef<int64_t> sizes);
 
+/// `true`, `false`, or an attribute such as a parameter that holds 0 or 1.
+ParseResult parseFlag(AsmParser &parser, bool &flag);
+
+/// Nothing, or `<causal = true, key_bytes = 256>` with either entry optional.
+ParseResult parseAttentionKind(AsmParser &parser, AttentionKind &kind);
+void printAttentionKind(AsmPrinter &printer, AttentionKind kind);
+
 /// `row`, `column`, or a `#tw.major` attribute.
 ParseResult parseMajor(AsmParser &parser, Major &major);
 

@@ -52,6 +52,11 @@ void TWDialect::printAttribute(Attribute attr,
 }
 
 ParseResult tw::parsePart(AsmParser &parser, Attribute &part) {
+  // MLIR would take this keyword for a type.
+  if (succeeded(parser.parseOptionalKeyword(NoSplitAttr::getMnemonic()))) {
+    part = NoSplitAttr::get(parser.getContext());
+    return success();
+  }
   if (OptionalParseResult full = parser.parseOptionalAttribute(part);
       full.has_value())
     return *full;

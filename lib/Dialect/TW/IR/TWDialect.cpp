@@ -13,6 +13,7 @@
 using namespace mlir;
 using namespace mlir::tw;
 
+#include "tilework/Dialect/TW/IR/SchedulerInterfaces.cpp.inc"
 #include "tilework/Dialect/TW/IR/TWAttrInterfaces.cpp.inc"
 #include "tilework/Dialect/TW/IR/TWDialect.cpp.inc"
 #include "tilework/Dialect/TW/IR/TWOpInterfaces.cpp.inc"

@@ -165,16 +165,29 @@ Type RingType::parse(AsmParser &parser) {
   SMLoc loc = parser.getCurrentLocation();
   int64_t stages = 0;
   SmallVector<SharedType> tiles;
-  if (parser.parseLess() || parseSize(parser, stages) || parser.parseComma() ||
-      parser.parseCommaSeparatedList(
-          AsmParser::Delimiter::Square,
-          [&] { return parser.parseType(tiles.emplace_back()); }) ||
-      parser.parseGreater())
+  if (parser.parseLess() || parseSize(parser, stages) || parser.parseComma())
+    return {};
+  SMLoc contentsLoc = parser.getCurrentLocation();
+  Type integer;
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::OptionalSquare, [&] {
+        return parser.parseType(tiles.emplace_back());
+      }))
+    return {};
+  if (tiles.empty() && (!parser.parseOptionalType(integer).has_value() ||
+                        !integer || !integer.isSignlessInteger(32))) {
+    parser.emitError(contentsLoc, "a ring needs at least one tile, or i32");
+    return {};
+  }
+  if (parser.parseGreater())
     return {};
   return parser.getChecked<RingType>(loc, parser.getContext(), stages, tiles);
 }
 
 void RingType::print(AsmPrinter &printer) const {
+  if (holdsIntegers()) {
+    printer << '<' << getStages() << ", i32>";
+    return;
+  }
   printer << '<' << getStages() << ", [";
   llvm::interleaveComma(getTiles(), printer,
                         [&](Type tile) { printer << tile; });
@@ -182,9 +195,7 @@ void RingType::print(AsmPrinter &printer) const {
 }
 
 LogicalResult RingType::verify(EmitErrorFn emitError, int64_t stages,
-                               ArrayRef<SharedType> tiles) {
-  if (tiles.empty())
-    return emitError() << "a ring needs at least one tile";
+                               ArrayRef<SharedType>) {
   return verifySize("the number of stages", stages, emitError);
 }
 

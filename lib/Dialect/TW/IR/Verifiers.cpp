@@ -32,6 +32,17 @@ LogicalResult tw::verifyCluster(ArrayRef<int64_t> extents,
   return success();
 }
 
+bool tw::hasProblem(ScheduleOp schedule, StringRef kinds) {
+  return llvm::equal(
+      schedule.getProblem().getTypes(), kinds, [](Type type, char kind) {
+        auto array = dyn_cast<MemRefType>(type);
+        if (kind == 's')
+          return type.isSignlessInteger(32);
+        return array && array.getRank() == 1 && array.isStrided() &&
+               array.getElementType().isSignlessInteger(32);
+      });
+}
+
 LogicalResult tw::verifyTile(Attribute layout, ArrayRef<int64_t> shape,
                              Type elementType, EmitErrorFn emitError) {
   // Far more than a thread has, so that the budget check gives the better

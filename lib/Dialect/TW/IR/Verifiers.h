@@ -24,6 +24,10 @@ LogicalResult verifySize(const Twine &what, int64_t size,
 /// Checks that `extents` are the two extents of a cluster.
 LogicalResult verifyCluster(ArrayRef<int64_t> extents, EmitErrorFn emitError);
 
+/// Returns true if the operands of a schedule's space are as `kinds` spells
+/// them: `s` for an i32, and `a` for a strided array of them.
+bool hasProblem(ScheduleOp schedule, StringRef kinds);
+
 /// Checks a tensor type whose encoding is `layout`.
 LogicalResult verifyTile(Attribute layout, ArrayRef<int64_t> shape,
                          Type elementType, EmitErrorFn emitError);

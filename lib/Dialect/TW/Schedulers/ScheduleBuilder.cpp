@@ -1,4 +1,4 @@
-//===- ScheduleBuilder.cpp - Emits the arithmetic of a schedule -----------===//
+//===- ScheduleBuilder.cpp - Emits a schedule's code ----------------------===//
 //
 // Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -30,7 +31,7 @@ WorkItem::WorkItem(IntBuilder &builder) {
 }
 
 //===----------------------------------------------------------------------===//
-// Checks
+// The problem
 //===----------------------------------------------------------------------===//
 
 ScheduleBuilder::ScheduleBuilder(OpBuilder &builder, ScheduleOp schedule)
@@ -54,12 +55,38 @@ void ScheduleBuilder::emitCheck(Int condition, StringRef rule, StringRef,
   create<cf::AssertOp>(condition, rule);
 }
 
+void ScheduleBuilder::emitRequire(Int condition, StringRef rule,
+                                  StringRef detail, ValueRange values) {
+  SmallVector<Value> shown = llvm::map_to_vector(values, [&](Value value) {
+    return getOpBuilder().createOrFold<arith::ExtSIOp>(
+        getLoc(), getOpBuilder().getI64Type(), value);
+  });
+  create<RequireOp>(condition, (rule + ", but " + detail).str(), shown);
+}
+
+void ScheduleBuilder::expect(Int condition, StringRef rule) {
+  create<cf::AssertOp>(condition, rule);
+}
+
 Int ScheduleBuilder::getSize(unsigned index, StringRef name, int64_t padding) {
   Int size = invariant(schedule.getProblem()[index]);
   int64_t limit = kMaxIndex / padding * padding;
   require(size <= limit, name + " must be between 0 and " + Twine(limit),
           "it is {}", size);
   return size;
+}
+
+Int ScheduleBuilder::getLength(unsigned index, StringRef name) {
+  Value array = invariant(schedule.getProblem()[index]);
+  Int length = pure<memref::DimOp>(array, array, 0).toI64();
+  require(length <= kMaxIndex, name + " must have fewer than 2^31 entries",
+          "there are {}", length);
+  return length.to(getOpBuilder().getI32Type());
+}
+
+Int ScheduleBuilder::load(unsigned index, Int position) {
+  return wrap(create<memref::LoadOp>(schedule.getProblem()[index],
+                                     Value(position.toIndex())));
 }
 
 Int ScheduleBuilder::multiplyCounts(StringRef what, Int lhs, Int rhs) {
@@ -70,6 +97,22 @@ Int ScheduleBuilder::multiplyCounts(StringRef what, Int lhs, Int rhs) {
   return lhs * rhs;
 }
 
+Int ScheduleBuilder::countTiles() {
+  if (!numTiles)
+    numTiles = hoist([&] { return getSpace().countTiles(*this); });
+  return *numTiles;
+}
+
+Int ScheduleBuilder::getPartitions() {
+  if (!partitions)
+    partitions = schedule.getPartitions()
+                     ? invariant(schedule.getPartitions())
+                     : hoist([&] { return emitDefaultPartitions(); });
+  require(*partitions - 1 < kMaxIndex,
+          "the count of partitions must be positive", "it is {}", *partitions);
+  return *partitions;
+}
+
 //===----------------------------------------------------------------------===//
 // The launch
 //===----------------------------------------------------------------------===//
@@ -78,7 +121,7 @@ Int ScheduleBuilder::multiplyCounts(StringRef what, Int lhs, Int rhs) {
 // `along_m`, where its M extent runs along y as in MAX's grid. Either way the
 // hardware's rank of a CTA is its rank in the schedule.
 std::array<int64_t, 2> ScheduleBuilder::getClusterExtents() {
-  ClusterShape cluster = getScheduler().getCluster();
+  ClusterShape cluster = getScheduler().getWorkerShape();
   if (isa_and_present<AlongMAttr>(getScheduler().getOrder()))
     return {cluster.alongN, cluster.alongM};
   return {cluster.size(), 1};
@@ -89,11 +132,31 @@ LaunchGrid ScheduleBuilder::emitGrid(Int maxCtas) {
   int64_t size = width * height;
   require((maxCtas >= size) & (maxCtas <= kMaxIndex),
           "max_ctas must be at least " + Twine(size), "it is {}", maxCtas);
-  Int items = schedule.getSpace().countTiles(*this);
-  multiplyCounts("work items", items, i32(size));
+  boundCtaTiles();
+  Int useful = getScheduler().getSplit().boundWorkers(*this);
   Int workers =
-      getScheduler().getDispatch().countWorkers(items, maxCtas / size);
-  return {workers * width, i32(height), {width, height}};
+      getScheduler().getDispatch().countWorkers(useful, maxCtas / size);
+  multiplyCounts("CTAs", workers, i32(size));
+  return {workers * width, i32(height), {width, height}, workers};
+}
+
+Int ScheduleBuilder::boundCtaTiles() {
+  int64_t perWorker = schedule.splitsWithinCluster()
+                          ? 1
+                          : getScheduler().getWorkerShape().size();
+  return multiplyCounts("work items", getSpace().boundTiles(*this),
+                        i32(perWorker));
+}
+
+WorkspaceSize ScheduleBuilder::emitWorkspaceSize(Int workers, int64_t groups) {
+  ReductionStorage storage = {i32(0), i32(0)};
+  if (groups > 0)
+    storage = getScheduler().getReduction().countStorage(
+        getScheduler().getSplit().boundParts(*this, workers));
+  auto [rows, columns] = schedule.getItemShape();
+  return {countQueueCounters(workers).toIndex() +
+              storage.locks.toIndex() * groups,
+          storage.partials.toIndex() * (rows * columns)};
 }
 
 Int ScheduleBuilder::emitCtaIndex(unsigned dim) {
@@ -102,12 +165,24 @@ Int ScheduleBuilder::emitCtaIndex(unsigned dim) {
 }
 
 Int ScheduleBuilder::emitGridWidth() {
-  return wrap(create<gpu::GridDimOp>(gpu::Dimension::x))
-      .to(getOpBuilder().getI32Type());
+  auto extent = [&](gpu::Dimension dim) {
+    return wrap(create<gpu::GridDimOp>(dim));
+  };
+  // Any other grid would run some items twice, and others never.
+  auto [width, height] = getClusterExtents();
+  Int x = extent(gpu::Dimension::x), y = extent(gpu::Dimension::y);
+  Int z = extent(gpu::Dimension::z);
+  create<cf::AssertOp>(
+      (x % width == 0) & (y == height) & (z == 1),
+      "the grid must have the shape that tw.schedule.grid gives");
+  return x.to(getOpBuilder().getI32Type());
 }
 
 Int ScheduleBuilder::getNumWorkers() {
-  return hoist([&] { return emitGridWidth(); }) / getClusterExtents()[0];
+  if (!numWorkers)
+    numWorkers =
+        hoist([&] { return emitGridWidth(); }) / getClusterExtents()[0];
+  return *numWorkers;
 }
 
 Int ScheduleBuilder::getWorker() {
@@ -124,16 +199,50 @@ Int ScheduleBuilder::getRank() {
 // Items
 //===----------------------------------------------------------------------===//
 
+void ScheduleBuilder::decodeTile(Int tile, WorkItem &item) {
+  getSpace().decode(*this, tile, item);
+  item[WorkField::KBegin] = item[WorkField::Part] = i32(0);
+  item[WorkField::Parts] = i32(1);
+}
+
+void ScheduleBuilder::setPart(WorkItem &item, Int part, Int parts, Int begin,
+                              Int end) {
+  Int k = item[WorkField::KEnd];
+  item[WorkField::KBegin] = min(begin * schedule.getStepSize(), k);
+  item[WorkField::KEnd] = min(end * schedule.getStepSize(), k);
+  item[WorkField::Part] = part;
+  item[WorkField::Parts] = parts;
+}
+
 WorkItem ScheduleBuilder::decode(Int ticket, const WorkItem &previous) {
   WorkItem item = previous;
   // Saturate, so that stepping past the end never wraps round to the start.
-  item[WorkField::Ticket] = ticket = min(ticket, kMaxIndex);
-  schedule.getSpace().decode(*this, ticket, item);
+  item[WorkField::Ticket] = min(ticket, kMaxIndex);
+  item[WorkField::Rank] = getRank();
+  getScheduler().getSplit().decode(*this, item);
+
+  Int part = item[WorkField::Part], parts = item[WorkField::Parts];
+  item[WorkField::NeedsReduction] = item[WorkField::Live] & (parts > 1);
+  item[WorkField::IsLast] = item[WorkField::Live] & (part + 1 == parts);
+  item[WorkField::Awaited] =
+      getScheduler().getReduction().countAwaited(part, parts);
   return item;
 }
 
 WorkItem ScheduleBuilder::emitFirst() {
-  return decode(getWorker(), WorkItem(*this));
+  Int workers = getNumWorkers();
+  WorkspaceSize size = emitWorkspaceSize(workers, reductionGroups);
+  auto checkSize = [&](StringRef name, Value array, Int needed) {
+    if (!array)
+      return;
+    Int length = pure<memref::DimOp>(Value(invariant(array)), array, 0);
+    require(length >= needed,
+            name + " must be as long as tw.schedule.workspace says",
+            "it has {} of {} elements", {length.toI64(), needed.toI64()});
+  };
+  checkSize("'counters'", schedule.getCounters(), size.counters);
+  checkSize("'partials'", schedule.getPartials(), size.partials);
+  return getScheduler().getDispatch().first(*this);
 }
 
 WorkItem ScheduleBuilder::emitNext(const WorkItem &current) {

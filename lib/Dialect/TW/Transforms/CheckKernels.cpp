@@ -48,6 +48,33 @@ static LogicalResult checkTopLevel(KernelOp kernel) {
   return success();
 }
 
+template <typename... OpTys>
+static bool contains(KernelOp kernel) {
+  return kernel
+      .walk([](Operation *op) {
+        return isa<OpTys...>(op) ? WalkResult::interrupt()
+                                 : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// Rejects the schedulers under which a kernel's products would be incomplete.
+static LogicalResult checkScheduler(KernelOp kernel) {
+  if (!contains<MmaOp>(kernel))
+    return success();
+  for (ScheduleOp schedule : kernel.getOps<ScheduleOp>()) {
+    SchedulerAttr scheduler = schedule.getScheduler();
+    if (scheduler.getPair())
+      return schedule.emitOpError("has pair = true, but tw.mma cannot span a "
+                                  "pair of CTAs; use a cluster");
+    if (scheduler.isSplit() && !contains<SplitReduceOp, WorkSplitOp>(kernel))
+      return schedule.emitOpError(
+          "splits K, but the kernel never sums the parts; pass the product "
+          "through tw.split.reduce");
+  }
+  return success();
+}
+
 static LogicalResult checkPlacement(Operation *op) {
   if (isa<ScheduleOp, HostOpInterface>(op) && !isa<KernelOp>(op->getParentOp()))
     return op->emitOpError("must be directly under the kernel");
@@ -62,8 +89,8 @@ static LogicalResult checkPlacement(Operation *op) {
           source->getLoc(), "compute the tile inside the role");
   }
 
-  if (!isa<RingFillOp, RingTakeOp, RingReleaseOp, MmaZeroOp, MmaOp, AwaitOp,
-           StoreAsyncOp>(op))
+  if (!isa<RingFillOp, RingTakeOp, RingReleaseOp, RingSendOp, RingReceiveOp,
+           RoleThreadOp, MmaZeroOp, MmaOp, AwaitOp, StoreAsyncOp>(op))
     return success();
   if (!role)
     return op->emitOpError("must be inside a tw.role");
@@ -84,19 +111,19 @@ static LogicalResult checkRing(RingOp ring) {
   RoleOp filler;
   bool isTaken = false;
   for (Operation *user : ring->getUsers()) {
-    if (!isa<RingFillOp, RingTakeOp>(user))
-      return user->emitOpError("cannot take a ring; use the ring directly");
-    isTaken |= isa<RingTakeOp>(user);
-    auto fill = dyn_cast<RingFillOp>(user);
-    if (!fill)
+    if (isa<RingTakeOp, RingReceiveOp>(user)) {
+      isTaken = true;
       continue;
-    auto role = fill->getParentOfType<RoleOp>();
-    if (role.getReplicas() > 1)
-      return fill.emitOpError() << "is in a role with " << role.getReplicas()
-                                << " replicas, but a ring has one filler";
+    }
+    if (!isa<RingFillOp, RingSendOp>(user))
+      return user->emitOpError("cannot take a ring; use the ring directly");
+    auto role = user->getParentOfType<RoleOp>();
+    if (isa<RingFillOp>(user) && role.getReplicas() > 1)
+      return user->emitOpError() << "is in a role with " << role.getReplicas()
+                                 << " replicas, but a ring has one filler";
     if (filler && filler != role)
       return withNote(
-          fill.emitOpError("fills a ring that another role fills too"),
+          user->emitOpError("fills a ring that another role fills too"),
           filler.getLoc(), "the other role");
     filler = role;
   }
@@ -223,6 +250,7 @@ LogicalResult tw::checkKernel(KernelOp kernel) {
                 .wasInterrupted();
   };
   return success(succeeded(checkTopLevel(kernel)) &&
+                 succeeded(checkScheduler(kernel)) &&
                  holdsForAll(checkPlacement) && holdsForAll(checkDataFlow));
 }
 

@@ -10,6 +10,7 @@
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/PatternMatch.h"
+#include "tilework/Dialect/TW/Transforms/Sources.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_EXPANDWORKLOOPSPASS
@@ -19,7 +20,31 @@ namespace mlir::tw {
 using namespace mlir;
 using namespace mlir::tw;
 
+/// Runs the body of the loop only for items that are live.
+static void skipPadding(RewriterBase &rewriter, ForEachWorkOp loop) {
+  Location loc = loop.getLoc();
+  Block *body = loop.getBody();
+  Block *original = rewriter.splitBlock(body, body->begin());
+  rewriter.setInsertionPointToStart(body);
+  auto branch =
+      scf::IfOp::create(rewriter, loc, loop.getResultTypes(),
+                        WorkIsLiveOp::create(rewriter, loc, loop.getWork()),
+                        /*addThenBlock=*/true, /*addElseBlock=*/true);
+  YieldOp::create(rewriter, loc, branch.getResults());
+
+  Operation *yield = original->getTerminator();
+  rewriter.mergeBlocks(original, branch.thenBlock());
+  rewriter.setInsertionPoint(yield);
+  rewriter.replaceOpWithNewOp<scf::YieldOp>(yield, yield->getOperands());
+  rewriter.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(rewriter, loc, loop.getCarried());
+}
+
 void tw::expandWorkLoop(RewriterBase &rewriter, ForEachWorkOp loop) {
+  if (ScheduleOp schedule = findSchedule(loop.getSchedule());
+      schedule && !schedule.getSpace().isMatrix())
+    skipPadding(rewriter, loop);
+
   Location loc = loop.getLoc();
   rewriter.setInsertionPoint(loop);
   SmallVector<Value> inits = {

@@ -65,17 +65,29 @@ private:
   }
 
   static unsigned ofField(WorkField field) {
-    if (field == WorkField::Row)
+    switch (field) {
+    case WorkField::Row:
       return kAlongM;
-    if (field == WorkField::Column)
+    case WorkField::Column:
       return kAlongN;
-    return field == WorkField::Live ? kBothAxes : 0;
+    case WorkField::Valid:
+    case WorkField::KBegin:
+    case WorkField::KEnd:
+    case WorkField::Group:
+    case WorkField::RowBegin:
+    case WorkField::RowEnd:
+    case WorkField::Part:
+    case WorkField::Parts:
+      return 0;
+    default:
+      return kBothAxes;
+    }
   }
 
   /// Returns true if equal inputs give equal results on all CTAs of a cluster.
   static bool isUniform(Operation *op) {
-    if (isa<HostOpInterface, RegionBranchOpInterface, RoleOp, WorkFirstOp,
-            WorkNextOp>(op))
+    if (isa<HostOpInterface, RegionBranchOpInterface, RoleOp, ScheduleOp,
+            WorkFirstOp, WorkNextOp>(op))
       return true;
     // An op without operands, such as `gpu.block_id`, gets its value elsewhere.
     return isMemoryEffectFree(op) &&
@@ -139,7 +151,10 @@ struct InferMulticastPass
       auto schedules = kernel.getOps<ScheduleOp>();
       if (!llvm::hasSingleElement(schedules))
         return;
-      ClusterShape cluster = (*schedules.begin()).getScheduler().getCluster();
+      ScheduleOp schedule = *schedules.begin();
+      if (!schedule.getSpace().isMatrix())
+        return;
+      ClusterShape cluster = schedule.getScheduler().getWorkerShape();
       ClusterVariance variance(kernel);
       for (RingOp ring : kernel.getOps<RingOp>())
         inferMulticast(ring, cluster, variance);

@@ -1,4 +1,5 @@
 tilework_tablegen_pair(TWBase.td TWDialect dialect -dialect=tw)
+tilework_tablegen_pair(SchedulerInterfaces.td SchedulerInterfaces attr-interface)
 tilework_tablegen_pair(TWInterfaces.td TWAttrInterfaces attr-interface)
 tilework_tablegen_pair(TWInterfaces.td TWOpInterfaces op-interface)
 tilework_tablegen_pair(TWAttrs.td TWEnums enum)

@@ -62,6 +62,46 @@ def TW_RequireOp : TW_Op<"require", [TW_Advances, TW_HostOpInterface]> {
   let hasVerifier = 1;
 }
 
+def TW_ExpectOp : TW_Op<"expect", [TW_Advances]> {
+  let summary = "a rule on device data that only the emulator checks";
+  let description = [{
+    On the emulator the launch fails with the message unless the condition holds.
+    On a GPU, where a failed assertion would take the whole context down, the op
+    does nothing.
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition `,` $message attr-dict";
+}
+
+def TW_PartitionsOp : TW_NamedOp<"partitions", ["partitions"],
+    [TW_Advances, TW_HostOpInterface]> {
+  let summary = "the count of parts that the launch asks for";
+  let description = [{
+    The value of `--partitions`, or of Python's `partitions=`; 1 by default.
+  }];
+  let results = (outs I32:$count);
+  let assemblyFormat = "attr-dict";
+}
+
+def TW_WorkspaceOp : TW_NamedOp<"workspace", ["counters", "partials"], [TW_Advances,
+    DeclareOpInterfaceMethods<TW_HostOpInterface, ["usesDevice"]>]> {
+  let summary = "get the arrays that the next launch coordinates through";
+  let description = [{
+    The counters are zero, and the kernel has to leave them so. The partial sums
+    are not initialized. No launch that can run at the same time shares either.
+    A kernel's schedule lowers to this op if it needs a workspace.
+
+    ```mlir
+    tw.kernel @scratch(%count: index) {
+      %counters, %partials = tw.workspace %count, %count
+    }
+    ```
+  }];
+  let arguments = (ins Index:$num_counters, Index:$num_partials);
+  let results = (outs TW_Counters:$counters, TW_Partials:$partials);
+  let assemblyFormat = "$num_counters `,` $num_partials attr-dict";
+}
+
 def TW_MaxCtasOp : TW_NamedOp<"max_ctas", ["max_ctas"],
     [HasParent<"KernelOp">, Pure, TW_HostOpInterface]> {
   let summary = "how many CTAs of this kernel may run at once";
@@ -78,7 +118,8 @@ def TW_GridOp : TW_Op<"grid",
   let summary = "set the grid of a kernel";
   let description = [{
     Launches `x` by `y` CTAs in clusters of the given x and y extents. An empty
-    grid launches nothing. A kernel's schedule lowers to this op.
+    grid launches nothing, and a `cooperative` one starts only when all its CTAs
+    fit at once. A kernel's schedule lowers to this op.
 
     ```mlir
     tw.kernel @everywhere() {
@@ -88,8 +129,12 @@ def TW_GridOp : TW_Op<"grid",
     }
     ```
   }];
-  let arguments = (ins I32:$x, I32:$y, DenseI64ArrayAttr:$cluster);
-  let assemblyFormat = "$x `,` $y `cluster` custom<Sizes>($cluster) attr-dict";
+  let arguments = (ins I32:$x, I32:$y, DenseI64ArrayAttr:$cluster,
+                       UnitAttr:$cooperative);
+  let assemblyFormat = [{
+    $x `,` $y `cluster` custom<Sizes>($cluster) (`cooperative` $cooperative^)?
+    attr-dict
+  }];
   let hasVerifier = 1;
 }
 

@@ -25,7 +25,8 @@ def TW_KernelOp : TW_Op<"kernel", [
     the host. The others run on every thread. The body ends with its `tw.role`
     ops, if any; without roles a CTA has `threads` threads, one by default. The
     grid comes from the kernel's `tw.schedule` or `tw.grid`, and is one CTA if
-    it has neither. Lowering sets `shared_bytes`.
+    it has neither. Lowering sets `shared_bytes`. A `memref.alloca` in the
+    workgroup address space, directly under the kernel, is shared by the CTA.
 
     ```mlir
     tw.kernel @answer(%out: memref<1xi32>) {
@@ -94,6 +95,13 @@ def TW_RoleOp : TW_Op<"role", [
     }
     int64_t getTotalWarps() { return getReplicas() * getWarps(); }
   }];
+}
+
+def TW_RoleThreadOp : TW_NamedOp<"role.thread", ["thread"], [Pure]> {
+  let summary = "the index of this thread in its role";
+  let description = "Counts through all replicas of the role.";
+  let results = (outs I32:$index);
+  let assemblyFormat = "attr-dict";
 }
 
 def TW_LaunchOp : TW_Op<"launch",

@@ -35,6 +35,7 @@ def TW_WgmmaLayoutAttr : TW_LayoutAttr<"WgmmaLayout", "wgmma"> {
 
     `#tw.wgmma<transposed>` exchanges rows and columns. A product into such a
     tile runs with its operands swapped, so that M can be as small as 8.
+    `#tw.wgmma<transposed = #flag>` lets a parameter decide.
   }];
   let parameters = (ins "bool":$transposed);
   let hasCustomAssemblyFormat = 1;

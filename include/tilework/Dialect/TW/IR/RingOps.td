@@ -10,6 +10,13 @@
 
 include "tilework/Dialect/TW/IR/TWOpBase.td"
 
+class TW_RingOf<string contents, string holdsIntegers> : ConfinedType<TW_Ring,
+    [CPred<holdsIntegers # "::llvm::cast<::mlir::tw::RingType>($_self).holdsIntegers()">],
+    "ring of " # contents, "::mlir::tw::RingType">;
+
+def TW_TileRing : TW_RingOf<"tiles", "!">;
+def TW_IntegerRing : TW_RingOf<"integers", "">;
+
 def TW_RingOp : TW_NamedOp<"ring", ["ring"], [HasParent<"KernelOp">]> {
   let summary = "create a ring";
   let description = [{
@@ -61,7 +68,7 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
     M share the copy, 2 if those along N do, and 3 for both.
   }];
   let arguments = (ins
-    Arg<TW_Ring, "ring to fill",
+    Arg<TW_TileRing, "ring to fill",
         [MemRead<TW_PipelineState>, MemWrite<TW_PipelineState>]>:$ring,
     Arg<Variadic<AnyStridedMemRef>, "one source per tile", [MemRead]>:$sources,
     VariadicOfVariadic<I32, "index_counts">:$indices,
@@ -82,8 +89,42 @@ def TW_RingTakeOp : TW_NamedOp<"ring.take", ["slot", "tile", "tile", "tile"],
     readable until `tw.ring.release` gives the slot back. All threads of the
     role run the op together.
   }];
-  let arguments = (ins TW_Ring:$ring);
+  let arguments = (ins TW_TileRing:$ring);
   let results = (outs TW_Slot:$slot, Variadic<TW_Shared>:$tiles);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def TW_RingSendOp : TW_Op<"ring.send", [TW_Advances]> {
+  let summary = "put an integer into the next slot of a ring";
+  let description = [{
+    Blocks until the next slot is free, and fills it with the value that the
+    role's first thread gives. All threads of the role run the op together.
+
+    ```mlir
+    !ring = !tw.ring<2, i32>
+    tw.kernel @tell(%value: i32) {
+      %ring = tw.ring : !ring
+      tw.role "speak" warps 1 {
+        tw.ring.send %ring, %value : !ring
+      }
+      tw.role "listen" warps 4 {
+        %heard = tw.ring.receive %ring : !ring
+      }
+    }
+    ```
+  }];
+  let arguments = (ins TW_IntegerRing:$ring, I32:$value);
+  let assemblyFormat = "$ring `,` $value attr-dict `:` qualified(type($ring))";
+}
+
+def TW_RingReceiveOp : TW_NamedOp<"ring.receive", ["value"], [TW_Advances]> {
+  let summary = "wait for the next integer of a ring";
+  let description = [{
+    Takes the next slot, reads it and releases it. All threads of the role run
+    the op together.
+  }];
+  let arguments = (ins TW_IntegerRing:$ring);
+  let results = (outs I32:$value);
   let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
 }
 

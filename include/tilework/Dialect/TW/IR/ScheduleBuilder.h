@@ -1,4 +1,4 @@
-//===- ScheduleBuilder.h - Emits the arithmetic of a schedule ---*- C++ -*-===//
+//===- ScheduleBuilder.h - Emits a schedule's code --------------*- C++ -*-===//
 //
 // Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -9,6 +9,7 @@
 #define TILEWORK_DIALECT_TW_IR_SCHEDULEBUILDER_H
 
 #include "tilework/Dialect/TW/IR/TW.h"
+
 #include "llvm/ADT/StringSet.h"
 
 namespace mlir::tw {
@@ -18,6 +19,13 @@ struct LaunchGrid {
   Int x;
   Int y;
   std::array<int64_t, 2> cluster;
+  Int workers;
+};
+
+/// The elements of a workspace's two arrays, as `index` values.
+struct WorkspaceSize {
+  Int counters;
+  Int partials;
 };
 
 /// Emits the `arith` and `scf` code of one `tw.schedule` by asking its parts.
@@ -35,6 +43,14 @@ public:
 
   /// Returns the launch for a device that keeps `maxCtas` CTAs resident.
   LaunchGrid emitGrid(Int maxCtas);
+
+  /// Returns the workspace of a launch in which `groups` groups of threads each
+  /// reduce a share of every tile. Without a reduction, `groups` is 0.
+  WorkspaceSize emitWorkspaceSize(Int workers, int64_t groups);
+
+  /// Bounds the tiles, with padding, as single CTAs see them.
+  Int boundCtaTiles();
+
   WorkItem emitFirst();
   WorkItem emitNext(const WorkItem &current);
 
@@ -44,43 +60,100 @@ public:
 
   ScheduleOp getSchedule() { return schedule; }
   SchedulerAttr getScheduler() { return schedule.getScheduler(); }
+  SpaceAttrInterface getSpace() { return schedule.getSpace(); }
 
   /// Returns the `index`-th operand of the space, after checking that it is not
   /// negative and stays in range when rounded up to a multiple of `padding`.
   Int getSize(unsigned index, StringRef name, int64_t padding = 1);
 
+  /// Returns the length of an array among the space's operands.
+  Int getLength(unsigned index, StringRef name);
+
+  /// Reads an element of an array among the space's operands.
+  Int load(unsigned index, Int position);
+
   /// Returns `lhs * rhs`, after checking that it is in range.
   Int multiplyCounts(StringRef what, Int lhs, Int rhs);
 
-  /// Refuses the problem unless an invariant condition holds. Where values can
-  /// be shown, each `{}` in `detail` stands for one of them.
+  /// Refuses the problem unless a condition on its sizes holds. Where values
+  /// can be shown, each `{}` in `detail` stands for one of them.
   void require(Int condition, const Twine &rule, const Twine &detail,
                ArrayRef<Int> values);
 
-  /// Returns the number of workers in the launch.
+  /// States a rule on what was read from memory. Code that follows must stay in
+  /// bounds without it, since a `tw.kernel` on a GPU does not check it.
+  virtual void expect(Int condition, StringRef rule);
+
+  /// Returns the space's `countTiles`, which is computed only once.
+  Int countTiles();
+
+  /// Returns the run-time count of parts.
+  Int getPartitions();
+
   Int getNumWorkers();
+  Int getWorker();
+
   /// Returns this CTA's rank in its cluster.
   Int getRank();
 
   /// Returns the item with the given ticket. `previous` is the item before it.
   WorkItem decode(Int ticket, const WorkItem &previous);
 
+  /// Makes `item` the whole of a tile. A number past the last tile is allowed.
+  void decodeTile(Int tile, WorkItem &item);
+
+  /// Narrows `item` to one of its tile's parts: the K steps in [begin, end).
+  void setPart(WorkItem &item, Int part, Int parts, Int begin, Int end);
+
+  /// Returns the next number from the launch's counter, which starts at 0. All
+  /// threads of the worker get the same one.
+  Int draw();
+
+  /// Notes, if `condition` holds, that this worker has drawn for the last time.
+  /// The last worker to do so resets the counter.
+  void leaveQueue(Int condition);
+
+  /// Returns the number of counters that precede the locks.
+  Int countQueueCounters(Int workers);
+
+  /// Return the arrays of the workspace, or null if there are none.
+  virtual Value getCounters() { return schedule.getCounters(); }
+  virtual Value getPartials() { return schedule.getPartials(); }
+
+  /// Has `emitFirst` check that the workspace suffices for that many groups.
+  void setReductionGroups(int64_t groups) { reductionGroups = groups; }
+  int64_t getReductionGroups() const { return reductionGroups; }
+
 protected:
   /// Returns this CTA's index in the grid, or the grid's extent, along x or y.
   virtual Int emitCtaIndex(unsigned dim);
   virtual Int emitGridWidth();
 
+  /// Returns the count of parts for a schedule without such an operand.
+  virtual Int emitDefaultPartitions() { return i32(1); }
+
   /// Emits a check that `require` has not seen before.
   virtual void emitCheck(Int condition, StringRef rule, StringRef detail,
                          ValueRange values);
 
+  /// Emits such a check as a `tw.require`, which can show the values.
+  void emitRequire(Int condition, StringRef rule, StringRef detail,
+                   ValueRange values);
+
+  /// Runs `emit` on one of the CTA's threads that step through the schedule.
+  virtual void onOneThread(function_ref<void()> emit) { emit(); }
+
+  /// Likewise, and gives its result to all of them.
+  virtual Int fromOneThread(function_ref<Int()> emit) { return emit(); }
+
 private:
   /// Returns the x and y extents of a cluster.
   std::array<int64_t, 2> getClusterExtents();
-  Int getWorker();
 
   ScheduleOp schedule;
   llvm::StringSet<> checkedRules;
+  std::optional<Int> numTiles, numWorkers, partitions;
+  int64_t reductionGroups = 0;
 };
 
 } // namespace mlir::tw

@@ -11,7 +11,8 @@
 include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "tilework/Dialect/TW/IR/TWOpBase.td"
 
-def TW_ScheduleOp : TW_NamedOp<"schedule", ["schedule"], [NoMemoryEffect]> {
+def TW_ScheduleOp : TW_NamedOp<"schedule", ["schedule"],
+                               [AttrSizedOperandSegments]> {
   let summary = "apply a scheduler to a problem";
   let description = [{
     Cuts a space into tiles and hands them to CTAs. An operand is an `i32`
@@ -20,6 +21,16 @@ def TW_ScheduleOp : TW_NamedOp<"schedule", ["schedule"], [NoMemoryEffect]> {
 
     Sizes are checked where the schedule is planned: coordinates and the number
     of items must fit in 31 bits.
+
+    `partitions` is the count of `split_k<?>`. Without it, a `tw.kernel` takes
+    the count from its launch, and other code uses 1.
+
+    Queues and reductions need `counters`, which are zero before and after each
+    launch, and reductions need `partials`. `tw.schedule.workspace` gives their
+    sizes. A `tw.kernel` gets both from its launch.
+
+    All threads of a CTA step through a queue together, or in a kernel with roles
+    all threads of the roles that step. With `one_thread`, a single thread does.
 
     ```mlir
     func.func @tiles(%M: i32, %N: i32, %K: i32) {
@@ -30,22 +41,41 @@ def TW_ScheduleOp : TW_NamedOp<"schedule", ["schedule"], [NoMemoryEffect]> {
     ```
   }];
   let arguments = (ins TW_SchedulerAttr:$scheduler, TW_SpaceAttrInterface:$space,
-                       Variadic<AnyType>:$problem, DenseI64ArrayAttr:$tile);
+                       Arg<Variadic<AnyType>, "operands of the space", [MemRead]>:$problem,
+                       DenseI64ArrayAttr:$tile, Optional<I32>:$partitions,
+                       Arg<Optional<TW_Counters>, "", [MemRead, MemWrite]>:$counters,
+                       Arg<Optional<TW_Partials>, "", [MemRead, MemWrite]>:$partials,
+                       UnitAttr:$one_thread);
   let results = (outs TW_Schedule:$schedule);
   let assemblyFormat = [{
     qualified($scheduler) `over` custom<Part>($space) ``
-    custom<Problem>($problem, type($problem)) `tile` custom<Sizes>($tile) attr-dict
+    custom<Problem>($problem, type($problem)) `tile` custom<Sizes>($tile)
+    oilist(`partitions` $partitions | `counters` $counters | `partials` $partials
+           | `one_thread` $one_thread) attr-dict
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Returns the rows and columns that one CTA's item covers.
+    std::array<int64_t, 2> getItemShape();
+    int64_t getStepSize() { return getTile().back(); }
+
+    /// Returns true if the CTAs of a cluster take the parts of one tile.
+    bool splitsWithinCluster();
+  }];
 }
 
-def TW_ScheduleGridOp : TW_NamedOp<"schedule.grid",
-    ["grid_x", "grid_y", "cluster_x", "cluster_y"], [NoMemoryEffect]> {
+class TW_ScheduleQueryOp<string mnemonic, list<string> names>
+    : TW_NamedOp<"schedule." # mnemonic, names,
+                 [NoMemoryEffect, TW_ScheduleUserOpInterface]>;
+
+def TW_ScheduleGridOp : TW_ScheduleQueryOp<"grid",
+    ["grid_x", "grid_y", "cluster_x", "cluster_y"]> {
   let summary = "the grid and cluster to launch a schedule with";
   let description = [{
     Returns the x and y extents of the grid, in CTAs, and of a cluster, for a
     device that keeps `max_ctas` CTAs resident. The grid is empty if there is no
-    work. Launch with exactly this grid, and a z extent of 1.
+    work. Launch with exactly this grid, and a z extent of 1. If the parts of a
+    `persistent` schedule wait for each other, launch cooperatively.
 
     ```mlir
     func.func @grid(%M: i32, %N: i32, %K: i32, %ctas: i32) -> index {
@@ -61,6 +91,40 @@ def TW_ScheduleGridOp : TW_NamedOp<"schedule.grid",
   let assemblyFormat = "$schedule `for` $max_ctas attr-dict";
 }
 
+def TW_ScheduleTilesOp : TW_ScheduleQueryOp<"tiles", ["tiles", "slots", "parts"]> {
+  let summary = "upper bounds on the tiles of a schedule";
+  let description = [{
+    Returns the number of tiles with padding, of tiles that the split cuts, and
+    of their parts, for the grid that `max_ctas` gives. The first is exact for
+    `matmul` and `attention`.
+  }];
+  let arguments = (ins TW_Schedule:$schedule, I32:$max_ctas);
+  let results = (outs I32:$tiles, I32:$slots, I32:$parts);
+  let assemblyFormat = "$schedule `for` $max_ctas attr-dict";
+}
+
+def TW_ScheduleWorkspaceOp : TW_ScheduleQueryOp<"workspace", ["counters", "partials"]> {
+  let summary = "the sizes of the arrays that a schedule needs";
+  let description = [{
+    Returns how many `i32` counters and how many `f32` partial sums the launch
+    for `max_ctas` needs. `groups` is the number of parts in which
+    `tw.split.reduce` takes a tile, or 0 if there is no such op.
+
+    ```mlir
+    func.func @locks(%M: i32, %N: i32, %K: i32, %ctas: i32) -> index {
+      %schedule = tw.schedule #tw.scheduler<split = split_k<4>, reduction = ordered>
+          over matmul(%M, %N, %K) tile [128, 128, 64]
+      %counters, %partials = tw.schedule.workspace %schedule for %ctas groups 2
+      return %counters : index
+    }
+    ```
+  }];
+  let arguments = (ins TW_Schedule:$schedule, I32:$max_ctas,
+      ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<1024>]>:$groups);
+  let results = (outs Index:$counters, Index:$partials);
+  let assemblyFormat = "$schedule `for` $max_ctas `groups` $groups attr-dict";
+}
+
 def TW_ForEachWorkOp : TW_Op<"for_each_work", [
     RecursiveMemoryEffects, SingleBlockImplicitTerminator<"YieldOp">,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>,
@@ -70,7 +134,8 @@ def TW_ForEachWorkOp : TW_Op<"for_each_work", [
   let description = [{
     Short for a loop of `tw.work.first`, `tw.work.is_valid` and `tw.work.next`.
     Values are carried from item to item as in `scf.for`. Every role of a kernel
-    sees the same items in the same order.
+    sees the same items in the same order. The loop skips padding items, except
+    those of a matrix, which keep a cluster in step.
 
     ```mlir
     func.func @count(%M: i32, %N: i32, %K: i32) -> i32 {
@@ -107,7 +172,8 @@ def TW_YieldOp : TW_Op<"yield",
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
-def TW_WorkFirstOp : TW_NamedOp<"work.first", ["work"], [TW_Advances]> {
+def TW_WorkFirstOp : TW_NamedOp<"work.first", ["work"],
+                                [TW_Advances, TW_ScheduleUserOpInterface]> {
   let summary = "the first work item of this CTA";
   let description = [{
     The item is not valid if the CTA has no work.
@@ -127,7 +193,8 @@ def TW_WorkFirstOp : TW_NamedOp<"work.first", ["work"], [TW_Advances]> {
   let assemblyFormat = "$schedule attr-dict";
 }
 
-def TW_WorkNextOp : TW_NamedOp<"work.next", ["work"], [TW_Advances]> {
+def TW_WorkNextOp : TW_NamedOp<"work.next", ["work"],
+                               [TW_Advances, TW_ScheduleUserOpInterface]> {
   let summary = "the work item after a given one";
   let description = [{
     Once an item is not valid, neither is any that follows it.
@@ -135,69 +202,6 @@ def TW_WorkNextOp : TW_NamedOp<"work.next", ["work"], [TW_Advances]> {
   let arguments = (ins TW_Work:$current);
   let results = (outs TW_Work:$work);
   let assemblyFormat = "$current attr-dict";
-}
-
-/// An op whose results are the given `WorkField`s of an item.
-class TW_WorkQueryOp<string mnemonic, list<string> names, list<string> fields>
-    : TW_NamedOp<"work." # mnemonic, names, [Pure, TW_WorkQueryOpInterface]> {
-  let arguments = (ins TW_Work:$work);
-  let assemblyFormat = "$work attr-dict";
-  let extraClassDeclaration = [{
-    ::llvm::SmallVector<WorkField> getFields() {
-      return {WorkField::}] # !interleave(fields, ", WorkField::") # [{};
-    }
-  }];
-}
-
-def TW_WorkIsValidOp : TW_WorkQueryOp<"is_valid", ["valid"], ["Valid"]> {
-  let summary = "whether an item lies before the end of the schedule";
-  let description = "Other queries of an item that is not valid mean nothing.";
-  let results = (outs I1:$valid);
-}
-
-def TW_WorkIsLiveOp : TW_WorkQueryOp<"is_live", ["live"], ["Live"]> {
-  let summary = "whether an item is valid and has elements to compute";
-  let description = [{
-    A valid item that is not live is padding. A CTA runs the padding of a
-    cluster like any other item, to stay in step with its peers.
-  }];
-  let results = (outs I1:$live);
-}
-
-def TW_WorkOriginOp : TW_WorkQueryOp<"origin", ["row", "column"],
-                                     ["Row", "Column"]> {
-  let summary = "the first row and column of an item's tile";
-  let description = "The tile may reach past the edge of the problem.";
-  let results = (outs I32:$row, I32:$column);
-}
-
-def TW_WorkRangeOp : TW_WorkQueryOp<"range", ["k_begin", "k_end"],
-                                    ["KBegin", "KEnd"]> {
-  let summary = "the part of K that an item sums over";
-  let description = [{
-    `begin` is a multiple of the tile's K size, and `end` is clipped to K.
-  }];
-  let results = (outs I32:$k_begin, I32:$k_end);
-}
-
-def TW_WorkPartOp : TW_NamedOp<"work.part", ["row", "column"], [Pure]> {
-  let summary = "the first row and column of one part of an item's tile";
-  let description = [{
-    Cuts the item's tile into parts with the shape of the given register tile,
-    numbered in row-major order as in `tw.mma`.
-
-    ```mlir
-    func.func @lower_half(%work: !tw.work) -> i32 {
-      %one = arith.constant 1 : i32
-      %row, %column = tw.work.part %one of %work : tensor<64x256xf32, #tw.wgmma>
-      return %row : i32
-    }
-    ```
-  }];
-  let arguments = (ins I32:$part, TW_Work:$work, TypeAttrOf<TW_Tile>:$tile);
-  let results = (outs I32:$row, I32:$column);
-  let assemblyFormat = "$part `of` $work attr-dict `:` $tile";
-  let hasVerifier = 1;
 }
 
 #endif // TILEWORK_DIALECT_TW_IR_SCHEDULEOPS_TD

@@ -25,6 +25,7 @@
 #include "tilework/Layout/SharedLayout.h"
 
 namespace mlir::tw {
+class ReductionBuilder;
 class ScheduleBuilder;
 class ScheduleOp;
 
@@ -52,6 +53,7 @@ std::optional<unsigned> getContiguousDim(MemRefType type);
 #include "tilework/Dialect/TW/IR/TWDialect.h.inc"
 #include "tilework/Dialect/TW/IR/TWEnums.h.inc"
 
+#include "tilework/Dialect/TW/IR/SchedulerInterfaces.h.inc"
 #include "tilework/Dialect/TW/IR/TWAttrInterfaces.h.inc"
 #include "tilework/Dialect/TW/IR/TWOpInterfaces.h.inc"
 

@@ -24,6 +24,11 @@ def TW_Dialect : Dialect {
     Coordinates and sizes are `i32` and count elements.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
+  // The first marks a `gpu.launch_func` whose CTAs must all be resident at once.
+  // The second marks a kernel function that may start before the previous kernel
+  // has ended, because it waits for that one itself.
+  let discardableAttrs = (ins "::mlir::UnitAttr":$cooperative,
+                              "::mlir::UnitAttr":$starts_early);
   let extraClassDeclaration = [{
     ::mlir::Attribute parseAttribute(::mlir::DialectAsmParser &parser,
                                      ::mlir::Type type) const override;

@@ -40,58 +40,14 @@ def TW_LayoutAttrInterface : TW_AttrInterface<"LayoutAttrInterface"> {
 }
 
 //===----------------------------------------------------------------------===//
-// The parts of a scheduler
+// Work items
 //===----------------------------------------------------------------------===//
 
-def TW_SpaceAttrInterface : TW_AttrInterface<"SpaceAttrInterface"> {
+def TW_ScheduleUserOpInterface : TW_OpInterface<"ScheduleUserOpInterface"> {
   let description = [{
-    Decides which tiles exist. A space numbers the tiles that a whole cluster
-    works on at once.
+    An op whose first operand is a schedule or one of its work items, and that is
+    lowered together with that schedule.
   }];
-  let methods = [
-    InterfaceMethod<"Checks the operands, tile and scheduler of a schedule.",
-      "::llvm::LogicalResult", "verifySchedule",
-      (ins "::mlir::tw::ScheduleOp &":$schedule)>,
-    InterfaceMethod<"Returns the number of tiles, and checks the problem's sizes.",
-      "::mlir::tw::Int", "countTiles",
-      (ins "::mlir::tw::ScheduleBuilder &":$builder)>,
-    InterfaceMethod<"Fills `item` with this CTA's share of a tile.",
-      "void", "decode",
-      (ins "::mlir::tw::ScheduleBuilder &":$builder, "::mlir::tw::Int":$tile,
-           "::mlir::tw::WorkItem &":$item)>,
-  ];
-}
-
-def TW_MatrixOrderAttrInterface : TW_AttrInterface<"MatrixOrderAttrInterface"> {
-  let description = [{
-    Decides the order in which a rectangle of tiles is walked.
-  }];
-  let methods = [
-    InterfaceMethod<[{
-        Returns the row and column of the `index`-th cell of a grid. The map
-        must be a bijection for indices inside the grid; its result for others
-        is ignored.
-      }],
-      "::mlir::tw::GridCell", "locate",
-      (ins "::mlir::tw::Int":$index, "const ::mlir::tw::TileGrid &":$grid)>,
-  ];
-}
-
-def TW_DispatchAttrInterface : TW_AttrInterface<"DispatchAttrInterface"> {
-  let description = [{
-    Decides which tickets a worker draws. A worker is a cluster, or a CTA where
-    there are no clusters, and a ticket is the number of a work item. A worker's
-    first ticket is its own index.
-  }];
-  let methods = [
-    InterfaceMethod<"Returns how many workers to launch if `capacity` fit at once.",
-      "::mlir::tw::Int", "countWorkers",
-      (ins "::mlir::tw::Int":$items, "::mlir::tw::Int":$capacity)>,
-    InterfaceMethod<"Returns the item that follows `current`.",
-      "::mlir::tw::WorkItem", "next",
-      (ins "::mlir::tw::ScheduleBuilder &":$builder,
-           "const ::mlir::tw::WorkItem &":$current)>,
-  ];
 }
 
 def TW_WorkQueryOpInterface : TW_OpInterface<"WorkQueryOpInterface"> {

@@ -11,8 +11,10 @@
 include "tilework/Dialect/TW/IR/HostOps.td"
 include "tilework/Dialect/TW/IR/KernelOps.td"
 include "tilework/Dialect/TW/IR/MmaOps.td"
+include "tilework/Dialect/TW/IR/ReductionOps.td"
 include "tilework/Dialect/TW/IR/RingOps.td"
 include "tilework/Dialect/TW/IR/ScheduleOps.td"
 include "tilework/Dialect/TW/IR/TileOps.td"
+include "tilework/Dialect/TW/IR/WorkOps.td"
 
 #endif // TILEWORK_DIALECT_TW_IR_TWOPS_TD

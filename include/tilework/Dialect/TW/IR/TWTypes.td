@@ -14,6 +14,16 @@ def TW_Tile : Type<CPred<"::mlir::tw::isTile($_self)">,
                    "register tile (a tensor with a tw layout)",
                    "::mlir::RankedTensorType">;
 
+class TW_Array<string element, string builder> : Type<
+    CPred<"$_self == ::mlir::MemRefType::get({::mlir::ShapedType::kDynamic}, "
+          "::mlir::Builder($_self.getContext())." # builder # "())">,
+    "memref<?x" # element # ">", "::mlir::MemRefType">,
+    BuildableType<"::mlir::MemRefType::get({::mlir::ShapedType::kDynamic}, "
+                  "$_builder." # builder # "())">;
+
+def TW_Counters : TW_Array<"i32", "getI32Type">;
+def TW_Partials : TW_Array<"f32", "getF32Type">;
+
 def TW_Schedule : TW_Type<"Schedule", "schedule"> {
   let summary = "schedule";
   let description = "A scheduler applied to one problem.";
@@ -51,12 +61,16 @@ def TW_Ring : TW_Type<"Ring", "ring"> {
   let summary = "ring";
   let description = [{
     A circular queue in shared memory. `!tw.ring<4, [!a, !b]>` has four slots,
-    each of which holds one tile of type `!a` and one of type `!b`.
+    each of which holds one tile of type `!a` and one of type `!b`. Each slot of
+    `!tw.ring<2, i32>` holds one integer.
   }];
   let parameters = (ins "int64_t":$stages,
                         ArrayRefParameter<"SharedType">:$tiles);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    bool holdsIntegers() const { return getTiles().empty(); }
+  }];
 }
 
 def TW_Slot : TW_Type<"Slot", "slot"> {

@@ -1,4 +1,4 @@
-//===- WorkItem.h - What the parts of a scheduler exchange ------*- C++ -*-===//
+//===- WorkItem.h - What scheduler parts exchange ---------------*- C++ -*-===//
 //
 // Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -33,6 +33,21 @@ inline llvm::hash_code hash_value(ClusterShape shape) { // NOLINT: LLVM's name
   return llvm::hash_combine(shape.alongM, shape.alongN);
 }
 
+/// What an attention space knows at compile time.
+struct AttentionKind {
+  bool isCausal = false;
+  /// The size of one key and its value.
+  int64_t keyBytes = 512;
+
+  bool operator==(AttentionKind other) const {
+    return isCausal == other.isCausal && keyBytes == other.keyBytes;
+  }
+};
+
+inline llvm::hash_code hash_value(AttentionKind kind) { // NOLINT: LLVM's name
+  return llvm::hash_combine(kind.isCausal, kind.keyBytes);
+}
+
 /// A rectangle of cells, each of which is one cluster's worth of tiles.
 struct TileGrid {
   Int rows;
@@ -40,9 +55,41 @@ struct TileGrid {
   ClusterShape tilesPerCell;
 };
 
+/// The query tiles of the heads of some sequences.
+struct HeadGrid {
+  /// The query tiles of one head.
+  Int tiles;
+  /// The query heads of all the sequences, and of one.
+  Int heads;
+  Int headsPerSequence;
+  /// Each run of this many heads reads the same `keys` keys, of `keyBytes`
+  /// each.
+  Int headsPerKeyHead;
+  Int keys;
+  int64_t keyBytes;
+};
+
 struct GridCell {
   Int row;
   Int column;
+};
+
+/// Upper bounds on the tiles that a split cuts, and on the parts of them all.
+struct SplitBounds {
+  Int slots;
+  Int parts;
+};
+
+/// What a reduction keeps in the workspace, counted in whole tiles.
+struct ReductionStorage {
+  Int locks;
+  Int partials;
+};
+
+struct ReducedTile {
+  /// The sum of all parts, in the one part for which `isTotal` holds.
+  Int tile;
+  Int isTotal;
 };
 
 /// The values that a `!tw.work` lowers to.
@@ -50,12 +97,33 @@ enum class WorkField : uint8_t {
   // Fields of type i1.
   Valid,
   Live,
+  NeedsReduction,
+  IsLast,
   // Fields of type i32.
   Ticket,
+  Rank,
   Row,
   Column,
   KBegin,
   KEnd,
+  /// The group or sequence, with its rows and its keys in the packed arrays.
+  Group,
+  RowBegin,
+  RowEnd,
+  KeyBegin,
+  KeyEnd,
+  Head,
+  /// Which part of how many this is, and how many of them it waits for.
+  Part,
+  Parts,
+  Awaited,
+  /// The number of the tile, and of its first part, among those that are cut.
+  Slot,
+  FirstPart,
+  /// A cursor: the groups passed, and the tile numbers of the last of them.
+  GroupsPassed,
+  TileBegin,
+  TileEnd,
   Count
 };
 

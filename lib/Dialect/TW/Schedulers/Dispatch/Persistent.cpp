@@ -10,8 +10,14 @@
 using namespace mlir;
 using namespace mlir::tw;
 
-Int PersistentAttr::countWorkers(Int items, Int capacity) const {
-  return min(items, capacity);
+bool PersistentAttr::isStrided() const { return true; }
+
+Int PersistentAttr::countWorkers(Int useful, Int capacity) const {
+  return min(useful, capacity);
+}
+
+WorkItem PersistentAttr::first(ScheduleBuilder &builder) const {
+  return builder.decode(builder.getWorker(), WorkItem(builder));
 }
 
 WorkItem PersistentAttr::next(ScheduleBuilder &builder,

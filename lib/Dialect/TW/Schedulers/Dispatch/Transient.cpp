@@ -10,7 +10,17 @@
 using namespace mlir;
 using namespace mlir::tw;
 
-Int TransientAttr::countWorkers(Int items, Int) const { return items; }
+bool TransientAttr::drawsTickets(bool partsWait) const { return partsWait; }
+
+Int TransientAttr::countWorkers(Int useful, Int) const { return useful; }
+
+WorkItem TransientAttr::first(ScheduleBuilder &builder) const {
+  if (!builder.getScheduler().drawsTickets())
+    return builder.decode(builder.getWorker(), WorkItem(builder));
+  Int ticket = builder.draw();
+  builder.leaveQueue(builder.i1(true));
+  return builder.decode(ticket, WorkItem(builder));
+}
 
 WorkItem TransientAttr::next(ScheduleBuilder &builder, const WorkItem &) const {
   return WorkItem(builder);

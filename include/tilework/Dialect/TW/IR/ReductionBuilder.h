@@ -1,0 +1,67 @@
+//===- ReductionBuilder.h - Emits a reduction's code ------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_REDUCTIONBUILDER_H
+#define TILEWORK_DIALECT_TW_IR_REDUCTIONBUILDER_H
+
+#include "tilework/Dialect/TW/IR/ScheduleBuilder.h"
+
+namespace mlir::tw {
+
+/// Lowers one `tw.split.reduce` to lock and partial-tile ops, by asking the
+/// scheduler's reduction. Those ops work on the calling group's share of the
+/// item's tile.
+class ReductionBuilder {
+public:
+  /// The caller is group `group` of the `groups` that share a tile.
+  ReductionBuilder(ScheduleBuilder &builder, WorkItem item, Int group,
+                   int64_t groups)
+      : builder(builder), item(std::move(item)), group(group), groups(groups) {}
+
+  /// Returns the results of the op.
+  ReducedTile emit(Value tile);
+
+  //===--------------------------------------------------------------------===//
+  // For the reductions
+  //===--------------------------------------------------------------------===//
+
+  ScheduleBuilder &getScheduleBuilder() { return builder; }
+  Int operator[](WorkField field) const { return item[field]; }
+
+  /// Creates an op on this group's lock of the tile.
+  template <typename OpTy>
+  OpTy onLock(Int value) {
+    return builder.create<OpTy>(builder.getCounters(), locateLock(), value);
+  }
+
+  /// Creates an op on this group's share of the `index`-th partial tile.
+  template <typename OpTy, typename... Args>
+  OpTy onPartial(Int tile, Int index, Args &&...args) {
+    return builder.create<OpTy>(tile, builder.getPartials(),
+                                locatePartial(tile, index),
+                                std::forward<Args>(args)...);
+  }
+
+  /// Adds `count` partial tiles, from the `first` on, to `tile`.
+  Int addPartials(Int tile, Int first, Int count);
+
+  /// Returns the tile that leaves the bits of any other unchanged when added.
+  Int getIdentity(Int like);
+
+private:
+  Int locateLock();
+  Int locatePartial(Int tile, Int index);
+
+  ScheduleBuilder &builder;
+  WorkItem item;
+  Int group;
+  int64_t groups;
+};
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_DIALECT_TW_IR_REDUCTIONBUILDER_H

@@ -1,0 +1,163 @@
+//===- SchedulerInterfaces.td - Parts of a scheduler -------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_SCHEDULERINTERFACES_TD
+#define TILEWORK_DIALECT_TW_IR_SCHEDULERINTERFACES_TD
+
+include "tilework/Dialect/TW/IR/TWInterfaces.td"
+
+// A dispatch gives a worker its tickets. A split turns a ticket into a tile and
+// a part of its K range. A space and an order say where that tile lies, and a
+// reduction brings the parts together again.
+
+defvar TW_Int = "::mlir::tw::Int";
+defvar TW_Builder = "::mlir::tw::ScheduleBuilder &";
+
+class TW_Property<string description, string name, string default>
+    : InterfaceMethod<description, "bool", name, (ins), "",
+                      "return " # default # ";">;
+
+def TW_SpaceAttrInterface : TW_AttrInterface<"SpaceAttrInterface"> {
+  let description = [{
+    Decides which tiles exist. A space numbers the tiles that a whole cluster
+    works on at once.
+  }];
+  let methods = [
+    InterfaceMethod<"Checks the operands, tile and scheduler of a schedule.",
+      "::llvm::LogicalResult", "verifySchedule",
+      (ins "::mlir::tw::ScheduleOp &":$schedule)>,
+    InterfaceMethod<[{
+        Returns the number of tiles, or an upper bound if that depends on device
+        memory, and checks the problem's sizes. This code runs on the host.
+      }],
+      TW_Int, "boundTiles", (ins TW_Builder:$builder)>,
+    InterfaceMethod<"Returns the number of tiles. This code may read memory.",
+      TW_Int, "countTiles", (ins TW_Builder:$builder), "",
+      [{ return $_attr.boundTiles(builder); }]>,
+    InterfaceMethod<"Returns the longest K of any tile.",
+      TW_Int, "getK", (ins TW_Builder:$builder)>,
+    InterfaceMethod<[{
+        Fills `item` with this CTA's share of a tile, over all of its K. On
+        entry it holds the worker's previous item, or zeros.
+      }],
+      "void", "decode",
+      (ins TW_Builder:$builder, TW_Int:$tile, "::mlir::tw::WorkItem &":$item)>,
+    TW_Property<[{
+        Returns true if `decode` keeps a cursor, and so needs each worker's tile
+        numbers to rise.
+      }], "hasCursor", "false">,
+    TW_Property<[{
+        Returns true if the tiles form matrices with one K, across which a
+        cluster spreads. Otherwise all CTAs of a cluster work on one tile.
+      }], "isMatrix", "true">,
+  ];
+}
+
+def TW_MatrixOrderAttrInterface : TW_AttrInterface<"MatrixOrderAttrInterface"> {
+  let description = [{
+    Decides the order in which a rectangle of tiles is walked.
+  }];
+  let methods = [
+    InterfaceMethod<[{
+        Returns the row and column of the `index`-th cell of a grid. The map
+        must be a bijection for indices inside the grid; its result for others
+        is ignored.
+      }],
+      "::mlir::tw::GridCell", "locate",
+      (ins TW_Int:$index, "const ::mlir::tw::TileGrid &":$grid)>,
+  ];
+}
+
+def TW_AttentionOrderAttrInterface
+    : TW_AttrInterface<"AttentionOrderAttrInterface"> {
+  let description = [{
+    Decides the order in which the query tiles of some heads are walked.
+  }];
+  let methods = [
+    InterfaceMethod<[{
+        Returns the `index`-th query tile as a row, and its head as a column. The
+        map must be a bijection for indices inside the grid.
+      }],
+      "::mlir::tw::GridCell", "locate",
+      (ins TW_Int:$index, "const ::mlir::tw::HeadGrid &":$grid)>,
+    TW_Property<[{
+        Returns true if each sequence of a ragged batch is a grid of its own.
+        Otherwise all are padded to the longest.
+      }], "walksEachSequence", "false">,
+  ];
+}
+
+def TW_SplitAttrInterface : TW_AttrInterface<"SplitAttrInterface"> {
+  let description = [{
+    Cuts the K range of tiles into parts, and numbers them.
+  }];
+  let methods = [
+    InterfaceMethod<"Checks that the split suits the rest of a schedule.",
+      "::llvm::LogicalResult", "verifySchedule",
+      (ins "::mlir::tw::ScheduleOp &":$schedule)>,
+    InterfaceMethod<"Returns the most workers that could have work at once.",
+      TW_Int, "boundWorkers", (ins TW_Builder:$builder)>,
+    InterfaceMethod<"Bounds the tiles that are cut, in a launch of `workers`.",
+      "::mlir::tw::SplitBounds", "boundParts",
+      (ins TW_Builder:$builder, TW_Int:$workers)>,
+    InterfaceMethod<[{
+        Fills `item` from its ticket: calls the builder's `decodeTile`, and then
+        `setPart` if the tile is cut.
+      }],
+      "void", "decode", (ins TW_Builder:$builder, "::mlir::tw::WorkItem &":$item)>,
+    TW_Property<"Returns true if the count of parts is given at run time.",
+      "takesPartitions", "false">,
+    TW_Property<[{
+        Returns true if the parts of a tile tend to end at different times.
+      }], "isStaggered", "false">,
+  ];
+}
+
+def TW_DispatchAttrInterface : TW_AttrInterface<"DispatchAttrInterface"> {
+  let description = [{
+    Decides which tickets a worker gets. A worker is a cluster, or a CTA where
+    there are no clusters. A worker's tickets rise.
+  }];
+  let methods = [
+    InterfaceMethod<"Returns how many workers to launch if `capacity` fit at once.",
+      TW_Int, "countWorkers", (ins TW_Int:$useful, TW_Int:$capacity)>,
+    InterfaceMethod<"Returns a worker's first item.",
+      "::mlir::tw::WorkItem", "first", (ins TW_Builder:$builder)>,
+    InterfaceMethod<"Returns the item that follows `current`.",
+      "::mlir::tw::WorkItem", "next",
+      (ins TW_Builder:$builder, "const ::mlir::tw::WorkItem &":$current)>,
+    InterfaceMethod<"Returns true if tickets are drawn from the builder's queue.",
+      "bool", "drawsTickets", (ins "bool":$partsWait), "", [{ return false; }]>,
+    TW_Property<[{
+        Returns true if worker x of G gets the tickets x, x + G, ..., and all
+        workers fit on the device at once.
+      }], "isStrided", "false">,
+  ];
+}
+
+def TW_ReductionAttrInterface : TW_AttrInterface<"ReductionAttrInterface"> {
+  let description = [{
+    Decides how the parts of a tile are summed, and which of them gets the sum.
+  }];
+  let methods = [
+    InterfaceMethod<"Returns how many locks and partial tiles a launch needs.",
+      "::mlir::tw::ReductionStorage", "countStorage",
+      (ins "::mlir::tw::SplitBounds":$bounds)>,
+    InterfaceMethod<"Returns how many of the tile's parts `part` waits for.",
+      TW_Int, "countAwaited", (ins TW_Int:$part, TW_Int:$parts), "",
+      [{ return part * 0; }]>,
+    InterfaceMethod<"Emits one part's share of the work, for a tile that is cut.",
+      "::mlir::tw::ReducedTile", "reduce",
+      (ins "::mlir::tw::ReductionBuilder &":$builder, TW_Int:$tile)>,
+    TW_Property<"Returns true if a part may wait for another worker.",
+      "waits", "false">,
+    TW_Property<"Returns true if one worker must get all parts of a tile.",
+      "isLocal", "false">,
+  ];
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_SCHEDULERINTERFACES_TD

@@ -1,0 +1,42 @@
+//===- HostWorkspace.h - A workspace in host memory -------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_RUNTIME_HOSTWORKSPACE_H
+#define TILEWORK_RUNTIME_HOSTWORKSPACE_H
+
+#include "tilework/Runtime/Status.h"
+
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+namespace tilework {
+
+/// Holds the arrays of `tw.workspace` until the launch has ended. Partial sums
+/// start as NaN, so that reading one too early shows.
+class HostWorkspace {
+public:
+  Status getCounters(size_t count, int32_t *&counters);
+  Status getPartials(size_t count, float *&partials);
+
+  /// Frees the arrays. Fails if the launch left a counter that is not zero.
+  Status finish();
+
+private:
+  struct Array {
+    std::unique_ptr<void, decltype(&std::free)> data;
+    size_t numCounters;
+  };
+
+  Status allocate(size_t count, bool isCounters);
+
+  std::vector<Array> arrays;
+};
+
+} // namespace tilework
+
+#endif // TILEWORK_RUNTIME_HOSTWORKSPACE_H

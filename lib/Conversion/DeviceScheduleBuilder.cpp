@@ -1,0 +1,202 @@
+//===- DeviceScheduleBuilder.cpp - Schedules in device code ---------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// One thread draws each ticket of a queue. How the others get it depends on
+// where the schedule stands, and so does the source of its grid and workspace.
+//
+//===----------------------------------------------------------------------===//
+
+#include "DeviceScheduleBuilder.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+namespace {
+/// A schedule through which a single thread steps, or all threads of a CTA.
+class CtaScheduleBuilder : public ScheduleBuilder {
+public:
+  using ScheduleBuilder::ScheduleBuilder;
+
+protected:
+  void onOneThread(function_ref<void()> emit) override {
+    ifThen(getSchedule().getOneThread() ? i1(true)
+                                        : getLinearThreadIndex() == 0,
+           emit);
+  }
+
+  Int fromOneThread(function_ref<Int()> emit) override {
+    if (getSchedule().getOneThread())
+      return emit();
+    if (!sharedTicket)
+      sharedTicket = hoist([&] { return wrap(allocateSharedTicket()); });
+    Value first = i32(0).toIndex();
+    onOneThread([&] { create<memref::StoreOp>(emit(), sharedTicket, first); });
+    create<gpu::BarrierOp>();
+    Int ticket = wrap(create<memref::LoadOp>(sharedTicket, first));
+    create<gpu::BarrierOp>();
+    return ticket;
+  }
+
+private:
+  Value allocateSharedTicket() {
+    OpBuilder &builder = getOpBuilder();
+    auto type = MemRefType::get(
+        1, builder.getI32Type(), AffineMap(),
+        builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
+    if (auto launch = getSchedule()->getParentOfType<gpu::LaunchOp>())
+      return launch.addWorkgroupAttribution(type, getLoc());
+    if (auto function = getSchedule()->getParentOfType<gpu::GPUFuncOp>())
+      return function.addWorkgroupAttribution(type, getLoc());
+    return create<memref::AllocaOp>(type);
+  }
+
+  Value sharedTicket;
+};
+
+/// The schedule of a `tw.kernel`, which also plans the kernel's launch.
+class KernelScheduleBuilder : public CtaScheduleBuilder {
+public:
+  /// `leader` is the role that draws tickets for the others, if there are
+  /// roles.
+  KernelScheduleBuilder(OpBuilder &builder, ScheduleOp schedule, RoleOp leader)
+      : CtaScheduleBuilder(builder, schedule), leader(leader),
+        counters(schedule.getCounters()), partials(schedule.getPartials()) {}
+
+  void emitLaunch(bool lacksWorkspace) {
+    setInsertionPointToHoist();
+    LaunchGrid grid = emitGrid(invariant(create<MaxCtasOp>()));
+    create<GridOp>(grid.x, grid.y, grid.cluster,
+                   getReductionGroups() > 0 && getScheduler().isCooperative());
+    gridWidth = grid.x;
+    if (!lacksWorkspace)
+      return;
+    WorkspaceSize size = emitWorkspaceSize(grid.workers, getReductionGroups());
+    auto workspace = create<WorkspaceOp>(size.counters, size.partials);
+    counters = counters ? counters : workspace.getCounters();
+    partials = partials ? partials : workspace.getPartials();
+  }
+
+private:
+  Value getCounters() override { return counters; }
+  Value getPartials() override { return partials; }
+  Int emitGridWidth() override { return gridWidth; }
+  Int emitDefaultPartitions() override { return wrap(create<PartitionsOp>()); }
+  void expect(Int condition, StringRef rule) override {
+    create<ExpectOp>(condition, rule);
+  }
+
+  void emitCheck(Int condition, StringRef rule, StringRef detail,
+                 ValueRange values) override {
+    if (isInvariant(condition))
+      emitRequire(condition, rule, detail, values);
+    else
+      ScheduleBuilder::emitCheck(condition, rule, detail, values);
+  }
+
+  bool isInLeader() {
+    return leader->isAncestor(getOpBuilder().getBlock()->getParentOp());
+  }
+
+  void onOneThread(function_ref<void()> emit) override {
+    if (!leader)
+      CtaScheduleBuilder::onOneThread(emit);
+    else if (isInLeader())
+      ifThen(wrap(create<RoleThreadOp>()) == 0, emit);
+  }
+
+  Int fromOneThread(function_ref<Int()> emit) override {
+    if (!leader)
+      return CtaScheduleBuilder::fromOneThread(emit);
+    // With two slots the leader can work one item ahead of the others.
+    if (!tickets)
+      tickets = hoist([&] {
+        return wrap(create<RingOp>(
+            getOpBuilder().getType<RingType>(2, ArrayRef<SharedType>()),
+            /*cluster=*/nullptr));
+      });
+    if (isInLeader()) {
+      Int isDrawer = wrap(create<RoleThreadOp>()) == 0;
+      create<RingSendOp>(
+          tickets,
+          ifThenElse(
+              isDrawer, [&] { return SmallVector<Int>{emit()}; }, i32(0))[0]);
+    }
+    return wrap(create<RingReceiveOp>(tickets));
+  }
+
+  RoleOp leader;
+  Value counters, partials, tickets;
+  Int gridWidth;
+};
+} // namespace
+
+/// Returns the stepping role that runs ahead of the others: one that fills a
+/// ring, or else the first. The result is null if there is no need for one.
+static FailureOr<RoleOp> findLeader(ScheduleOp schedule,
+                                    ArrayRef<Operation *> steps) {
+  auto kernel = cast<KernelOp>(schedule->getParentOp());
+  if (!schedule.getScheduler().drawsTickets() || schedule.getOneThread() ||
+      kernel.getOps<RoleOp>().empty())
+    return RoleOp();
+  SmallVector<RoleOp> roles;
+  for (Operation *step : steps)
+    if (!roles.emplace_back(step->getParentOfType<RoleOp>()))
+      return step->emitOpError("draws from a queue, so in a kernel with roles "
+                               "it must be inside one");
+  for (RoleOp role : roles)
+    if (role.walk([](RingFillOp) { return WalkResult::interrupt(); })
+            .wasInterrupted())
+      return role;
+  return roles.empty() ? RoleOp() : roles.front();
+}
+
+std::unique_ptr<ScheduleBuilder>
+tw::createDeviceScheduleBuilder(OpBuilder &builder, ScheduleOp schedule,
+                                ArrayRef<Operation *> users, int64_t groups) {
+  SchedulerAttr scheduler = schedule.getScheduler();
+  SmallVector<Operation *> steps =
+      llvm::filter_to_vector(users, llvm::IsaPred<WorkFirstOp, WorkNextOp>);
+  bool draws = !steps.empty() && scheduler.drawsTickets();
+  bool reduces =
+      groups > 0 && scheduler.isSplit() && !scheduler.getReduction().isLocal();
+  bool lacksCounters = (draws || reduces) && !schedule.getCounters();
+  bool lacksWorkspace = lacksCounters || (reduces && !schedule.getPartials());
+
+  if (isa<KernelOp>(schedule->getParentOp())) {
+    FailureOr<RoleOp> leader = findLeader(schedule, steps);
+    if (failed(leader))
+      return nullptr;
+    auto result =
+        std::make_unique<KernelScheduleBuilder>(builder, schedule, *leader);
+    result->setReductionGroups(groups);
+    result->emitLaunch(lacksWorkspace);
+    return result;
+  }
+
+  if (lacksWorkspace) {
+    schedule.emitOpError() << "needs '"
+                           << (lacksCounters ? "counters" : "partials")
+                           << "' for its "
+                           << (draws && lacksCounters ? "queue" : "reduction")
+                           << "; tw.schedule.workspace gives the size";
+    return nullptr;
+  }
+  if (draws && !schedule.getOneThread() &&
+      !schedule->getParentOfType<gpu::GPUFuncOp>() &&
+      !schedule->getParentOfType<gpu::LaunchOp>()) {
+    schedule.emitOpError(
+        "hands tickets to a whole CTA, which needs a GPU function around it; "
+        "inline this function, or add 'one_thread'");
+    return nullptr;
+  }
+  auto result = std::make_unique<CtaScheduleBuilder>(builder, schedule);
+  result->setReductionGroups(groups);
+  return result;
+}

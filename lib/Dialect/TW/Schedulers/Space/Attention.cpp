@@ -1,0 +1,282 @@
+//===- Attention.cpp - The query tiles of sequences -----------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "../../IR/Verifiers.h"
+#include "tilework/Dialect/TW/IR/ScheduleBuilder.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static LogicalResult verifyAttentionSchedule(ScheduleOp schedule) {
+  SchedulerAttr scheduler = schedule.getScheduler();
+  if (schedule.getTile().size() != 2)
+    return schedule.emitOpError() << "over attention needs 2 tile sizes, for "
+                                     "queries and keys, but has "
+                                  << schedule.getTile().size();
+  if (Attribute order = scheduler.getOrder();
+      order && !isa<AttentionOrderAttrInterface>(order))
+    return schedule.emitOpError()
+           << "over attention cannot use the order " << order
+           << "; use forward, flipped, rotated or longest_first";
+  if (scheduler.getSwap())
+    return schedule.emitOpError("over attention has no operands to swap");
+  return success();
+}
+
+namespace {
+/// The rows of one sequence in a packed array.
+struct Rows {
+  Int begin, length;
+};
+
+class AttentionProblem {
+public:
+  AttentionProblem(ScheduleBuilder &builder, AttentionKind kind, bool isRagged)
+      : builder(builder), kind(kind), isRagged(isRagged),
+        tileRows(builder.getSchedule().getTile()[0]),
+        heads(builder.getSize(kHeads, "the count of heads")),
+        maxQueries(builder.getSize(kQueries, "the query length", tileRows)),
+        maxKeys(builder.getSize(kKeys, "the key length",
+                                builder.getSchedule().getStepSize())) {
+    Attribute chosen = builder.getScheduler().getOrder();
+    order = cast<AttentionOrderAttrInterface>(
+        chosen ? chosen : ForwardAttr::get(builder.getLoc().getContext()));
+
+    Int keyHeads = builder.getSize(kKeyHeads, "the count of key heads");
+    headsPerKeyHead = heads / keyHeads;
+    builder.require(headsPerKeyHead * keyHeads == heads,
+                    "the key heads must divide the query heads",
+                    "there are {} and {}", {keyHeads, heads});
+
+    if (isRagged) {
+      packedRows = builder.getSize(kBatchOrRows, "the count of query rows");
+      batch = max(builder.getLength(kQueryOffsets, "the query offsets"), 1) - 1;
+      requireLength(kKeyOffsets, "the key offsets",
+                    builder.getLength(kQueryOffsets, "the query offsets"));
+    } else {
+      batch = builder.getSize(kBatchOrRows, "the batch size");
+    }
+    if (hasUsedKeys())
+      requireLength(getUsedKeysOperand(), "the counts of used keys", batch);
+  }
+
+  Int getMaxKeys() const { return maxKeys; }
+
+  Int boundTiles() const {
+    if (!walksEachSequence())
+      return builder.multiplyCounts(
+          "tiles", builder.multiplyCounts("heads", batch, heads),
+          ceilDiv(maxQueries, tileRows));
+    return builder.multiplyCounts("tiles", packedRows / tileRows + batch,
+                                  heads);
+  }
+
+  void decode(Int tile, WorkItem &item) const {
+    Int isValid = tile < builder.countTiles();
+    SmallVector<Int> fields = builder.ifThenElse(
+        isValid & (batch != 0),
+        [&] {
+          WorkItem found = item;
+          walksEachSequence() ? locateInSequence(tile, found)
+                              : locateInBatch(tile, found);
+          return llvm::to_vector(found.getFields());
+        },
+        WorkItem(builder).getFields());
+    WorkItem found(fields);
+    for (WorkField field :
+         {WorkField::Live, WorkField::Row, WorkField::KEnd, WorkField::Group,
+          WorkField::RowBegin, WorkField::RowEnd, WorkField::KeyBegin,
+          WorkField::KeyEnd, WorkField::Head})
+      item[field] = found[field];
+    item[WorkField::Valid] = isValid;
+    item[WorkField::Slot] = builder.getScheduler().getPair()
+                                ? tile * 2 + item[WorkField::Rank]
+                                : tile;
+  }
+
+private:
+  enum Operand : uint8_t {
+    kBatchOrRows,
+    kHeads,
+    kKeyHeads,
+    kQueries,
+    kKeys,
+    kQueryOffsets,
+    kKeyOffsets
+  };
+
+  unsigned getUsedKeysOperand() const {
+    return (isRagged ? kKeyOffsets : kKeys) + 1;
+  }
+  bool hasUsedKeys() const {
+    return builder.getSchedule().getProblem().size() > getUsedKeysOperand();
+  }
+  bool walksEachSequence() const {
+    return isRagged && order.walksEachSequence();
+  }
+
+  void requireLength(unsigned operand, StringRef name, Int wanted) const {
+    Int length = builder.getLength(operand, name);
+    builder.require(length == wanted,
+                    name + " must match the count of sequences",
+                    "there are {} in place of {}", {length, wanted});
+  }
+
+  Rows readRows(unsigned offsets, Int sequence, Int longest, Int total,
+                StringRef rule) const {
+    if (!isRagged)
+      return {builder.i32(0), longest};
+    Int begin = builder.load(offsets, sequence),
+        end = builder.load(offsets, sequence + 1);
+    builder.expect((begin <= end) & (end <= total) & (end - begin <= longest),
+                   rule);
+    begin = min(begin, total);
+    return {begin, min(min(max(end, begin), total) - begin, longest)};
+  }
+
+  /// Sets the fields that describe a sequence.
+  void enterSequence(Int sequence, WorkItem &item) const {
+    Rows queries = readRows(
+        kQueryOffsets, sequence, maxQueries, packedRows,
+        "the query offsets must not decrease, pass the last row, or give a "
+        "length above its bound");
+    Rows keys = readRows(
+        kKeyOffsets, sequence, maxKeys, builder.i32(ScheduleBuilder::kMaxIndex),
+        "the key offsets must not decrease, or give a length above its bound");
+    if (hasUsedKeys()) {
+      Int used = builder.load(getUsedKeysOperand(), sequence);
+      builder.expect(used <= keys.length,
+                     "a sequence cannot use more keys than it has");
+      keys.length = min(used, keys.length);
+    }
+    item[WorkField::Group] = sequence;
+    item[WorkField::RowBegin] = queries.begin;
+    item[WorkField::RowEnd] = queries.begin + queries.length;
+    item[WorkField::KeyBegin] = keys.begin;
+    item[WorkField::KeyEnd] = keys.begin + keys.length;
+  }
+
+  /// Sets the fields that describe a tile of the item's sequence.
+  void enterTile(Int tile, Int head, WorkItem &item) const {
+    Int queries = item[WorkField::RowEnd] - item[WorkField::RowBegin];
+    Int keys = item[WorkField::KeyEnd] - item[WorkField::KeyBegin];
+    Int row = tile * tileRows;
+    // The last query sees all keys, and each earlier one sees one fewer.
+    if (kind.isCausal)
+      keys = keys - min(queries - min(row + tileRows, queries), keys);
+    item[WorkField::Live] = row < queries;
+    item[WorkField::Row] = row;
+    item[WorkField::Head] = head;
+    item[WorkField::KEnd] = select(row < queries, keys, 0);
+  }
+
+  void locateInBatch(Int tile, WorkItem &item) const {
+    GridCell cell =
+        order.locate(tile, {ceilDiv(maxQueries, tileRows), batch * heads, heads,
+                            headsPerKeyHead, maxKeys, kind.keyBytes});
+    auto [sequence, head] = divMod(cell.column, heads);
+    enterSequence(sequence, item);
+    enterTile(cell.row, head, item);
+  }
+
+  /// Returns how many tiles of a head precede a sequence. This leaves room for
+  /// all of them, and needs no sum over the earlier sequences.
+  Int countTilesBefore(Int sequence) const {
+    return min(builder.load(kQueryOffsets, sequence), packedRows) / tileRows +
+           sequence;
+  }
+
+  void locateInSequence(Int tile, WorkItem &item) const {
+    Int position = tile / heads;
+    Int sequence = builder.whileLoop(
+        {builder.i32(0), batch},
+        [](ArrayRef<Int> range) { return range[0] + 1 < range[1]; },
+        [&](ArrayRef<Int> range) {
+          Int middle = (range[0] + range[1]) >> 1;
+          Int isBefore = countTilesBefore(middle) <= position;
+          return SmallVector<Int>{select(isBefore, middle, range[0]),
+                                  select(isBefore, range[1], middle)};
+        })[0];
+    enterSequence(sequence, item);
+
+    // Rows before the first sequence and after the last give padding.
+    Int first = countTilesBefore(sequence),
+        end = countTilesBefore(sequence + 1);
+    Int isInside = (first <= position) & (position < end);
+    Int keys = item[WorkField::KeyEnd] - item[WorkField::KeyBegin];
+    GridCell cell = order.locate(select(isInside, tile - first * heads, 0),
+                                 {select(isInside, end - first, 1), heads,
+                                  heads, headsPerKeyHead, keys, kind.keyBytes});
+    enterTile(select(isInside, cell.row, ceilDiv(maxQueries, tileRows)),
+              cell.column, item);
+  }
+
+  ScheduleBuilder &builder;
+  AttentionKind kind;
+  bool isRagged;
+  int64_t tileRows;
+  AttentionOrderAttrInterface order;
+  Int heads, maxQueries, maxKeys, headsPerKeyHead, batch, packedRows;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// AttentionSpaceAttr
+//===----------------------------------------------------------------------===//
+
+LogicalResult AttentionSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
+  if (!hasProblem(schedule, "sssss") && !hasProblem(schedule, "sssssa"))
+    return schedule.emitOpError(
+        "over attention takes the batch size, query heads, key heads, "
+        "query length, key length and, optionally, an array of used "
+        "keys, all of i32");
+  return verifyAttentionSchedule(schedule);
+}
+
+bool AttentionSpaceAttr::isMatrix() const { return false; }
+
+Int AttentionSpaceAttr::boundTiles(ScheduleBuilder &builder) const {
+  return AttentionProblem(builder, getKind(), /*isRagged=*/false).boundTiles();
+}
+
+Int AttentionSpaceAttr::getK(ScheduleBuilder &builder) const {
+  return AttentionProblem(builder, getKind(), /*isRagged=*/false).getMaxKeys();
+}
+
+void AttentionSpaceAttr::decode(ScheduleBuilder &builder, Int tile,
+                                WorkItem &item) const {
+  AttentionProblem(builder, getKind(), /*isRagged=*/false).decode(tile, item);
+}
+
+//===----------------------------------------------------------------------===//
+// RaggedAttentionSpaceAttr
+//===----------------------------------------------------------------------===//
+
+LogicalResult
+RaggedAttentionSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
+  if (!hasProblem(schedule, "sssssaa") && !hasProblem(schedule, "sssssaaa"))
+    return schedule.emitOpError(
+        "over ragged attention takes the query rows, query heads, key "
+        "heads, two bounds on lengths, query offsets, key offsets and, "
+        "optionally, an array of used keys, all of i32");
+  return verifyAttentionSchedule(schedule);
+}
+
+bool RaggedAttentionSpaceAttr::isMatrix() const { return false; }
+
+Int RaggedAttentionSpaceAttr::boundTiles(ScheduleBuilder &builder) const {
+  return AttentionProblem(builder, getKind(), /*isRagged=*/true).boundTiles();
+}
+
+Int RaggedAttentionSpaceAttr::getK(ScheduleBuilder &builder) const {
+  return AttentionProblem(builder, getKind(), /*isRagged=*/true).getMaxKeys();
+}
+
+void RaggedAttentionSpaceAttr::decode(ScheduleBuilder &builder, Int tile,
+                                      WorkItem &item) const {
+  AttentionProblem(builder, getKind(), /*isRagged=*/true).decode(tile, item);
+}

@@ -1,0 +1,107 @@
+//===- Grouped.cpp - The tiles of groups of rows --------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "../../IR/Verifiers.h"
+#include "Matrix.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+namespace {
+enum Operand : uint8_t { kOffsets = 3, kActiveGroups };
+} // namespace
+
+LogicalResult GroupedSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
+  if (!hasProblem(schedule, "sssa") && !hasProblem(schedule, "sssas"))
+    return schedule.emitOpError(
+        "over groups takes M, N and K, an array of offsets and, "
+        "optionally, the count of active groups, all of i32");
+  return verifyMatrixSchedule(schedule);
+}
+
+bool GroupedSpaceAttr::hasCursor() const { return true; }
+
+static Int countGroups(ScheduleBuilder &builder) {
+  Int length = builder.getLength(kOffsets, "the offsets");
+  Int groups = max(length, 1) - 1;
+  if (builder.getSchedule().getProblem().size() <= kActiveGroups)
+    return groups;
+  Int active = builder.getSize(kActiveGroups, "the count of active groups");
+  builder.require(
+      active <= groups,
+      "the offsets need one more entry than there are active groups",
+      "there are {} for {} groups", {length, active});
+  return active;
+}
+
+/// Moves the item's cursor to the group that holds `tile`, or to the last one.
+static void seek(const MatrixProblem &problem, Int tile, WorkItem &item) {
+  ScheduleBuilder &builder = problem.builder;
+  constexpr WorkField kCursor[] = {WorkField::GroupsPassed, WorkField::TileEnd,
+                                   WorkField::RowEnd, WorkField::TileBegin,
+                                   WorkField::RowBegin};
+  Int groups = countGroups(builder);
+  auto isBehind = [&](ArrayRef<Int> cursor) {
+    Int hasMore = cursor[0] < groups;
+    return hasMore & (cursor[1] <= tile);
+  };
+  auto enterNextGroup = [&](ArrayRef<Int> cursor) {
+    Int group = cursor[0], firstTile = cursor[1], previousEnd = cursor[2];
+    Int begin = builder.load(kOffsets, group),
+        end = builder.load(kOffsets, group + 1);
+    builder.expect((begin <= end) & (end <= problem.m),
+                   "the offsets of groups must not decrease, and must lie "
+                   "between 0 and M");
+    // Groups that never overlap also stay within `boundTiles`.
+    begin = min(max(begin, previousEnd), problem.m);
+    end = min(max(end, begin), problem.m);
+    Int tiles = problem.countCellRows(end - begin) * problem.cellColumns;
+    return SmallVector<Int>{group + 1, firstTile + tiles, end, firstTile,
+                            begin};
+  };
+  SmallVector<Int> cursor = builder.whileLoop(
+      llvm::map_to_vector(kCursor,
+                          [&](WorkField field) { return item[field]; }),
+      isBehind, enterNextGroup);
+  for (auto [field, value] : llvm::zip_equal(kCursor, cursor))
+    item[field] = value;
+}
+
+Int GroupedSpaceAttr::boundTiles(ScheduleBuilder &builder) const {
+  MatrixProblem problem(builder);
+  // A group may start anywhere, so its tiles may reach a whole cell past M.
+  int64_t limit = ScheduleBuilder::kMaxIndex - problem.cellHeight;
+  builder.require(problem.m <= limit,
+                  "with groups, M must be at most " + Twine(limit), "it is {}",
+                  problem.m);
+  // A group's first row costs a row of cells, and so does each full one after
+  // it.
+  Int groups = min(countGroups(builder), problem.m);
+  Int rows = select(groups != 0,
+                    groups + (problem.m - groups) / problem.cellHeight, 0);
+  return builder.multiplyCounts("tiles", rows, problem.cellColumns);
+}
+
+Int GroupedSpaceAttr::countTiles(ScheduleBuilder &builder) const {
+  WorkItem cursor(builder);
+  seek(MatrixProblem(builder), builder.i32(ScheduleBuilder::kMaxIndex), cursor);
+  return cursor[WorkField::TileEnd];
+}
+
+Int GroupedSpaceAttr::getK(ScheduleBuilder &builder) const {
+  return MatrixProblem(builder).k;
+}
+
+void GroupedSpaceAttr::decode(ScheduleBuilder &builder, Int tile,
+                              WorkItem &item) const {
+  MatrixProblem problem(builder);
+  seek(problem, tile, item);
+  Int isValid = item[WorkField::Valid] = tile < item[WorkField::TileEnd];
+  item[WorkField::Group] = item[WorkField::GroupsPassed] - 1;
+  problem.place(tile, select(isValid, tile - item[WorkField::TileBegin], 0),
+                item);
+}

@@ -1,0 +1,63 @@
+//===- Matrix.cpp - What the matrix spaces share --------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Matrix.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+LogicalResult tw::verifyMatrixSchedule(ScheduleOp schedule) {
+  SchedulerAttr scheduler = schedule.getScheduler();
+  if (schedule.getTile().size() != 3)
+    return schedule.emitOpError()
+           << "over a matmul needs the 3 tile sizes M, N and K, but has "
+           << schedule.getTile().size();
+  if (Attribute order = scheduler.getOrder();
+      order && !isa<MatrixOrderAttrInterface>(order))
+    return schedule.emitOpError()
+           << "over a matmul cannot use the order " << order
+           << "; use along_n, along_m, swizzle<G> or swizzle_n<G>";
+  if (scheduler.getPair() && !scheduler.getSwap())
+    return schedule.emitOpError(
+        "with a pair of CTAs needs swap = true: the two share the rows "
+        "of one group, and take neighbouring columns");
+  if (scheduler.getPair() && scheduler.getCluster().alongM > 1)
+    return schedule.emitOpError(
+        "has a pair of CTAs, which lies along N, but a cluster along M");
+  return success();
+}
+
+MatrixProblem::MatrixProblem(ScheduleBuilder &builder)
+    : builder(builder), cluster(builder.getScheduler().getWorkerShape()),
+      itemShape(builder.getSchedule().getItemShape()),
+      cellHeight(itemShape[0] * cluster.alongM),
+      m(builder.getSize(0, "M", cellHeight)),
+      n(builder.getSize(1, "N", itemShape[1] * cluster.alongN)),
+      k(builder.getSize(2, "K", builder.getSchedule().getStepSize())),
+      cellColumns(ceilDiv(n, itemShape[1] * cluster.alongN)) {}
+
+void MatrixProblem::place(Int tile, Int index, WorkItem &item) const {
+  Attribute order = builder.getScheduler().getOrder();
+  if (!order)
+    order = AlongNAttr::get(builder.getLoc().getContext());
+  Int begin = item[WorkField::RowBegin], end = item[WorkField::RowEnd];
+  GridCell cell = cast<MatrixOrderAttrInterface>(order).locate(
+      index, {countCellRows(end - begin), cellColumns, cluster});
+
+  Int rank = item[WorkField::Rank];
+  auto [rankM, rankN] = divMod(rank, cluster.alongN);
+  Int row = begin + (cell.row * cluster.alongM + rankM) * itemShape[0];
+  Int column = (cell.column * cluster.alongN + rankN) * itemShape[1];
+  item[WorkField::Live] = item[WorkField::Valid] & (row < end) & (column < n);
+  item[WorkField::Row] = row;
+  item[WorkField::Column] = column;
+  item[WorkField::KEnd] = k;
+  // Within a cluster, slots are numbered as MAX numbers them.
+  item[WorkField::Slot] =
+      tile * cluster.size() +
+      (isa<AlongMAttr>(order) ? rank : rankN * cluster.alongM + rankM);
+}

@@ -1,0 +1,49 @@
+//===- HostWorkspace.cpp - A workspace in host memory ---------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Runtime/HostWorkspace.h"
+
+#include <cstring>
+#include <unistd.h>
+#include <utility>
+
+using namespace tilework;
+
+Status HostWorkspace::allocate(size_t count, bool isCounters) {
+  size_t bytes = count * sizeof(int32_t);
+  size_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  void *data = bytes <= memory / 2 ? std::malloc(bytes) : nullptr;
+  if (!data)
+    return Status::failure("out of memory for a workspace of ", bytes,
+                           " bytes");
+  std::memset(data, isCounters ? 0 : 0xFF, bytes);
+  arrays.push_back({{data, std::free}, isCounters ? count : 0});
+  return {};
+}
+
+Status HostWorkspace::getCounters(size_t count, int32_t *&counters) {
+  TILEWORK_TRY(allocate(count, /*isCounters=*/true));
+  counters = static_cast<int32_t *>(arrays.back().data.get());
+  return {};
+}
+
+Status HostWorkspace::getPartials(size_t count, float *&partials) {
+  TILEWORK_TRY(allocate(count, /*isCounters=*/false));
+  partials = static_cast<float *>(arrays.back().data.get());
+  return {};
+}
+
+Status HostWorkspace::finish() {
+  for (const Array &array : std::exchange(arrays, {}))
+    for (size_t index = 0; index < array.numCounters; ++index)
+      if (int32_t value = static_cast<int32_t *>(array.data.get())[index])
+        return Status::failure(
+            "the kernel leaves counter ", index, " of its workspace at ", value,
+            ", but the next launch needs 0; step to the end of the schedule, "
+            "and reduce every item");
+  return {};
+}

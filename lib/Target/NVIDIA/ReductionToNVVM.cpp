@@ -1,0 +1,302 @@
+//===- ReductionToNVVM.cpp - Locks and partial tiles ----------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// One thread of a group accesses a lock, with acquire and release at GPU scope.
+// A barrier before a release and after an acquire extends both to the group.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ReductionToNVVM.h"
+
+#include "KernelLowering.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "tilework/Dialect/TWNV/TWNV.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static constexpr llvm::StringLiteral kGpuScope = "device";
+static constexpr int64_t kElementBytes = 4;
+/// Barrier 0 is the whole CTA's.
+static constexpr int64_t kFirstGroupBarrier = 1, kNumBarriers = 16;
+
+/// Returns the first barrier of a role's replicas.
+static int64_t findFirstBarrier(RoleOp role) {
+  int64_t barrier = kFirstGroupBarrier;
+  for (RoleOp earlier : role.getParentOp().getOps<RoleOp>()) {
+    if (earlier == role)
+      break;
+    barrier += static_cast<int64_t>(earlier.getReplicas());
+  }
+  return barrier;
+}
+
+namespace {
+/// The threads that run an op together: a role's replica, or the CTA.
+class Group : public NVVMBuilder {
+public:
+  Group(OpBuilder &builder, Operation *op)
+      : NVVMBuilder(builder, op->getLoc()) {
+    if (auto role = op->getParentOfType<RoleOp>()) {
+      size = static_cast<int64_t>(role.getWarps()) * kWarpSize;
+      auto [replica, index] = divMod(wrap(create<RoleThreadOp>()), size);
+      thread = index;
+      barrier = replica + findFirstBarrier(role);
+    } else {
+      thread = getLinearThreadIndex().to(builder.getI32Type());
+      barrier = i32(0);
+    }
+  }
+
+protected:
+  Int getAddress(Value array, Int index) {
+    return wrap(create<memref::ExtractAlignedPointerAsIndexOp>(array)) +
+           index * kElementBytes;
+  }
+
+  Value toPointer(Int address) {
+    return create<LLVM::IntToPtrOp>(
+        getOpBuilder().getType<LLVM::LLVMPointerType>(
+            static_cast<unsigned>(NVVM::NVVMMemorySpace::Global)),
+        Value(address.toI64()));
+  }
+
+  /// Waits for the group. Returns whether any thread gave a `vote` that holds.
+  Int meet(Value vote = {}) {
+    return wrap(create<twnv::BarrierOp>(vote ? vote.getType() : Type(), barrier,
+                                        size, vote)
+                    .getAny());
+  }
+
+  Int thread;
+
+private:
+  Int barrier;
+  int64_t size = 0;
+};
+
+class LockLowering : Group {
+public:
+  template <typename OpTy>
+  LockLowering(OpBuilder &builder, OpTy op)
+      : Group(builder, op),
+        lock(toPointer(getAddress(op.getLocks(), wrap(op.getIndex())))),
+        value(wrap(op.getValue())) {}
+
+  Value emit(LockWaitEqOp) {
+    return waitWhile([&] { return acquire() != value; });
+  }
+  Value emit(LockWaitLtOp) {
+    return waitWhile([&] { return acquire() < value; });
+  }
+  Value emit(LockTestOp) {
+    return decide([&] { return acquire() == value; });
+  }
+
+  Value emit(LockSetOp) {
+    return publish([&] {
+      auto store = create<LLVM::StoreOp>(value, lock, kElementBytes);
+      store.setOrdering(LLVM::AtomicOrdering::release);
+      store.setSyncscope(kGpuScope);
+    });
+  }
+
+  Value emit(LockAddOp) {
+    return publish([&] {
+      // LLVM drops the ordering of an `atomicrmw`.
+      create<LLVM::FenceOp>(LLVM::AtomicOrdering::acq_rel, kGpuScope);
+      create<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::add, lock, value,
+                                LLVM::AtomicOrdering::monotonic, kGpuScope);
+    });
+  }
+
+  Value emit(LockArriveOp) {
+    meet();
+    Int last = value - 1;
+    return decide(
+        [&] { return wrap(create<twnv::IncrementOp>(lock, last)) == last; });
+  }
+
+private:
+  Int acquire() {
+    auto load = create<LLVM::LoadOp>(value.getType(), lock, kElementBytes);
+    load.setOrdering(LLVM::AtomicOrdering::acquire);
+    load.setSyncscope(kGpuScope);
+    return wrap(load);
+  }
+
+  Value waitWhile(function_ref<Int()> emitCondition) {
+    ifThen(thread == 0, [&] { repeatWhile(emitCondition); });
+    return meet();
+  }
+
+  Value publish(function_ref<void()> emitRelease) {
+    meet();
+    ifThen(thread == 0, emitRelease);
+    return {};
+  }
+
+  Value decide(function_ref<Int()> emitCondition) {
+    return meet(ifThenElse(
+        thread == 0, [&] { return SmallVector<Int>{emitCondition()}; },
+        i1(false))[0]);
+  }
+
+  Value lock;
+  Int value;
+};
+
+/// A partial tile is a sequence of rows, each with a chunk of up to 16 bytes
+/// from every thread, so that all accesses are wide and coalesced.
+class PartialLowering : Group {
+public:
+  /// `budget` is the number of registers that a thread has.
+  template <typename OpTy>
+  PartialLowering(OpBuilder &builder, OpTy op, int64_t budget)
+      : Group(builder, op), tile(op.getTile().getType()),
+        registers(getShareType(tile).getNumElements()),
+        width(std::gcd(registers, 4)), threads(getLayout(tile).getNumThreads()),
+        budget(budget),
+        share(create<ToVectorOp>(getShareType(tile), op.getTile())) {
+    start =
+        getAddress(op.getPartials(),
+                   wrap(op.getOffset()) + (thread % threads * width).toIndex());
+  }
+
+  Value emit(PartialStoreOp) { return store(share); }
+
+  Value emit(PartialAccumulateOp op) {
+    if (!op.getAtomic())
+      return store(add(i32(1), start * 0));
+    for (int64_t i : llvm::seq(registers)) {
+      Value pointer =
+          toPointer(locate(start, i - i % width) + i % width * kElementBytes);
+      create<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::fadd, pointer,
+                                create<vector::ExtractOp>(share, i),
+                                LLVM::AtomicOrdering::monotonic, kGpuScope);
+    }
+    return {};
+  }
+
+  Value emit(PartialAddOp op) {
+    return create<FromVectorOp>(
+        tile, op.getCount() ? add(wrap(op.getCount()), wrap(op.getStride()))
+                            : add(i32(1), start * 0));
+  }
+
+private:
+  /// The sum waits for memory, so keep as many loads in flight as registers
+  /// allow: a slice of a large tile, or several small ones.
+  Value add(Int count, Int stride) {
+    constexpr int64_t kOverhead = 40, kMinSlice = 16, kMaxBatch = 8;
+    int64_t spare = std::max(budget - kOverhead - registers, kMinSlice);
+    int64_t slice =
+        llvm::divideCeilSigned(registers / width,
+                               llvm::divideCeilSigned(registers, spare)) *
+        width;
+    int64_t batch = count.getConstant() == 1
+                        ? 1
+                        : std::clamp<int64_t>(spare / slice, 1, kMaxBatch);
+
+    Value total = share;
+    for (int64_t first = 0; first < registers; first += slice) {
+      int64_t length = std::min(slice, registers - first);
+      auto addBatch = [&](ArrayRef<Int> state) {
+        SmallVector<Value> loaded;
+        for (int64_t i : llvm::seq(batch)) {
+          Int index = i == 0 ? state[0] : min(state[0] + i, count - 1);
+          loaded.push_back(load(
+              start + index.toIndex() * stride * kElementBytes, first, length));
+        }
+        Int sum = state[1];
+        for (int64_t i : llvm::seq(batch))
+          sum = select(i == 0 ? i1(true) : state[0] + i < count,
+                       wrap(create<arith::AddFOp>(sum, loaded[i])), sum);
+        return SmallVector<Int>{state[0] + batch, sum};
+      };
+      Int own =
+          wrap(create<vector::ExtractStridedSliceOp>(share, first, length, 1));
+      Int sum = whileLoop(
+          {i32(0), own}, [&](ArrayRef<Int> state) { return state[0] < count; },
+          addBatch)[1];
+      total = create<vector::InsertStridedSliceOp>(sum, total, first, 1);
+    }
+    return total;
+  }
+
+  Int locate(Int base, int64_t firstRegister) const {
+    return base + firstRegister * threads * kElementBytes;
+  }
+
+  Value store(Value values) {
+    for (int64_t first = 0; first < registers; first += width) {
+      Value chunk =
+          create<vector::ExtractStridedSliceOp>(values, first, width, 1);
+      create<LLVM::StoreOp>(chunk, toPointer(locate(start, first)),
+                            width * kElementBytes);
+    }
+    return {};
+  }
+
+  Value load(Int base, int64_t first, int64_t length) {
+    SmallVector<Value> elements;
+    for (int64_t i = first; i < first + length; i += width) {
+      Value chunk = create<LLVM::LoadOp>(
+          VectorType::get(width, tile.getElementType()),
+          toPointer(locate(base, i)), width * kElementBytes);
+      llvm::append_range(elements,
+                         create<vector::ToElementsOp>(chunk).getElements());
+    }
+    return create<vector::FromElementsOp>(
+        VectorType::get(length, tile.getElementType()), elements);
+  }
+
+  RankedTensorType tile;
+  int64_t registers, width, threads, budget;
+  Value share;
+  Int start;
+};
+} // namespace
+
+template <typename Lowering, typename OpTy, typename... Args>
+static LogicalResult lower(RewriterBase &rewriter, OpTy op, Args... args) {
+  rewriter.setInsertionPoint(op);
+  Value result = Lowering(rewriter, op, args...).emit(op);
+  rewriter.replaceOp(op, result ? ValueRange(result) : ValueRange());
+  return success();
+}
+
+LogicalResult tw::lowerReductionOps(Operation *root, const KernelPlan &plan) {
+  IRRewriter rewriter(root->getContext());
+  WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    return llvm::TypeSwitch<Operation *, LogicalResult>(op)
+        .Case<LockAddOp, LockArriveOp, LockSetOp, LockTestOp, LockWaitEqOp,
+              LockWaitLtOp>([&](auto lock) -> LogicalResult {
+          if (auto role = op->getParentOfType<RoleOp>();
+              role &&
+              findFirstBarrier(role) + role.getReplicas() > kNumBarriers)
+            return op->emitOpError() << "needs a barrier for each replica of "
+                                        "each role, but there are only "
+                                     << kNumBarriers - kFirstGroupBarrier;
+          return lower<LockLowering>(rewriter, lock);
+        })
+        .Case<PartialAccumulateOp, PartialAddOp, PartialStoreOp>(
+            [&](auto partial) {
+              return lower<PartialLowering>(
+                  rewriter, partial,
+                  plan.roles.lookup(op->getParentOfType<RoleOp>()).registers);
+            })
+        .Default([](Operation *) { return success(); });
+  });
+  return failure(result.wasInterrupted());
+}
