@@ -1,6 +1,7 @@
 """Checks Tilework's results, then times it beside cuBLAS. Needs PyTorch and a Hopper GPU."""
 
 import argparse
+import functools
 import json
 import statistics
 import sys
@@ -34,48 +35,64 @@ def random_matrix(rows: int, columns: int, major: str) -> torch.Tensor:
     return torch.randn(rows, columns, device="cuda", dtype=torch.bfloat16)
 
 
-def measure(workload: Workload, **options: Any) -> Result:
+def measure(workload: Workload, modes: list[str], **options: Any) -> list[Result]:
+    """Returns a result for each mode."""
     m, n, k = workload["m"], workload["n"], workload["k"]
     sets = timing.count_sets(2 * (m * k + k * n + m * n))
     a = [random_matrix(m, k, workload.get("a_major", "row")) for _ in range(sets)]
     b = [random_matrix(k, n, workload.get("b_major", "column")) for _ in range(sets)]
-    c = torch.full((m, n), torch.nan, device="cuda", dtype=torch.bfloat16)
-
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
-    tilework.matmul(a[0], b[0], out=c, **options)
-    extra_bytes = torch.cuda.max_memory_allocated() - before
+    c = torch.empty((m, n), device="cuda", dtype=torch.bfloat16)
     exact = a[0].double() @ b[0].double()
-    error = float((c.double() - exact).norm() / exact.norm())
-    if not error <= _MAX_ERROR:
-        sys.exit(f"{workload['name']}: wrong result, with a relative error of {error:.1e}")
 
-    calls: dict[str, timing.Call] = {
-        "peer": lambda i: torch.matmul(a[i], b[i], out=c),
-        "tilework": lambda i: tilework.matmul(a[i], b[i], out=c, **options),
-    }
-    times = timing.compare(calls, sets)
-    return Result(times["peer"], times["tilework"], error, extra_bytes)
+    def call(mode: str, index: int) -> None:
+        tilework.matmul(a[index], b[index], out=c, mode=mode, **options)
+
+    def check(mode: str) -> tuple[float, int]:
+        c.fill_(torch.nan)
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        call(mode, 0)
+        extra_bytes = torch.cuda.max_memory_allocated() - before
+        error = float((c.double() - exact).norm() / exact.norm())
+        if not error <= _MAX_ERROR:
+            sys.exit(f"{workload['name']}: wrong result, with a relative error of {error:.1e}")
+        return error, extra_bytes
+
+    checks = {mode: check(mode) for mode in modes}
+    calls: dict[str, timing.Call] = {"peer": lambda i: torch.matmul(a[i], b[i], out=c)}
+    times = timing.compare(calls | {mode: functools.partial(call, mode) for mode in modes}, sets)
+    return [Result(times["peer"], times[mode], *checks[mode]) for mode in modes]
 
 
-def report(family: str, workloads: list[Workload], **options: Any) -> None:
-    print(
-        f"\n| {family} | M x N x K | cuBLAS, µs | Tilework, µs | TFLOP/s | Speed | Error | Extra MiB |"
-    )
-    print("|---|---|---|---|---|---|---|---|")
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def report(family: str, workloads: list[Workload], modes: list[str], **options: Any) -> None:
+    """Prints the first mode in full, and the speed of the others."""
+    titles = [family, "M x N x K", "cuBLAS, µs", "Tilework, µs", "TFLOP/s", "Error"]
+    titles += ["Workspace, MiB", "Speed", *(f"Speed, {mode}" for mode in modes[1:])]
+    print()
+    print_row(*titles)
+    print_row(*["---"] * len(titles))
     ratios = []
     for workload in workloads:
-        result = measure(workload, **options)
-        m, n, k = workload["m"], workload["n"], workload["k"]
-        ratios.append(result.ratio)
-        print(
-            f"| {workload['name']} | {m} x {n} x {k} | {result.peer_us:.1f} "
-            f"| {result.tilework_us:.1f} | {2e-6 * m * n * k / result.tilework_us:.0f} "
-            f"| {result.ratio:.3f} | {result.error:.1e} | {result.extra_bytes / 2**20:.3g} |",
-            flush=True,
+        results = measure(workload, modes, **options)
+        m, n, k, first = workload["m"], workload["n"], workload["k"], results[0]
+        ratios.append([result.ratio for result in results])
+        print_row(
+            workload["name"],
+            f"{m} x {n} x {k}",
+            f"{first.peer_us:.1f}",
+            f"{first.tilework_us:.1f}",
+            f"{2e-6 * m * n * k / first.tilework_us:.0f}",
+            f"{first.error:.1e}",
+            f"{first.extra_bytes / 2**20:.3g}",
+            *(f"{ratio:.3f}" for ratio in ratios[-1]),
         )
         torch.cuda.empty_cache()
-    print(f"| geometric mean | | | | | {statistics.geometric_mean(ratios):.3f} | | |")
+    means = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
+    print_row("geometric mean", *[""] * 6, *(f"{mean:.3f}" for mean in means))
 
 
 def main() -> None:
@@ -85,7 +102,7 @@ def main() -> None:
         "--workloads", type=Path, default=Path(__file__).with_name("workloads.json")
     )
     parser.add_argument("--scheduler", help="scheduler keys to use in place of the chosen ones")
-    parser.add_argument("--mode", default="deterministic")
+    parser.add_argument("--modes", default="deterministic,batch_invariant")
     arguments = parser.parse_args()
 
     families: dict[str, list[Workload]] = {}
@@ -102,7 +119,7 @@ def main() -> None:
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, CUDA {torch.version.cuda}")
     for family, workloads in families.items():
-        report(family, workloads, scheduler=arguments.scheduler, mode=arguments.mode)
+        report(family, workloads, arguments.modes.split(","), scheduler=arguments.scheduler)
 
 
 if __name__ == "__main__":

@@ -15,5 +15,5 @@ sources '*.cpp' '*.h' | xargs -0 clang-format-22 --dry-run --Werror
 .venv/bin/ruff format --quiet --check
 .venv/bin/ruff check --quiet
 .venv/bin/mypy --no-error-summary
-sources 'lib/*.cpp' 'tools/*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p build
+sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p build
 echo "The linters found nothing."

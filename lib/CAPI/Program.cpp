@@ -148,6 +148,8 @@ int tileworkToolMain(const char *tool, int argc, char **argv) {
                    .Case("tilework-compile", compileMain)
                    .Case("tilework-opt", optMain)
                    .Case("tilework-run", runMain)
+                   .Case("tilework-schedule",
+                         static_cast<int (*)(int, char **)>(scheduleMain))
                    .Default(nullptr);
   if (!main) {
     llvm::errs() << "error: there is no tool '" << tool << "'\n";

@@ -13,5 +13,5 @@ add_tilework_library(TileworkCompiler
        MLIRExecutionEngineUtils MLIRFuncInlinerExtension MLIRGPUToLLVMIRTranslation
        MLIRGPUTransforms MLIRLLVMIRTransforms MLIRLLVMToLLVMIRTranslation
        MLIRMemRefTransforms MLIRNVVMTarget MLIRNVVMToLLVM MLIRNVVMToLLVMIRTranslation
-       MLIRParser MLIRReconcileUnrealizedCasts MLIRTransforms
+       MLIRParser MLIRReconcileUnrealizedCasts MLIRTransforms MLIRVectorToSCF
   LLVM IRReader Linker OrcJIT Passes PerfJITEvents native)

@@ -211,7 +211,7 @@ private:
     }
     if (shape.isCooperative)
       attributes[config.numAttributes++] = {kLaunchCooperative, {1}};
-    else if (shape.startsEarly && !getenv("NOPDL"))
+    else if (shape.startsEarly)
       attributes[config.numAttributes++] = {kLaunchProgrammaticSerialization,
                                             {1}};
     return config;

@@ -4,7 +4,9 @@ add_tilework_library(TileworkTools
   Npy.cpp
   Opt.cpp
   Run.cpp
+  Schedule.cpp
+  ScheduleFlags.cpp
   ToolSupport.cpp
 
-  DEPENDS TileworkCompiler
+  DEPENDS TileworkChecker
   MLIR MLIROptLib)

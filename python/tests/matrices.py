@@ -1,6 +1,7 @@
 """Random operands, guarded outputs and the float64 reference."""
 
 import numpy as np
+import tilework
 
 UNIT_ROUNDOFF = {"bf16": 2.0**-8, "f16": 2.0**-11, "f32": 2.0**-24}
 GUARD = 7.0
@@ -42,3 +43,12 @@ def assert_product(device, c, a, b, dtype):
     assert c.shape == exact.shape
     wrong = ~(abs(c - exact) <= bound)
     assert not wrong.any(), f"{wrong.sum()} wrong elements, the first at {np.argwhere(wrong)[0]}"
+
+
+def check(device, rng, m, n, k, dtype="bf16", out_dtype="bf16", majors=("row",) * 3, **options):
+    a = random_matrix(device, rng, (m, k), dtype, majors[0])
+    b = random_matrix(device, rng, (k, n), dtype, majors[1])
+    c = Output(device, (m, n), out_dtype, majors[2])
+    assert tilework.matmul(a, b, out=c.view, **options) is c.view
+    assert_product(device, c.view, a, b, out_dtype)
+    c.assert_frame_is_intact()

@@ -6,18 +6,9 @@ import itertools
 import numpy as np
 import pytest
 import tilework
-from matrices import Output, assert_product, random_matrix
+from matrices import assert_product, check, random_matrix
 
 MAJORS = ("row", "column")
-
-
-def check(device, rng, m, n, k, dtype="bf16", out_dtype="bf16", majors=("row",) * 3, **options):
-    a = random_matrix(device, rng, (m, k), dtype, majors[0])
-    b = random_matrix(device, rng, (k, n), dtype, majors[1])
-    c = Output(device, (m, n), out_dtype, majors[2])
-    assert tilework.matmul(a, b, out=c.view, **options) is c.view
-    assert_product(device, c.view, a, b, out_dtype)
-    c.assert_frame_is_intact()
 
 
 @pytest.mark.parametrize(

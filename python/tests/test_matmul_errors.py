@@ -30,6 +30,15 @@ def half(*shape):
         ({"scheduler": "along_m"}, ValueError, "'key = value' pairs"),
         ({"scheduler": "order = spiral"}, ValueError, "no attribute or scheduler part 'spiral'"),
         ({"scheduler": "speed = 11"}, ValueError, "unknown scheduler key 'speed'"),
+        ({"scheduler": "reduction = atomic"}, ValueError, "breaks the mode 'deterministic'"),
+        (
+            {"scheduler": "split = stream_k", "mode": "batch_invariant"},
+            ValueError,
+            "breaks the mode",
+        ),
+        ({"scheduler": "split = stream_k, dispatch = queue"}, ValueError, "dispatch = persistent"),
+        ({"scheduler": "split = split_k<0>"}, ValueError, "the count of parts is 0"),
+        ({"scheduler": "pair = true, swap = true"}, ValueError, "cannot span a pair of CTAs"),
         ({"target": "sm_12"}, ValueError, "unsupported target 'sm_12'"),
     ],
 )

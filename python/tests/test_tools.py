@@ -2,19 +2,16 @@
 
 import io
 import math
-import os
-import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 import tilework
+from commands import PACKAGE, run
 
 MATMUL = tilework.KERNELS / "matmul.mlir"
-PACKAGE = Path(tilework.__file__).parent
 ROOT = Path(__file__).parents[2]
 
 COPY = """
@@ -28,12 +25,6 @@ tw.kernel @copy(%x: memref<?x?x!type>, %first: !type, %y: memref<?x?x!type>) {
   memref.store %first, %y[%corner, %corner] : memref<?x?x!type>
 }
 """
-
-
-def run(tool, *arguments, **options):
-    places = [Path(sys.executable).parent, PACKAGE.parents[1] / "bin", os.environ["PATH"]]
-    path = shutil.which(f"tilework-{tool}", path=os.pathsep.join(map(str, places)))
-    return subprocess.run([path, *arguments], capture_output=True, text=True, **options)
 
 
 @pytest.fixture(params=["cpu", "gpu"])

@@ -47,15 +47,13 @@ def matmul(
     device = _arrays.common_device({"a": lhs, "b": rhs, "out": result})
 
     limit, sm_count = check_max_ctas(max_ctas), _library.query_device(device).sm_count
-    config, partitions = (
-        _matmul_config.choose(m, n, k, min(sm_count, limit or sm_count), scheduler),
-        1,
-    )
+    ctas = min(sm_count, limit or sm_count)
+    config, partitions = _matmul_config.choose(m, n, k, ctas, scheduler, mode)
+
     lhs, rhs = _tma.readable(lhs, "a"), _tma.readable(rhs, "b").transposed()
     written = result
     if not _tma.find_major(result) or result.may_overlap(lhs) or result.may_overlap(rhs):
         written = _arrays.view(_tma.new_padded(result), "out")
-
     majors = (_tma.find_major(lhs), _tma.find_major(rhs), _tma.find_major(written))
     kernel = _compile(config, lhs.dtype, result.dtype, majors, target)
     kernel._launch((lhs, rhs, written), device, limit, partitions)

@@ -19,7 +19,8 @@ def parse(text: str | None) -> dict[str, str]:
         key, _, value = (part.strip() for part in entry.partition("="))
         if not value or key in entries:
             raise ValueError(f"scheduler needs 'key = value' pairs, each key once, not {text!r}")
-        entries[key] = value
+        # The rules that read a value know each part under one spelling.
+        entries[key] = re.sub(r"\s+|#tw\.", "", value)
     return entries
 
 

@@ -3,8 +3,8 @@
 // Outside a kernel only upstream ops remain, and the loop has no division by a
 // run-time value.
 // CHECK-LABEL: func @plain
-// CHECK:         cf.assert {{.*}} "M must be between 0 and 2147483520"
 // CHECK:         gpu.grid_dim x
+// CHECK:         cf.assert {{.*}} "M must be between 0 and 2147483520"
 // CHECK:         scf.while
 // CHECK-NOT:       arith.{{div|rem}}ui %{{[a-z0-9]+}}, %{{[0-9a]}}
 // CHECK-NOT:       tw.

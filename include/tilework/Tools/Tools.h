@@ -8,6 +8,10 @@
 #ifndef TILEWORK_TOOLS_TOOLS_H
 #define TILEWORK_TOOLS_TOOLS_H
 
+namespace mlir {
+class DialectRegistry;
+} // namespace mlir
+
 namespace mlir::tw {
 
 // Each is the `main` of a tool. A process can run only one of them, and once.
@@ -15,6 +19,10 @@ namespace mlir::tw {
 int optMain(int argc, char **argv);
 int compileMain(int argc, char **argv);
 int runMain(int argc, char **argv);
+int scheduleMain(int argc, char **argv);
+
+/// `tilework-schedule` with the scheduler parts of further dialects.
+int scheduleMain(int argc, char **argv, DialectRegistry &registry);
 
 } // namespace mlir::tw
 

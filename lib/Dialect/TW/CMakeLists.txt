@@ -23,6 +23,7 @@ add_tilework_library(TileworkDialect
   Schedulers/Order/Swizzle.cpp
   Schedulers/Reduction/LastArriver.cpp
   Schedulers/Reduction/Serial.cpp
+  Schedulers/Reduction/Tree.cpp
   Schedulers/Reduction/Turns.cpp
   Schedulers/ReductionBuilder.cpp
   Schedulers/ScheduleBuilder.cpp

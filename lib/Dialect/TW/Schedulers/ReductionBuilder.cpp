@@ -27,9 +27,9 @@ ReducedTile ReductionBuilder::emit(Value tile) {
 }
 
 // Both are `index` values, since they may not fit in 32 bits.
-Int ReductionBuilder::locateLock() {
+Int ReductionBuilder::locateLock(Int index) {
   Int first = builder.countQueueCounters(builder.getNumWorkers()).toIndex();
-  Int slot = item[WorkField::Slot].toIndex() * groups;
+  Int slot = index.toIndex() * groups;
   return first + slot + group.toIndex();
 }
 
@@ -39,10 +39,10 @@ Int ReductionBuilder::locatePartial(Int tile, Int index) {
          cast<ShapedType>(tile.getType()).getNumElements();
 }
 
-Int ReductionBuilder::addPartials(Int tile, Int first, Int count) {
-  Int stride = builder.constant(
-      groups * cast<ShapedType>(tile.getType()).getNumElements(),
-      builder.getOpBuilder().getIndexType());
+Int ReductionBuilder::addPartials(Int tile, Int first, Int count,
+                                  IntOrLiteral step) {
+  Int stride = step.like(count).toIndex() *
+               (groups * cast<ShapedType>(tile.getType()).getNumElements());
   return builder.wrap(onPartial<PartialAddOp>(tile, first, count, stride));
 }
 

@@ -32,10 +32,12 @@ public:
   ScheduleBuilder &getScheduleBuilder() { return builder; }
   Int operator[](WorkField field) const { return item[field]; }
 
-  /// Creates an op on this group's lock of the tile.
+  /// Creates an op on this group's lock number `index`; by default, the tile's.
   template <typename OpTy>
-  OpTy onLock(Int value) {
-    return builder.create<OpTy>(builder.getCounters(), locateLock(), value);
+  OpTy onLock(Int value, std::optional<Int> index = std::nullopt) {
+    return builder.create<OpTy>(
+        builder.getCounters(),
+        locateLock(index.value_or(item[WorkField::Slot])), value);
   }
 
   /// Creates an op on this group's share of the `index`-th partial tile.
@@ -46,14 +48,15 @@ public:
                                 std::forward<Args>(args)...);
   }
 
-  /// Adds `count` partial tiles, from the `first` on, to `tile`.
-  Int addPartials(Int tile, Int first, Int count);
+  /// Adds `count` partial tiles, from the `first` on in steps of `step` or 1,
+  /// to `tile`.
+  Int addPartials(Int tile, Int first, Int count, IntOrLiteral step = 1);
 
   /// Returns the tile that leaves the bits of any other unchanged when added.
   Int getIdentity(Int like);
 
 private:
-  Int locateLock();
+  Int locateLock(Int index);
   Int locatePartial(Int tile, Int index);
 
   ScheduleBuilder &builder;

@@ -266,6 +266,15 @@ def TW_LastArriverAttr
   }];
 }
 
+def TW_TreeAttr : TW_Part<"Tree", "tree", TW_ReductionAttrInterface> {
+  let summary = "reduction: `last_arriver` among four parts at a time, repeatedly";
+  let description = [{
+    No part waits for another, and the order of the sum is fixed, but it is not
+    that of `last_arriver`. With many parts it is faster, because several SMs
+    share the reading.
+  }];
+}
+
 def TW_OrderedAttr : TW_Part<"Ordered", "ordered", TW_ReductionAttrInterface,
     ["countAwaited", "waits"]> {
   let summary = "reduction: the parts take turns at one partial tile, in K order";

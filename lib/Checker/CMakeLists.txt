@@ -1,0 +1,12 @@
+add_tilework_library(TileworkChecker
+  Faults.cpp
+  Metrics.cpp
+  Plot.cpp
+  Problem.cpp
+  Simulator.cpp
+  StepFunction.cpp
+  Sweep.cpp
+  TileMap.cpp
+
+  DEPENDS TileworkCompiler
+  MLIR MLIRFuncDialect)

@@ -1,0 +1,94 @@
+//===- Metrics.cpp - How good a launch is ---------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Checker/Checker.h"
+
+#include "Timing.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+namespace {
+/// Counts the bytes that miss L2. A panel of an operand hits if the same wave
+/// has used it, or if little has been loaded since its last use.
+class Cache {
+public:
+  /// An operand, a group, a row or column or head, and the start of K.
+  using Panel = std::tuple<int32_t, int32_t, int32_t, int32_t>;
+
+  void read(Panel panel, double bytes, int64_t wave) {
+    Use &use = uses[panel];
+    if (use.wave != wave && missed - use.missedBefore > timing::kCacheBytes)
+      use.bytes = 0;
+    missed += std::max(0.0, bytes - use.bytes);
+    use = {wave, missed, std::max(bytes, use.bytes)};
+  }
+
+  double missed = 0;
+
+private:
+  struct Use {
+    int64_t wave = 0;
+    double missedBefore = 0, bytes = 0;
+  };
+  DenseMap<Panel, Use> uses;
+};
+} // namespace
+
+Metrics::Metrics(const Problem &problem, const Trace &trace) {
+  bool isAttention = problem.kind == Problem::Kind::Attention;
+  double busy = 0, useful = 0, executed = 0;
+  int64_t runItems = 0;
+  Cache cache;
+  for (const TracedItem &item : trace.items) {
+    if (isAttention && !item[WorkField::Live])
+      continue;
+    int64_t wave = runItems++ / trace.places,
+            k = item[WorkField::KEnd] - item[WorkField::KBegin];
+    int64_t height = trace.itemShape[0],
+            width = isAttention ? problem.depth : trace.itemShape[1];
+    busy += item.duration;
+    executed += static_cast<double>(height * width) *
+                static_cast<double>(llvm::alignTo(k, trace.spec.tile.back()));
+    if (!item[WorkField::Live])
+      continue;
+
+    ++liveItems;
+    int64_t firstRow =
+        item[WorkField::Row] + (isAttention ? item[WorkField::RowBegin] : 0);
+    auto rows = static_cast<double>(
+        std::min(height, item[WorkField::RowEnd] - firstRow));
+    auto columns = static_cast<double>(
+        isAttention ? width
+                    : std::min(width, problem.n - item[WorkField::Column]));
+    double lineBytes = static_cast<double>(k) * timing::kElementBytes;
+    useful += rows * columns * static_cast<double>(k);
+    int32_t group = item[WorkField::Group], begin = item[WorkField::KBegin];
+    if (isAttention) {
+      auto keyHead = static_cast<int32_t>(item[WorkField::Head] /
+                                          (problem.heads / problem.keyHeads));
+      cache.read({0, group, keyHead, begin}, 2 * columns * lineBytes, wave);
+      trafficBytes += rows * columns * timing::kElementBytes;
+    } else {
+      cache.read({0, group, item[WorkField::Row], begin}, rows * lineBytes,
+                 wave);
+      cache.read({1, group, item[WorkField::Column], begin},
+                 columns * lineBytes, wave);
+    }
+    if (item[WorkField::IsLast])
+      trafficBytes += rows * columns * timing::kElementBytes;
+  }
+  trafficBytes += cache.missed + static_cast<double>(trace.partialSums) *
+                                     timing::kPartialBytes;
+  waves = static_cast<double>(runItems) / static_cast<double>(trace.places);
+  idleShare = trace.end > 0
+                  ? 1 - busy / (trace.end * static_cast<double>(trace.places))
+                  : 0;
+  paddingShare = executed > 0 ? 1 - useful / executed : 0;
+  microseconds =
+      std::max(trace.end, trafficBytes / timing::kMemoryBytesPerMicrosecond);
+}

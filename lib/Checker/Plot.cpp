@@ -1,0 +1,150 @@
+//===- Plot.cpp - A picture of a launch -----------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Checker/Checker.h"
+
+#include "TileMap.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+namespace {
+struct Box {
+  double x, y, width, height;
+
+  /// Returns the box at (`left`, `top`) of a grid with that many cells.
+  Box cell(double left, double top, double columns, double rows) const {
+    return {x + left * width / columns, y + top * height / rows,
+            width / columns, height / rows};
+  }
+  /// Returns a vertical strip, between two shares of the width.
+  Box strip(double from, double to) const {
+    return {x + from * width, y, (to - from) * width, height};
+  }
+};
+
+constexpr Box kPage = {0, 0, 960, 480}, kMap = {20, 80, 400, 360},
+              kTimeline = {480, 80, 460, 360};
+/// More would be smaller than a pixel, and make a file that no viewer opens.
+constexpr size_t kMaxDrawnItems = 20'000;
+
+class Svg {
+public:
+  Svg() {
+    stream
+        << llvm::formatv(
+               R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0:f0} {1:f0}" font-family="sans-serif" font-size="13">)",
+               kPage.width, kPage.height)
+        << '\n';
+    fill(kPage, "#fff");
+  }
+
+  void fill(Box box, StringRef color) {
+    stream
+        << llvm::formatv(
+               R"(<rect x="{0:f2}" y="{1:f2}" width="{2:f2}" height="{3:f2}" fill="{4}"/>)",
+               box.x, box.y, box.width, box.height, color)
+        << '\n';
+  }
+
+  /// Leaves a gap to the next box.
+  void fillSpaced(Box box, StringRef color) {
+    box.width -= std::min(1.0, box.width / 6);
+    box.height -= std::min(1.0, box.height / 6);
+    fill(box, color);
+  }
+
+  void write(double x, double y, const Twine &words,
+             StringRef anchor = "start") {
+    stream << llvm::formatv(
+        R"(<text x="{0:f0}" y="{1:f0}" text-anchor="{2}" fill="#222">)", x, y,
+        anchor);
+    llvm::printHTMLEscaped(words.str(), stream);
+    stream << "</text>\n";
+  }
+
+  std::string finish() { return text + "</svg>\n"; }
+
+private:
+  std::string text;
+  llvm::raw_string_ostream stream{text};
+};
+} // namespace
+
+/// Runs from dark blue through green to yellow.
+static std::string getColor(double share) {
+  constexpr double kStops[][3] = {
+      {59, 72, 139}, {33, 145, 140}, {240, 210, 50}};
+  double position = std::clamp(share, 0.0, 0.999) * 2,
+         rest = position - std::floor(position);
+  auto stop = static_cast<size_t>(position);
+  std::string color = "#";
+  for (size_t channel : {0, 1, 2})
+    color += llvm::utohexstr(
+        static_cast<uint64_t>(kStops[stop][channel] * (1 - rest) +
+                              kStops[stop + 1][channel] * rest),
+        /*LowerCase=*/true, 2);
+  return color;
+}
+
+std::string tw::plot(const Problem &problem, const Trace &trace,
+                     StringRef title) {
+  TileMap tiles(problem, trace);
+  Metrics metrics(problem, trace);
+  Svg svg;
+  svg.write(kMap.x, 22, title);
+  svg.write(
+      kMap.x, 42,
+      llvm::formatv("{0} items, {1:f2} waves, {2:P1} idle, {3:P1} padding{4}",
+                    metrics.liveItems, metrics.waves, metrics.idleShare,
+                    metrics.paddingShare,
+                    trace.items.size() > kMaxDrawnItems
+                        ? "; only the first are drawn"
+                        : ""));
+  svg.write(kMap.x, kMap.y - 8,
+            problem.kind == Problem::Kind::Attention
+                ? "Query tiles by head, colored by their start"
+                : "Tiles, colored by their start; a cut shows parts of K");
+  svg.write(kTimeline.x, kTimeline.y - 8,
+            "Items of each SM; gray is idle, red is padding");
+  double bottom = kTimeline.y + kTimeline.height;
+  svg.write(kTimeline.x - 6, kTimeline.y + 10, "SM 0", "end");
+  svg.write(kTimeline.x - 6, bottom, Twine(trace.places - 1), "end");
+  svg.write(kTimeline.x, bottom + 18, "0");
+  svg.write(kTimeline.x + kTimeline.width, bottom + 18,
+            llvm::formatv("{0:f1} \u00b5s, estimated", trace.end), "end");
+  svg.fill(kMap, "#eee");
+  svg.fill(kTimeline, "#eee");
+
+  int64_t columns = std::max<int64_t>(1, tiles.getColumns()),
+          rows = tiles.size() / columns;
+  for (const TracedItem &item :
+       ArrayRef(trace.items).take_front(kMaxDrawnItems)) {
+    std::optional<int64_t> number =
+        item[WorkField::Live] ? tiles.find(item) : std::nullopt;
+    std::string color = number ? getColor(item.start / trace.end) : "#d9534f";
+    svg.fillSpaced(
+        kTimeline.cell(0, item.place, 1, static_cast<double>(trace.places))
+            .strip(item.start / trace.end,
+                   (item.start + item.duration) / trace.end),
+        color);
+    if (!number)
+      continue;
+    int64_t row = *number / columns;
+    Box box = kMap.cell(static_cast<double>(*number % columns),
+                        static_cast<double>(row), static_cast<double>(columns),
+                        static_cast<double>(rows));
+    auto k = static_cast<double>(tiles.getK(tiles[*number]));
+    svg.fillSpaced(k > 0 ? box.strip(item[WorkField::KBegin] / k,
+                                     item[WorkField::KEnd] / k)
+                         : box,
+                   color);
+  }
+  return svg.finish();
+}

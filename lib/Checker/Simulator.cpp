@@ -1,0 +1,333 @@
+//===- Simulator.cpp - Runs lowered schedules -----------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Checker/Simulator.h"
+
+#include "StepFunction.h"
+#include "Timing.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "tilework/Compiler/Jit.h"
+#include "tilework/Conversion/Passes.h"
+#include "tilework/Emulator/Emulator.h"
+
+#include <numeric>
+#include <queue>
+
+using namespace mlir;
+using namespace mlir::tw;
+using tilework::concat;
+using tilework::Status;
+
+namespace {
+/// The events of one launch. The step function asks it which CTA to step next.
+class Launch {
+public:
+  Launch(const Problem &problem, const SimulatedDevice &device,
+         StepState &state, Trace &trace)
+      : problem(problem), device(device), state(state), trace(trace),
+        size(trace.clusterSize), numWorkers(state.gridX / state.clusterX),
+        arrivals(state.slots) {
+    workers.resize(std::min(numWorkers, trace.places / size));
+    for (size_t place : llvm::seq(workers.size()))
+      startWorker(place, 0);
+  }
+
+  static int32_t proceed(Launch *launch) { return launch && launch->advance(); }
+
+private:
+  using Fields = std::array<int64_t, WorkItem::kNumFields>;
+
+  /// A cluster on the device.
+  struct Worker {
+    int64_t index = 0;
+    /// The current item of each CTA; none before the first step.
+    SmallVector<Fields, 1> items;
+    /// How many of them have done their share of the reduction.
+    size_t finished = 0;
+    bool isWaiting = false;
+  };
+
+  static int64_t get(const Fields &item, WorkField field) {
+    return item[static_cast<unsigned>(field)];
+  }
+
+  void startWorker(size_t place, double time) {
+    if (started == numWorkers)
+      return;
+    workers[place] = {
+        device.startsBackwards ? numWorkers - 1 - started : started, {}};
+    ++started;
+    events.emplace(time + timing::kStartMicroseconds, place);
+  }
+
+  /// Takes the result of the last step, and asks for another if there is one.
+  bool advance() {
+    if (isStepping)
+      llvm::copy(state.item, stepped.emplace_back().begin());
+    // A CTA that has left its cluster behind would never get its next ticket.
+    if (isStepping && (static_cast<int64_t>(stepped.size()) == size ||
+                       get(stepped.back(), WorkField::Valid) !=
+                           get(stepped.front(), WorkField::Valid)))
+      beginItems();
+    if (!trace.failure.empty() || (stepped.empty() && !findReadyWorker()))
+      return false;
+
+    const Worker &worker = workers[place];
+    auto rank = static_cast<int64_t>(stepped.size());
+    state.x = worker.index * state.clusterX + rank % state.clusterX;
+    state.y = rank / state.clusterX;
+    state.isFirst = worker.items.empty();
+    if (!state.isFirst)
+      llvm::copy(worker.items[rank], state.item);
+    return isStepping = true;
+  }
+
+  void beginItems() {
+    Worker &worker = workers[place];
+    worker.items = std::exchange(stepped, {});
+    worker.finished = 0;
+    bool isValid = get(worker.items.front(), WorkField::Valid);
+    if (isValid != get(worker.items.back(), WorkField::Valid))
+      trace.failure =
+          concat("cluster ", worker.index,
+                 " is out of step: one of its CTAs ends while another goes on");
+    else if (static_cast<int64_t>(trace.items.size()) >
+             2 * (state.tiles + state.parts + size) * size)
+      trace.failure =
+          concat("the schedule does not end: it has given ", trace.items.size(),
+                 " items for ", state.tiles, " tiles");
+    if (!isValid)
+      return startWorker(place, now);
+
+    double longest = 0;
+    for (auto [rank, fields] : llvm::enumerate(worker.items)) {
+      TracedItem &item = trace.items.emplace_back();
+      std::copy_n(fields.begin(), item.fields.size(), item.fields.begin());
+      item.cta = static_cast<int32_t>(worker.index * state.clusterX +
+                                      rank % state.clusterX +
+                                      rank / state.clusterX * state.gridX);
+      item.place = static_cast<int32_t>(place * size + rank);
+      item.start = static_cast<float>(now);
+      item.duration = static_cast<float>(estimate(item));
+      longest = std::max<double>(longest, item.duration);
+    }
+    events.emplace(now + longest, place);
+  }
+
+  double estimate(const TracedItem &item) const {
+    bool isAttention = problem.kind == Problem::Kind::Attention;
+    if (isAttention && !item[WorkField::Live])
+      return 0;
+    auto rows = static_cast<double>(trace.itemShape[0]);
+    auto columns =
+        static_cast<double>(isAttention ? problem.depth : trace.itemShape[1]);
+    double perK = isAttention ? 2 * rows * columns : rows * columns;
+    double bytesPerK =
+        (isAttention ? 2 * columns : rows + columns) * timing::kElementBytes;
+    auto k = static_cast<double>(llvm::alignTo(
+        std::max(0, item[WorkField::KEnd] - item[WorkField::KBegin]),
+        trace.spec.tile.back()));
+    double time = timing::kItemMicroseconds +
+                  k * std::max(perK / timing::kProductsPerMicrosecond,
+                               bytesPerK / timing::kSmBytesPerMicrosecond);
+    if (!item[WorkField::NeedsReduction] ||
+        trace.spec.scheduler.getReduction().isLocal())
+      return time;
+    // Each part writes a partial tile, and the last one reads them all.
+    double moved = item[WorkField::IsLast] ? item[WorkField::Parts] : 1;
+    return time + moved * rows * columns * timing::kPartialBytes /
+                      timing::kSmBytesPerMicrosecond;
+  }
+
+  /// Moves time on to a worker whose items have all ended.
+  bool findReadyWorker() {
+    while (!events.empty()) {
+      std::tie(now, place) = events.top();
+      events.pop();
+      trace.end = now;
+      if (reduce(workers[place]))
+        return true;
+    }
+    describeDeadlock();
+    return false;
+  }
+
+  bool reduce(Worker &worker) {
+    for (; worker.finished < worker.items.size(); ++worker.finished) {
+      const Fields &item = worker.items[worker.finished];
+      auto slot = static_cast<size_t>(get(item, WorkField::Slot));
+      if (!get(item, WorkField::NeedsReduction) || slot >= arrivals.size())
+        continue;
+      if ((worker.isWaiting = arrivals[slot] < get(item, WorkField::Awaited))) {
+        waiters.emplace(std::pair(slot, get(item, WorkField::Awaited)), place);
+        return false;
+      }
+      auto [first, last] = waiters.equal_range({slot, ++arrivals[slot]});
+      for (const auto &[lock, waiter] : llvm::make_range(first, last))
+        events.emplace(now, waiter);
+      waiters.erase(first, last);
+    }
+    return true;
+  }
+
+  void describeDeadlock() {
+    const auto *worker =
+        llvm::find_if(workers, std::mem_fn(&Worker::isWaiting));
+    if (worker == workers.end())
+      return;
+    const Fields &item = worker->items[worker->finished];
+    trace.failure =
+        concat("the launch hangs with ", trace.places, " of its ",
+               numWorkers * size, " CTAs resident",
+               device.startsBackwards ? ", started from the last" : "",
+               ": part ", get(item, WorkField::Part), " of the tile at (",
+               get(item, WorkField::Row), ", ", get(item, WorkField::Column),
+               ") waits for an earlier part that cannot start");
+    if (trace.spec.scheduler.isCooperative() && started < numWorkers)
+      trace.failure += "; this scheduler needs a cooperative launch, which a "
+                       "tw.kernel makes";
+  }
+
+  const Problem &problem;
+  const SimulatedDevice &device;
+  StepState &state;
+  Trace &trace;
+  int64_t size, numWorkers, started = 0;
+
+  /// By place.
+  SmallVector<Worker, 0> workers;
+  using Event = std::pair<double, size_t>;
+  std::priority_queue<Event, std::vector<Event>, std::greater<>> events;
+  double now = 0;
+  /// The worker that is being stepped, and the new items of its first CTAs.
+  size_t place = 0;
+  SmallVector<Fields, 1> stepped;
+  bool isStepping = false;
+
+  /// The parts that are done, by slot, and the places that wait for a count.
+  std::vector<int32_t> arrivals;
+  std::multimap<std::pair<size_t, int64_t>, size_t> waiters;
+};
+} // namespace
+
+Simulator::~Simulator() = default;
+
+std::unique_ptr<Simulator> Simulator::create(const ScheduleSpec &spec,
+                                             Location loc) {
+  loc->getContext()
+      ->loadDialect<cf::ControlFlowDialect, func::FuncDialect,
+                    memref::MemRefDialect, scf::SCFDialect>();
+  std::unique_ptr<Simulator> simulator(new Simulator);
+  simulator->spec = spec;
+  OwningOpRef<ModuleOp> module =
+      buildStepFunction(spec, loc, simulator->itemShape);
+  PassManager pm(loc->getContext());
+  pm.addPass(createCSEPass());
+  pm.addPass(createConvertHostToLLVMPass());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+  if (!module || failed(pm.run(*module)) ||
+      !(simulator->jit = Jit::compile(*module)))
+    return nullptr;
+  return simulator;
+}
+
+static std::vector<int32_t> toOffsets(ArrayRef<int64_t> lengths,
+                                      int64_t first) {
+  std::vector<int32_t> offsets = {static_cast<int32_t>(first)};
+  for (int64_t length : lengths)
+    offsets.push_back(static_cast<int32_t>(offsets.back() + length));
+  return offsets;
+}
+
+static Status checkSpace(const Problem &problem, Attribute space) {
+  if (getKind(space) != problem.kind)
+    return Status::invalid(
+        "the problem is not of the kind that the schedule's space takes");
+  if (problem.kind != Problem::Kind::Attention)
+    return {};
+  auto uniform = dyn_cast<AttentionSpaceAttr>(space);
+  if (uniform && !problem.isUniform())
+    return Status::invalid(
+        "the schedule takes sequences of equal lengths only");
+  if ((uniform ? uniform.getKind()
+               : cast<RaggedAttentionSpaceAttr>(space).getKind())
+          .isCausal != problem.isCausal)
+    return Status::invalid(
+        "only one of the schedule and the problem is causal");
+  return {};
+}
+
+Status Simulator::run(const Problem &problem, const SimulatedDevice &device,
+                      Trace &trace) const {
+  TILEWORK_TRY(checkSpace(problem, spec.space));
+  trace = {};
+  trace.spec = spec;
+  trace.itemShape = itemShape;
+  trace.clusterSize = spec.scheduler.getWorkerShape().size();
+  trace.places = device.resident / trace.clusterSize * trace.clusterSize;
+  if (trace.places == 0)
+    return Status::invalid("a cluster has ", trace.clusterSize,
+                           " CTAs, but only ", device.resident,
+                           " are resident");
+
+  bool isAttention = problem.kind == Problem::Kind::Attention;
+  std::vector<int32_t> offsets =
+      toOffsets(isAttention ? problem.queries : problem.rows, problem.firstRow);
+  std::vector<int32_t> keyOffsets = toOffsets(problem.keys, 0);
+  auto longest = [](ArrayRef<int64_t> lengths) {
+    return lengths.empty() ? 0 : *llvm::max_element(lengths);
+  };
+  std::array<int64_t, 5> sizes = {offsets.back(), problem.n, problem.k};
+  if (isAttention)
+    sizes = {isa<AttentionSpaceAttr>(spec.space)
+                 ? static_cast<int64_t>(problem.queries.size())
+                 : offsets.back(),
+             problem.heads, problem.keyHeads, longest(problem.queries),
+             longest(problem.keys)};
+  StepState state{};
+  llvm::copy(sizes, state.sizes);
+  state.maxCtas = device.ctas;
+  state.partitions = problem.partitions;
+
+  auto call = [&](Launch *launch) {
+    SmallVector<int64_t> words = {reinterpret_cast<int64_t>(&Launch::proceed),
+                                  reinterpret_cast<int64_t>(launch)};
+    auto addArray = [&](void *data, size_t length) {
+      words.append({reinterpret_cast<int64_t>(data),
+                    reinterpret_cast<int64_t>(data), 0,
+                    static_cast<int64_t>(length), 1});
+    };
+    addArray(&state, sizeof(state) / sizeof(int64_t));
+    for (std::vector<int32_t> *array : {&trace.counters, &offsets, &keyOffsets})
+      addArray(array->data(), array->size());
+    auto pointers = llvm::map_to_vector(
+        words, [](int64_t &word) -> void * { return &word; });
+    tilework::emulator::EmulatorDevice unused(nullptr, {});
+    return tilework::runHostFunction(jit->lookupPacked(kStepFunction),
+                                     pointers.data(), unused, {});
+  };
+
+  // Without a launch the function only plans.
+  TILEWORK_TRY(call(nullptr));
+  if (int64_t bound = std::max(state.tiles, state.parts); bound > kMaxItems)
+    return Status::invalid("the schedule may have ", bound,
+                           " items, but the checker takes at most ", kMaxItems);
+  trace.grid = {state.gridX, state.gridY};
+  trace.maxTiles = state.tiles;
+  trace.maxSlots = state.slots;
+  trace.maxParts = state.parts;
+  trace.partialSums = state.partialSums;
+  trace.counters.resize(state.counters);
+  Launch launch(problem, device, state, trace);
+  return call(&launch);
+}

@@ -1,0 +1,170 @@
+//===- ScheduleFlags.cpp - What tilework-schedule is given ----------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ScheduleFlags.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "tilework/Compiler/Parse.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+namespace cl = llvm::cl;
+namespace json = llvm::json;
+
+static constexpr std::pair<const char *, const char *> kProblemFlags[] = {
+    {"m", "The rows of a matmul"},
+    {"n", "The columns of a matmul"},
+    {"k", "The depth of a matmul"},
+    {"rows", "The rows of each group, separated by commas"},
+    {"first-row", "The first offset of the groups"},
+    {"heads", "The query heads"},
+    {"kv-heads", "The key heads"},
+    {"depth", "The size of a head"},
+    {"q-lens", "The queries of each sequence, separated by commas"},
+    {"kv-lens", "The keys of each sequence, separated by commas"},
+    {"partitions", "The count of split_k<?>"}};
+
+ScheduleFlags::ScheduleFlags() {
+  for (auto [name, description] : kProblemFlags)
+    sizes.emplace_back(StringRef(name), cl::desc(description),
+                       cl::cat(getToolCategory()));
+}
+
+Status ScheduleFlags::findFile(bool isKernel, std::string &path) const {
+  for (const std::string &file : files) {
+    if ((StringRef(file).ends_with_insensitive(".mlir") ||
+         StringRef(file).ends_with_insensitive(".mlirbc")) != isKernel)
+      continue;
+    if (!path.empty())
+      return Status::invalid("'", path, "' and '", file, "' are both ",
+                             isKernel ? "kernels" : "problems", "; give one");
+    path = file;
+  }
+  return {};
+}
+
+static Status readObject(const std::string &path, json::Object &object) {
+  std::unique_ptr<llvm::MemoryBuffer> text;
+  TILEWORK_TRY(readText(path, text));
+  // LLVM's parser recurses, and a problem has one level of lists.
+  constexpr size_t kMaxBrackets = 1000;
+  if (text->getBuffer().count('[') + text->getBuffer().count('{') >
+      kMaxBrackets)
+    return Status::invalid(
+        "'", path, "' must hold one JSON object with the sizes of a problem");
+  llvm::Expected<json::Value> value = json::parse(text->getBuffer());
+  if (!value)
+    return Status::invalid(
+        "'", path, "' is not JSON: ", llvm::toString(value.takeError()));
+  if (!value->getAsObject())
+    return Status::invalid(
+        "'", path, "' must hold one JSON object with the sizes of a problem");
+  object = std::move(*value->getAsObject());
+  return {};
+}
+
+/// Keeps what is no integer as text, for `Problem` to report.
+static json::Value toJson(StringRef text) {
+  int64_t number = 0;
+  return text.trim().getAsInteger(10, number) ? json::Value(json::fixUTF8(text))
+                                              : json::Value(number);
+}
+
+Status ScheduleFlags::readProblem(std::optional<Problem> &problem) const {
+  std::string path;
+  TILEWORK_TRY(findFile(/*isKernel=*/false, path));
+  json::Object object;
+  if (!path.empty())
+    TILEWORK_TRY(readObject(path, object));
+  if (causal.getNumOccurrences())
+    object["causal"] = causal.getValue();
+  for (const cl::opt<std::string> &flag : sizes) {
+    if (!flag.getNumOccurrences())
+      continue;
+    std::string key = flag.ArgStr.str();
+    llvm::replace(key, '-', '_');
+    SmallVector<StringRef> elements;
+    if (!flag.empty())
+      StringRef(flag).split(elements, ',');
+    bool isList = key == "rows" || StringRef(key).ends_with("lens");
+    object[key] =
+        isList ? json::Array(llvm::map_range(elements, toJson)) : toJson(flag);
+  }
+  if (object.empty() && path.empty())
+    return {};
+  return Problem::fromJson(object, problem.emplace());
+}
+
+SchedulerAttr tw::parseScheduler(StringRef text, MLIRContext &context) {
+  std::string spelled = text.trim().starts_with("#tw.scheduler")
+                            ? text.trim().str()
+                            : ("#tw.scheduler<" + text + ">").str();
+  return dyn_cast_if_present<SchedulerAttr>(parseAttribute(spelled, &context));
+}
+
+Status ScheduleFlags::readKernel(StringRef path, MLIRContext &context,
+                                 llvm::SourceMgr &sources,
+                                 ScheduleSpec &spec) const {
+  std::unique_ptr<llvm::MemoryBuffer> text;
+  TILEWORK_TRY(readText(path, text));
+  sources.AddNewSourceBuffer(std::move(text), SMLoc());
+  ParameterOverrides overrides;
+  TILEWORK_TRY(parseAssignments(definitions, overrides));
+  OwningOpRef<ModuleOp> module =
+      parseKernel(sources, &context, std::move(overrides));
+  if (!module)
+    return Status::invalid("");
+  bool differ = false;
+  module->walk([&](ScheduleOp op) {
+    differ |= spec.space && (spec.scheduler != op.getScheduler() ||
+                             spec.space != op.getSpace() ||
+                             op.getTile() != ArrayRef(spec.tile));
+    spec = {op.getScheduler(), op.getSpace(), llvm::to_vector(op.getTile())};
+  });
+  if (!spec.space || differ)
+    return Status::invalid("'", path.str(),
+                           "' must have one tw.schedule, but has ",
+                           differ ? "several that differ" : "none");
+  return {};
+}
+
+Status ScheduleFlags::readSchedule(MLIRContext &context,
+                                   llvm::SourceMgr &sources,
+                                   ScheduleSpec &spec) const {
+  std::string path;
+  TILEWORK_TRY(findFile(/*isKernel=*/true, path));
+  if (!path.empty())
+    TILEWORK_TRY(readKernel(path, context, sources, spec));
+  else if (!definitions.empty())
+    return Status::invalid(
+        "-D sets a parameter of a kernel, but no .mlir file is given");
+
+  if ((scheduler.getNumOccurrences() || !spec.scheduler) &&
+      !(spec.scheduler = parseScheduler(scheduler, context)))
+    return Status::invalid("cannot read --scheduler '", scheduler.getValue(),
+                           "'");
+  if (!tile.getNumOccurrences())
+    return {};
+  spec.tile.clear();
+  for (StringRef size : llvm::split(tile, 'x'))
+    if (size.getAsInteger(10, spec.tile.emplace_back()))
+      return Status::invalid("--tile is '", tile.getValue(),
+                             "', but needs sizes such as 128x128x64");
+  return {};
+}
+
+Status ScheduleFlags::readDevice(SimulatedDevice &device) const {
+  constexpr int64_t kMaxCtas = 1 << 20;
+  device = {ctas, resident.getNumOccurrences() ? resident : ctas};
+  for (auto [flag, count] : {std::pair("--ctas", device.ctas),
+                             std::pair("--resident", device.resident)})
+    if (count < 1 || count > kMaxCtas)
+      return Status::invalid(flag, " is ", count,
+                             ", but must be between 1 and ", kMaxCtas);
+  return {};
+}

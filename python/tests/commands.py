@@ -1,0 +1,17 @@
+"""Finds the command-line tools, in a wheel or in the build tree."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import tilework
+
+PACKAGE = Path(tilework.__file__).parent
+
+
+def run(tool, *arguments, **options):
+    places = [Path(sys.executable).parent, PACKAGE.parents[1] / "bin", os.environ["PATH"]]
+    path = shutil.which(f"tilework-{tool}", path=os.pathsep.join(map(str, places)))
+    return subprocess.run([path, *arguments], capture_output=True, text=True, **options)

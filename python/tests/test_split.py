@@ -1,0 +1,172 @@
+"""The matmul under splits and queues, and the promises of its modes."""
+
+import random
+
+import numpy as np
+import pytest
+import tilework
+from matrices import assert_product, check, random_matrix
+from tilework._matmul_config import choose
+
+REDUCTIONS = ("last_arriver", "tree", "ordered", "atomic")
+SCHEDULERS = [
+    "dispatch = queue",
+    "split = split_k<3>, reduction = serial",
+    *[
+        f"split = split_k<5>, reduction = {reduction}, dispatch = {dispatch}"
+        for reduction in REDUCTIONS
+        for dispatch in ("persistent", "transient", "queue")
+    ],
+    *[f"split = stream_k, reduction = {reduction}" for reduction in REDUCTIONS],
+]
+
+
+@pytest.mark.parametrize("shape", ["cluster = [1, 1]", "cluster = [2, 1]", "swap = true"])
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+def test_every_split_and_dispatch(device, rng, scheduler, shape):
+    m = 40 if "swap" in shape else 300
+    options = {"scheduler": f"{scheduler}, {shape}", "mode": "fast"}
+    check(device, rng, m, 270, 700, out_dtype="f32", max_ctas=4, **options)
+    for k in (0, 65):
+        check(device, rng, m, 270, k, out_dtype="f32", max_ctas=4, **options)
+
+
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+def test_every_split_and_dispatch_on_a_whole_gpu(gpu, rng, scheduler):
+    check(gpu, rng, 1300, 3000, 2000, scheduler=scheduler, mode="fast")
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "k"),
+    [(1, 100, 9000), (17, 300, 2000), (33, 64, 5000), (130, 130, 4000), (700, 600, 4000)],
+)
+def test_shapes_that_the_rule_swaps_or_splits(device, rng, m, n, k):
+    check(device, rng, m, n, k, majors=("column", "row", "row"))
+
+
+def bits(device, a, b, **options):
+    return device.numpy(tilework.matmul(a, b, out_dtype="f32", **options))
+
+
+def test_three_reductions_give_the_same_bits(device, rng):
+    a, b = random_matrix(device, rng, (130, 1000)), random_matrix(device, rng, (1000, 140))
+    first, *others = (
+        bits(device, a, b, scheduler=f"split = split_k<5>, reduction = {reduction}")
+        for reduction in ("last_arriver", "ordered", "serial")
+    )
+    assert all((other == first).all() for other in others)
+    assert (first != bits(device, a, b, scheduler="split = none")).any()
+
+
+def assert_batch_invariant(device, rng, n, k, rows, limits):
+    a, b = (
+        random_matrix(device, rng, (rows[-1], k)),
+        random_matrix(device, rng, (k, n), major="column"),
+    )
+    whole = tilework.matmul(a, b, out_dtype="f32", mode="batch_invariant")
+    assert_product(device, whole, a, b, "f32")
+    whole = device.numpy(whole)
+    for m in rows:
+        for max_ctas in limits:
+            part = bits(device, a[-m:], b, mode="batch_invariant", max_ctas=max_ctas)
+            assert (part == whole[-m:]).all(), (m, max_ctas)
+
+
+def test_batch_invariance(device, rng):
+    assert choose(1, 24, 6200, 8, None, "batch_invariant")[1] == 4
+    assert_batch_invariant(device, rng, 24, 6200, [1, 17, 33, 129, 600], [None, 1])
+
+
+@pytest.mark.parametrize(("n", "k"), [(256, 7168), (1024, 16384), (4096, 4096)])
+def test_batch_invariance_up_to_4096_rows(gpu, rng, n, k):
+    rows = [1, 2, 16, 17, 32, 33, 64, 100, 128, 256, 333, 512, 1024, 2000, 3001, 4096]
+    assert_batch_invariant(gpu, rng, n, k, rows, [None, 7])
+
+
+def test_the_rule_keeps_its_promises():
+    draw = random.Random(0)
+    variants = set()
+    for _ in range(60):
+        n, k = (int(2 ** draw.uniform(0, 16)) for _ in range(2))
+        cuts = set()
+        for m in [0, *(int(2 ** draw.uniform(0, 13)) for _ in range(20))]:
+            ctas = draw.choice([1, 3, 114, 132])
+            variants.add(choose(m, n, k, ctas, None, "deterministic")[0])
+            config, parts = choose(m, n, k, ctas, None, "batch_invariant")
+            assert "stream_k" not in config.scheduler
+            assert "tree" not in config.scheduler
+            cuts.add((config.BK, parts))
+        assert len(cuts) == 1
+    assert len(variants) <= 33
+
+
+@pytest.mark.parametrize(
+    "scheduler",
+    [
+        None,
+        "split = stream_k",
+        "split = stream_k, reduction = ordered",
+        "split = split_k<4>, dispatch = queue",
+    ],
+)
+def test_graph_replays_need_no_reset(gpu, rng, scheduler):
+    torch = gpu.torch
+    a, b = random_matrix(gpu, rng, (128, 7168)), random_matrix(gpu, rng, (7168, 1536))
+    expected = tilework.matmul(a, b, scheduler=scheduler)
+    assert_product(gpu, expected, a, b, "bf16")
+    wrong = torch.zeros((), dtype=torch.int64, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        # The sign changes, so that a stale partial sum shows.
+        a.neg_()
+        expected.neg_()
+        c = torch.full_like(expected, np.nan)
+        wrong += (tilework.matmul(a, b, out=c, scheduler=scheduler) != expected).sum()
+    for _ in range(10_000):
+        graph.replay()
+    assert wrong.item() == 0
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+@pytest.mark.parametrize("reduction", ["last_arriver", "ordered"])
+def test_two_streams_share_no_workspace(gpu, rng, reduction, is_captured):
+    torch = gpu.torch
+    # Half of the GPU each, so that the two do run at once.
+    options = {"scheduler": f"split = stream_k, reduction = {reduction}", "max_ctas": 60}
+
+    def prepare():
+        a, b = random_matrix(gpu, rng, (128, 7168)), random_matrix(gpu, rng, (7168, 1536))
+        expected = tilework.matmul(a, b, **options)
+        assert_product(gpu, expected, a, b, "bf16")
+        wrong = torch.zeros((), dtype=torch.int64, device="cuda")
+
+        def step():
+            c = tilework.matmul(a, b, out=torch.full_like(expected, np.nan), **options)
+            wrong.add_((c != expected).sum())
+
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            step()
+        return torch.cuda.Stream(), graph.replay if is_captured else step, wrong, step
+
+    jobs = [prepare(), prepare()]
+    torch.cuda.synchronize()
+    for _ in range(5000):
+        for stream, launch, *_ in jobs:
+            with torch.cuda.stream(stream):
+                launch()
+    torch.cuda.synchronize()
+    assert [job[2].item() for job in jobs] == [0, 0]
+
+
+def test_a_chain_of_products_waits_for_each_result(gpu, rng):
+    torch = gpu.torch
+    start = gpu.array(rng.standard_normal((256, 2048)), "bf16")
+    shift = torch.eye(2048, device="cuda", dtype=torch.bfloat16).roll(1, 1)
+    x, y = start.clone(), torch.empty_like(start)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(50):
+            tilework.matmul(tilework.matmul(x, shift, out=y), shift, out=x)
+    graph.replay()
+    assert torch.equal(x, start.roll(100, 1))

@@ -1,0 +1,60 @@
+// RUN: tilework-opt %s --split-input-file --verify-diagnostics --convert-tw-schedule-to-scf
+
+func.func @no_counters(%s: i32) {
+  // expected-error @below {{needs 'counters' for its queue; tw.schedule.workspace gives the size}}
+  %schedule = tw.schedule #tw.scheduler<dispatch = queue> over matmul(%s, %s, %s) tile [8, 8, 8]
+  %work = tw.work.first %schedule
+  return
+}
+
+// -----
+
+func.func @no_cta(%s: i32, %counters: memref<?xi32>) {
+  // expected-error @below {{hands tickets to a whole CTA, which needs a GPU function around it}}
+  %schedule = tw.schedule #tw.scheduler<dispatch = queue> over matmul(%s, %s, %s) tile [8, 8, 8] counters %counters
+  %work = tw.work.first %schedule
+  return
+}
+
+// -----
+
+!tile = tensor<64x8xf32, #tw.wgmma>
+func.func @no_partials(%s: i32, %counters: memref<?xi32>, %tile: !tile) {
+  // expected-error @below {{needs 'partials' for its reduction}}
+  %schedule = tw.schedule #tw.scheduler<split = stream_k> over matmul(%s, %s, %s) tile [64, 8, 8] counters %counters
+  %work = tw.work.first %schedule
+  tw.split.reduce %tile of %work : !tile
+  return
+}
+
+// -----
+
+!tile = tensor<64x8xf32, #tw.wgmma>
+func.func @two_reductions(%s: i32, %tile: !tile) {
+  %schedule = tw.schedule #tw.scheduler<> over matmul(%s, %s, %s) tile [64, 8, 8]
+  %work = tw.work.first %schedule
+  tw.split.reduce %tile of %work : !tile
+  // expected-error @below {{is the second of its schedule}}
+  tw.split.reduce %tile of %work : !tile
+  return
+}
+
+// -----
+
+!tile = tensor<64x8xf32, #tw.wgmma>
+func.func @no_part(%s: i32, %tile: !tile) {
+  %schedule = tw.schedule #tw.scheduler<> over matmul(%s, %s, %s) tile [128, 8, 8]
+  %work = tw.work.first %schedule
+  // expected-error @below {{has a tile smaller than the schedule's, so it needs a 'part'}}
+  tw.split.reduce %tile of %work : !tile
+  return
+}
+
+// -----
+
+tw.kernel @outside_roles(%s: i32) {
+  %schedule = tw.schedule #tw.scheduler<dispatch = queue> over matmul(%s, %s, %s) tile [8, 8, 8]
+  // expected-error @below {{draws from a queue, so in a kernel with roles it must be inside one}}
+  %work = tw.work.first %schedule
+  tw.role "idle" warps 1 {}
+}
