@@ -13,6 +13,8 @@ Call = Callable[[int], object]
 _ROTATION_BYTES = 200e6
 _MAX_SETS = 32
 _MIN_CALLS = 8
+# The untimed replay must outlast the host's launch of the timed one.
+_MIN_GRAPH_US = 1000
 _ROUNDS = 7
 _COOLING_SECONDS = 0.05
 
@@ -25,6 +27,8 @@ def count_sets(bytes_per_call: int) -> int:
 def compare(calls: dict[str, Call], sets: int, rounds: int = _ROUNDS) -> dict[str, float]:
     """Returns the median microseconds of each call. They take turns, as the clock drifts."""
     repeats = sets * math.ceil(_MIN_CALLS / sets)
+    trial = _replay(_capture(next(iter(calls.values())), repeats, sets))
+    repeats *= math.ceil(_MIN_GRAPH_US / trial)
     graphs = {name: _capture(call, repeats, sets) for name, call in calls.items()}
     times = [{name: _replay(graph) for name, graph in graphs.items()} for _ in range(rounds)]
     return {name: statistics.median(each[name] for each in times) / repeats for name in calls}

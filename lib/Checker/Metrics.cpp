@@ -17,15 +17,22 @@ namespace {
 /// has used it, or if little has been loaded since its last use.
 class Cache {
 public:
-  /// An operand, a group, a row or column or head, and the start of K.
-  using Panel = std::tuple<int32_t, int32_t, int32_t, int32_t>;
+  /// An operand, a group, and a row, column or head.
+  using Panel = std::tuple<int32_t, int32_t, int32_t>;
 
-  void read(Panel panel, double bytes, int64_t wave) {
-    Use &use = uses[panel];
-    if (use.wave != wave && missed - use.missedBefore > timing::kCacheBytes)
-      use.bytes = 0;
-    missed += std::max(0.0, bytes - use.bytes);
-    use = {wave, missed, std::max(bytes, use.bytes)};
+  /// Reads the item's range of K, at `bytesPerK` each.
+  void read(Panel panel, const TracedItem &item, double bytesPerK,
+            int64_t wave) {
+    int32_t begin = item[WorkField::KBegin], end = item[WorkField::KEnd];
+    auto [entry, isNew] = uses.try_emplace(panel);
+    Use &use = entry->second;
+    if (isNew ||
+        (use.wave != wave && missed - use.missedBefore > timing::kCacheBytes))
+      use.begin = use.end = begin;
+    begin = std::min(begin, use.begin);
+    end = std::max(end, use.end);
+    missed += bytesPerK * ((end - begin) - (use.end - use.begin));
+    use = {wave, missed, begin, end};
   }
 
   double missed = 0;
@@ -33,7 +40,9 @@ public:
 private:
   struct Use {
     int64_t wave = 0;
-    double missedBefore = 0, bytes = 0;
+    double missedBefore = 0;
+    /// The range of K that is cached.
+    int32_t begin = 0, end = 0;
   };
   DenseMap<Panel, Use> uses;
 };
@@ -65,19 +74,19 @@ Metrics::Metrics(const Problem &problem, const Trace &trace) {
     auto columns = static_cast<double>(
         isAttention ? width
                     : std::min(width, problem.n - item[WorkField::Column]));
-    double lineBytes = static_cast<double>(k) * timing::kElementBytes;
     useful += rows * columns * static_cast<double>(k);
-    int32_t group = item[WorkField::Group], begin = item[WorkField::KBegin];
+    int32_t group = item[WorkField::Group];
     if (isAttention) {
       auto keyHead = static_cast<int32_t>(item[WorkField::Head] /
                                           (problem.heads / problem.keyHeads));
-      cache.read({0, group, keyHead, begin}, 2 * columns * lineBytes, wave);
+      cache.read({0, group, keyHead}, item, 2 * columns * timing::kElementBytes,
+                 wave);
       trafficBytes += rows * columns * timing::kElementBytes;
     } else {
-      cache.read({0, group, item[WorkField::Row], begin}, rows * lineBytes,
-                 wave);
-      cache.read({1, group, item[WorkField::Column], begin},
-                 columns * lineBytes, wave);
+      cache.read({0, group, item[WorkField::Row]}, item,
+                 rows * timing::kElementBytes, wave);
+      cache.read({1, group, item[WorkField::Column]}, item,
+                 columns * timing::kElementBytes, wave);
     }
     if (item[WorkField::IsLast])
       trafficBytes += rows * columns * timing::kElementBytes;

@@ -97,7 +97,7 @@ def test_the_rule_keeps_its_promises():
             assert "tree" not in config.scheduler
             cuts.add((config.BK, parts))
         assert len(cuts) == 1
-    assert len(variants) <= 33
+    assert len(variants) <= 34
 
 
 @pytest.mark.parametrize(

@@ -139,9 +139,8 @@ static void emitEarlyStart(NVVMBuilder &builder, KernelOp kernel,
       builder.getOpBuilder().setInsertionPoint(&op);
       break;
     }
+  // Releasing the next kernel before this one's CTAs exit measures slower.
   builder.create<NVVM::GriddepcontrolOp>(NVVM::GridDepActionKind::wait);
-  builder.create<NVVM::GriddepcontrolOp>(
-      NVVM::GridDepActionKind::launch_dependents);
   kernel->setAttr(TWDialect::StartsEarlyAttrHelper::getNameStr(),
                   builder.getOpBuilder().getUnitAttr());
 }

@@ -9,7 +9,9 @@ root = Path(sys.argv[1])
 blocks = [
     (path, block)
     for path in [root / "README.md", *sorted((root / "docs").rglob("*.md"))]
-    for block in re.findall(r"^```mlir\n(.*?)^```", path.read_text(), re.DOTALL | re.MULTILINE)
+    for block in re.findall(
+        r"^```mlir\n(.*?)^```", path.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
 ]
 assert len(blocks) > 20, len(blocks)
 for path, block in blocks:
