@@ -168,7 +168,8 @@ private:
       auto slot = static_cast<size_t>(get(item, WorkField::Slot));
       if (!get(item, WorkField::NeedsReduction) || slot >= arrivals.size())
         continue;
-      if ((worker.isWaiting = arrivals[slot] < get(item, WorkField::Awaited))) {
+      worker.isWaiting = arrivals[slot] < get(item, WorkField::Awaited);
+      if (worker.isWaiting) {
         waiters.emplace(std::pair(slot, get(item, WorkField::Awaited)), place);
         return false;
       }
@@ -235,10 +236,9 @@ std::unique_ptr<Simulator> Simulator::create(const ScheduleSpec &spec,
   pm.addPass(createCSEPass());
   pm.addPass(createConvertHostToLLVMPass());
   pm.addPass(createReconcileUnrealizedCastsPass());
-  if (!module || failed(pm.run(*module)) ||
-      !(simulator->jit = Jit::compile(*module)))
-    return nullptr;
-  return simulator;
+  if (module && succeeded(pm.run(*module)))
+    simulator->jit = Jit::compile(*module);
+  return simulator->jit ? std::move(simulator) : nullptr;
 }
 
 static std::vector<int32_t> toOffsets(ArrayRef<int64_t> lengths,

@@ -66,9 +66,11 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
       if (failed(image))
         return nullptr;
       images[device.getName().str()] = std::move(*image);
-    } else if (!(result->emulatedModules[device.getName()] =
-                     Jit::compile(device))) {
-      return nullptr;
+    } else {
+      std::unique_ptr<Jit> jit = Jit::compile(device);
+      if (!jit)
+        return nullptr;
+      result->emulatedModules[device.getName()] = std::move(jit);
     }
     device.erase();
   }
@@ -76,7 +78,8 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
     result->gpuProgram = std::make_unique<GpuProgram>(
         std::move(images), getCapability(options.chip));
 
-  if (!(result->host = Jit::compile(*module, options.libraries)))
+  result->host = Jit::compile(*module, options.libraries);
+  if (!result->host)
     return nullptr;
   for (auto function : module->getOps<LLVM::LLVMFuncOp>())
     if (!function.isExternal())

@@ -91,7 +91,8 @@ void Machine::runThread() {
 void Machine::resume(Thread &thread) {
   running = &thread;
   if (!thread.stack) {
-    if (!(thread.stack = stacks.take()))
+    thread.stack = stacks.take();
+    if (!thread.stack)
       return setError("out of memory for threads; emulate fewer resident CTAs");
     thread.fiber.start(thread.stack, runThread);
   }

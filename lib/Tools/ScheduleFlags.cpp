@@ -144,8 +144,9 @@ Status ScheduleFlags::readSchedule(MLIRContext &context,
     return Status::invalid(
         "-D sets a parameter of a kernel, but no .mlir file is given");
 
-  if ((scheduler.getNumOccurrences() || !spec.scheduler) &&
-      !(spec.scheduler = parseScheduler(scheduler, context)))
+  if (scheduler.getNumOccurrences() || !spec.scheduler)
+    spec.scheduler = parseScheduler(scheduler, context);
+  if (!spec.scheduler)
     return Status::invalid("cannot read --scheduler '", scheduler.getValue(),
                            "'");
   if (!tile.getNumOccurrences())

@@ -42,7 +42,8 @@ ParseResult parsePart(AsmParser &parser, AttrTy &part, StringRef kind) {
   Attribute parsed;
   if (parsePart(parser, parsed))
     return failure();
-  if (!(part = dyn_cast<AttrTy>(parsed)))
+  part = dyn_cast<AttrTy>(parsed);
+  if (!part)
     return parser.emitError(loc) << parsed << " is not a " << kind;
   return success();
 }

@@ -31,7 +31,7 @@ ReducedTile TreeAttr::reduce(ReductionBuilder &site, Int tile) const {
   // The state is the sum so far, whether this part holds it, and log2 of its
   // span.
   auto hasParent = [&](ArrayRef<Int> state) {
-    return state[1] & ((parts - 1) >> state[2] != 0);
+    return state[1] & (((parts - 1) >> state[2]) != 0);
   };
   auto climb = [&](ArrayRef<Int> state) {
     Int level = state[2], span = builder.i32(1) << level;
