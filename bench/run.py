@@ -1,4 +1,4 @@
-"""Checks Tilework's results, then times it beside cuBLAS. Needs PyTorch and a Hopper GPU."""
+"""Checks Tilework's results, then times it beside its peers. Needs PyTorch and a Hopper GPU."""
 
 import argparse
 import functools
@@ -8,14 +8,10 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import tilework
+import products
 import timing
 import torch
-
-Workload = dict[str, Any]
-
-# A bf16 result is off by about 1.7e-3 through its rounding alone.
-_MAX_ERROR = 2.5e-3
+from cases import Case, Workload
 
 
 class Result(NamedTuple):
@@ -29,67 +25,69 @@ class Result(NamedTuple):
         return self.peer_us / self.tilework_us
 
 
-def random_matrix(rows: int, columns: int, major: str) -> torch.Tensor:
-    if major == "column":
-        return random_matrix(columns, rows, "row").T
-    return torch.randn(rows, columns, device="cuda", dtype=torch.bfloat16)
+def build(workload: Workload) -> Case:
+    return products.grouped(workload) if "rows" in workload else products.dense(workload)
 
 
-def measure(workload: Workload, modes: list[str], **options: Any) -> list[Result]:
-    """Returns a result for each mode."""
-    m, n, k = workload["m"], workload["n"], workload["k"]
-    sets = timing.count_sets(2 * (m * k + k * n + m * n))
-    a = [random_matrix(m, k, workload.get("a_major", "row")) for _ in range(sets)]
-    b = [random_matrix(k, n, workload.get("b_major", "column")) for _ in range(sets)]
-    c = torch.empty((m, n), device="cuda", dtype=torch.bfloat16)
-    exact = a[0].double() @ b[0].double()
+def check(name: str, case: Case, **options: Any) -> tuple[float, int]:
+    """Returns the error of one call, and the memory that it takes beyond its arguments."""
+    case.out.fill_(torch.nan)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    case.run(0, **options)
+    extra_bytes = torch.cuda.max_memory_allocated() - before
+    error = case.measure_error()
+    if not error <= case.max_error:
+        sys.exit(f"{name}: wrong result, with a relative error of {error:.1e}")
+    return error, extra_bytes
 
-    def call(mode: str, index: int) -> None:
-        tilework.matmul(a[index], b[index], out=c, mode=mode, **options)
 
-    def check(mode: str) -> tuple[float, int]:
-        c.fill_(torch.nan)
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        call(mode, 0)
-        extra_bytes = torch.cuda.max_memory_allocated() - before
-        error = float((c.double() - exact).norm() / exact.norm())
-        if not error <= _MAX_ERROR:
-            sys.exit(f"{workload['name']}: wrong result, with a relative error of {error:.1e}")
-        return error, extra_bytes
-
-    checks = {mode: check(mode) for mode in modes}
-    calls: dict[str, timing.Call] = {"peer": lambda i: torch.matmul(a[i], b[i], out=c)}
-    times = timing.compare(calls | {mode: functools.partial(call, mode) for mode in modes}, sets)
-    return [Result(times["peer"], times[mode], *checks[mode]) for mode in modes]
+def measure(name: str, case: Case, variants: dict[str, dict[str, Any]]) -> list[Result]:
+    """Returns a result for each set of keywords."""
+    checks = [check(name, case, **options) for options in variants.values()]
+    peers = [case.peer(options["mode"]) for options in variants.values()]
+    calls = {label: functools.partial(case.run, **options) for label, options in variants.items()}
+    times = timing.compare(dict(peers) | calls, case.sets)
+    return [
+        Result(times[peer], times[label], *checked)
+        for (peer, _), label, checked in zip(peers, variants, checks, strict=True)
+    ]
 
 
 def print_row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def report(family: str, workloads: list[Workload], modes: list[str], **options: Any) -> None:
-    """Prints the first mode in full, and the speed of the others."""
-    titles = [family, "M x N x K", "cuBLAS, µs", "Tilework, µs", "TFLOP/s", "Error"]
-    titles += ["Workspace, MiB", "Speed", *(f"Speed, {mode}" for mode in modes[1:])]
-    print()
-    print_row(*titles)
-    print_row(*["---"] * len(titles))
-    ratios = []
+def report(family: str, workloads: list[Workload], modes: list[str], scheduler: str | None) -> None:
+    """Prints the first variant in full, and the speed of the others."""
+    ratios: list[list[float]] = []
     for workload in workloads:
-        results = measure(workload, modes, **options)
-        m, n, k, first = workload["m"], workload["n"], workload["k"], results[0]
+        case = build(workload)
+        variants = {mode: {"mode": mode, "scheduler": scheduler} for mode in modes or case.modes}
+        if not ratios:
+            titles = [family, "Shape", "Peer, µs", "Tilework, µs", "TFLOP/s", "Error"]
+            titles += [
+                "Workspace, MiB",
+                "Speed",
+                *(f"Speed, {label}" for label in list(variants)[1:]),
+            ]
+            print()
+            print_row(*titles)
+            print_row(*["---"] * len(titles))
+        results = measure(workload["name"], case, variants)
+        first = results[0]
         ratios.append([result.ratio for result in results])
         print_row(
             workload["name"],
-            f"{m} x {n} x {k}",
+            case.shape,
             f"{first.peer_us:.1f}",
             f"{first.tilework_us:.1f}",
-            f"{2e-6 * m * n * k / first.tilework_us:.0f}",
+            f"{1e-6 * case.flops / first.tilework_us:.0f}",
             f"{first.error:.1e}",
             f"{first.extra_bytes / 2**20:.3g}",
             *(f"{ratio:.3f}" for ratio in ratios[-1]),
         )
+        del case
         torch.cuda.empty_cache()
     means = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
     print_row("geometric mean", *[""] * 6, *(f"{mean:.3f}" for mean in means))
@@ -102,7 +100,7 @@ def main() -> None:
         "--workloads", type=Path, default=Path(__file__).with_name("workloads.json")
     )
     parser.add_argument("--scheduler", help="scheduler keys to use in place of the chosen ones")
-    parser.add_argument("--modes", default="deterministic,batch_invariant")
+    parser.add_argument("--mode", action="append", help="a mode to measure; may be repeated")
     arguments = parser.parse_args()
 
     families: dict[str, list[Workload]] = {}
@@ -119,7 +117,7 @@ def main() -> None:
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, CUDA {torch.version.cuda}")
     for family, workloads in families.items():
-        report(family, workloads, arguments.modes.split(","), scheduler=arguments.scheduler)
+        report(family, workloads, arguments.mode, arguments.scheduler)
 
 
 if __name__ == "__main__":

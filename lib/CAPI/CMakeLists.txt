@@ -3,6 +3,10 @@ add_library(Tilework SHARED Program.cpp)
 target_link_libraries(Tilework PRIVATE TileworkTools)
 target_link_options(Tilework PRIVATE LINKER:--gc-sections,--as-needed)
 
+# `#tw.import` finds the kernels beside the library.
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/kernels SYMBOLIC)
+
 # Export the C API alone, so that another LLVM can live in the same process.
 # With libMLIR.so that would hide the type IDs that g++ shares with it.
 if(TILEWORK_STATIC_MLIR)

@@ -169,7 +169,7 @@ Attribute Problem::getSpace(MLIRContext *context) const {
   if (kind == Kind::Matmul)
     return MatmulSpaceAttr::get(context);
   if (kind == Kind::Grouped)
-    return GroupedSpaceAttr::get(context);
+    return GroupedSpaceAttr::get(context, /*ends=*/false);
   // A key and a value of 16-bit elements.
   AttentionKind attention = {isCausal, 4 * depth};
   if (isUniform())

@@ -294,6 +294,13 @@ Status Simulator::run(const Problem &problem, const SimulatedDevice &device,
                  : offsets.back(),
              problem.heads, problem.keyHeads, longest(problem.queries),
              longest(problem.keys)};
+  if (auto grouped = dyn_cast<GroupedSpaceAttr>(spec.space);
+      grouped && grouped.getEnds()) {
+    if (problem.firstRow != 0)
+      return Status::invalid("the schedule takes only the ends of groups, so "
+                             "the first must start at row 0");
+    offsets.erase(offsets.begin());
+  }
   StepState state{};
   llvm::copy(sizes, state.sizes);
   state.maxCtas = device.ctas;

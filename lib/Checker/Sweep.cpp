@@ -57,7 +57,8 @@ private:
     problem.rows.resize(isGrouped ? below(7) : 1);
     for (int64_t &rows : problem.rows)
       rows = drawSize(spec.tile[0], isGrouped ? 8 : 40);
-    problem.firstRow = isGrouped ? drawSize(spec.tile[0], 2) : 0;
+    if (isGrouped && !cast<GroupedSpaceAttr>(spec.space).getEnds())
+      problem.firstRow = drawSize(spec.tile[0], 2);
     problem.n = drawSize(spec.tile[1], 40);
     problem.k = drawSize(spec.tile[2], 20);
   }

@@ -1,5 +1,6 @@
 add_tilework_library(TileworkCompiler
   Executable.cpp
+  Imports.cpp
   Jit.cpp
   JitSymbols.cpp
   Parse.cpp

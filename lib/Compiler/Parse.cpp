@@ -8,6 +8,7 @@
 #include "tilework/Compiler/Parse.h"
 
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 
@@ -15,7 +16,13 @@ OwningOpRef<ModuleOp> tw::parseKernel(const llvm::SourceMgr &source,
                                       MLIRContext *context,
                                       ParameterOverrides overrides) {
   ParameterScope scope(std::move(overrides));
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(source, context);
+  std::unique_ptr<llvm::MemoryBuffer> text = llvm::MemoryBuffer::getMemBuffer(
+      *source.getMemoryBuffer(source.getMainFileID()));
+  if (failed(expandImports(text, context)))
+    return nullptr;
+  llvm::SourceMgr expanded;
+  expanded.AddNewSourceBuffer(std::move(text), SMLoc());
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(expanded, context);
   if (module && failed(scope.verifyAllUsed(module->getLoc())))
     return nullptr;
   return module;

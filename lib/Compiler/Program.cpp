@@ -10,6 +10,7 @@
 #include "Executable.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
 #include "tilework/Compiler/Parse.h"
 #include "tilework/Compiler/Pipelines.h"
 #include "tilework/Compiler/Registration.h"
@@ -88,6 +89,11 @@ Status Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
     state->module =
         parseKernel(state->sources, &state->context, state->options.parameters);
     if (!state->module)
+      return failure();
+    // Only now is it known which arguments these parameters use.
+    PassManager inliner(&state->context);
+    inliner.addPass(createInlinerPass());
+    if (failed(inliner.run(*state->module)))
       return failure();
     for (KernelOp kernel : state->module->getOps<KernelOp>())
       state->kernels.emplace_back(kernel);

@@ -39,7 +39,8 @@ Signature::Signature(KernelOp kernel) : name(kernel.getName()) {
     arguments.push_back(
         {kernel.getArgumentName(argument).value_or("").str(),
          argument.getType(), "",
-         isa<MemRefType>(argument.getType()) && mayBeWritten(argument)});
+         isa<MemRefType>(argument.getType()) && mayBeWritten(argument),
+         isa<MemRefType>(argument.getType()) && argument.use_empty()});
   for (MatchDimsOp match : kernel.getOps<MatchDimsOp>())
     for (auto [labels, memref] :
          llvm::zip_equal(match.getLabels(), match.getMemrefs()))

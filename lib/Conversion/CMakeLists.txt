@@ -10,6 +10,7 @@ add_tilework_library(TileworkConversion
   HostChecks.cpp
   HostToLLVM.cpp
   OutlineKernels.cpp
+  RowScalesToThread.cpp
   SerializeLaunches.cpp
   TileToThread.cpp
 

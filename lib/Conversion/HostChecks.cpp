@@ -26,7 +26,7 @@ void tw::expandMatchDims(RewriterBase &rewriter, MatchDimsOp op) {
   IntBuilder builder(rewriter, op.getLoc());
   for (auto [label, memref] :
        llvm::zip_equal(op.getLabels(), op.getMemrefs())) {
-    StringRef name = op.getParentOp().getArgumentName(memref).value_or("");
+    StringRef name = op.getKernel().getArgumentName(memref).value_or("");
     for (auto [dim, letter] : llvm::enumerate(label)) {
       Int size = builder.pure<memref::DimOp>(memref, memref, dim).toI64();
       std::string description =

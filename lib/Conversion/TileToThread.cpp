@@ -7,6 +7,7 @@
 
 #include "tilework/Conversion/Passes.h"
 
+#include "ThreadPatterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -45,6 +46,15 @@ public:
       firsts.push_back(first);
       sizes.push_back(builder.pure<memref::DimOp>(memref, memref, dim));
     }
+  }
+
+  /// Leaves out the rows from `end` on, if there is such a value.
+  void stopAt(Value end) {
+    if (!end)
+      return;
+    Int rows =
+        builder.wrap(builder.create<arith::MaxSIOp>(end, builder.i32(0)));
+    sizes[firstTileDim] = min(sizes[firstTileDim], rows.toIndex());
   }
 
   int64_t getNumElements() const { return layout.getNumRegisters(); }
@@ -127,6 +137,7 @@ struct StoreLowering : OpConversionPattern<StoreOp> {
     IntBuilder builder(rewriter, op.getLoc());
     TileAccess access(builder, op, op.getTile().getType(), op.getMemref(),
                       op.getIndices());
+    access.stopAt(op.getRowEnd());
     for (int64_t element : llvm::seq(access.getNumElements())) {
       SmallVector<Value> indices;
       builder.ifThen(access.locate(element, indices), [&] {
@@ -227,6 +238,7 @@ void tw::populateTileToThreadTypeConversions(TypeConverter &converter) {
       return std::nullopt;
     return getShareType(type);
   });
+  converter.addConversion(getSlotsType);
   // Pipeline ops may be lowered before or after the tiles they work on.
   converter.addSourceMaterialization([](OpBuilder &builder,
                                         RankedTensorType type, ValueRange share,
@@ -246,6 +258,7 @@ void tw::populateTileToThreadPatterns(const TypeConverter &converter,
                ForwardOperand<FromVectorOp>, ForwardOperand<ToVectorOp>,
                LoadLowering, SplatLowering, StoreLowering>(
       converter, patterns.getContext());
+  populateRowScalesPatterns(converter, patterns);
 }
 
 /// Rejects the uses of tiles that have no meaning for a single thread.

@@ -11,18 +11,19 @@
 #include "Machine.h"
 
 #include <cstring>
+#include <limits>
 
 using namespace tilework;
 using namespace tilework::emulator;
 
 namespace {
-constexpr uint32_t kDepth = 16;
+/// The bytes that an instruction's K spans.
+constexpr uint32_t kDepthBytes = 32;
 constexpr uint32_t kRowsPerWarp = 16;
 constexpr uint32_t kMaxWidth = 256;
-constexpr uint32_t kElementBytes = 2;
 
 /// Up to 256 rows of A or columns of B, with K as the outer index.
-using Block = std::array<std::array<float, kMaxWidth>, kDepth>;
+using Block = std::array<std::array<float, kMaxWidth>, kDepthBytes>;
 } // namespace
 
 static float decodeBfloat16(uint16_t bits) {
@@ -43,11 +44,24 @@ static float decodeHalf(uint16_t bits) {
   return value * 0x1p112F;
 }
 
+static float decodeE4m3(uint8_t bits) {
+  // The fields fit those of a half, whose exponent has a bias that is 8 higher.
+  if ((bits & 0x7F) == 0x7F)
+    return std::numeric_limits<float>::quiet_NaN();
+  return decodeHalf((bits & 0x80) << 8 | (bits & 0x7F) << 7) * 0x1p8F;
+}
+
+static uint32_t getElementBytes(uint32_t flags) {
+  return flags & kE4m3 ? 1 : 2;
+}
+
 /// Reads `count` rows or columns, from `first` on, of the matrix behind a
 /// descriptor. See "Shared Memory Matrix Layout" in the PTX manual.
 static void readOperand(Machine &machine, uint64_t descriptor,
-                        bool isTransposed, bool isBfloat16, uint32_t first,
+                        bool isTransposed, uint32_t flags, uint32_t first,
                         uint32_t count, Block &block) {
+  uint32_t elementBytes = getElementBytes(flags),
+           depth = kDepthBytes / elementBytes;
   auto field = [&](unsigned bit) {
     return static_cast<uint32_t>(descriptor >> bit & 0x3FFF) << 4;
   };
@@ -61,28 +75,30 @@ static void readOperand(Machine &machine, uint64_t descriptor,
   auto locate = [&](uint32_t outer, uint32_t k) {
     if (!isTransposed)
       return start + outer / 8 * strideOffset + outer % 8 * width +
-             k * kElementBytes;
-    uint32_t byte = outer * kElementBytes;
+             k * elementBytes;
+    uint32_t byte = outer * elementBytes;
     return start + byte / width * leadingOffset + byte % width +
            k / 8 * strideOffset + k % 8 * width;
   };
   // The swizzle stays within a line, so whole lines bound what is read.
   uint32_t begin = locate(first, 0) / width * width;
-  uint32_t end = (locate(first + count - 1, kDepth - 1) / width + 1) * width;
+  uint32_t end = (locate(first + count - 1, depth - 1) / width + 1) * width;
   Thread &thread = machine.getThread();
   machine.accessShared(begin, end - begin, width, "wgmma reads");
   thread.getWarp().products.add({begin, end, thread.where});
 
   const std::byte *shared = thread.cta->shared.data();
   for (uint32_t outer = 0; outer < count; outer += isTransposed ? 8 : 1)
-    for (uint32_t k = 0; k < kDepth; k += isTransposed ? 1 : 8) {
+    for (uint32_t k = 0; k < depth; k += isTransposed ? 1 : depth / 2) {
       std::array<uint16_t, 8> chunk;
       std::memcpy(chunk.data(),
                   shared + swizzle(locate(first + outer, k), width),
                   sizeof(chunk));
-      for (uint32_t i = 0; i < chunk.size(); ++i)
+      for (uint32_t i = 0; i < depth / 2; ++i)
         (isTransposed ? block[k][outer + i] : block[k + i][outer]) =
-            isBfloat16 ? decodeBfloat16(chunk[i]) : decodeHalf(chunk[i]);
+            flags & kE4m3       ? decodeE4m3(chunk[i / 2] >> (i % 2 * 8))
+            : flags & kBfloat16 ? decodeBfloat16(chunk[i])
+                                : decodeHalf(chunk[i]);
     }
 }
 
@@ -96,14 +112,13 @@ void twemuWgmma(const char *where, uint64_t a, uint64_t b, float *accumulator,
     static thread_local Block rows, columns;
     uint32_t firstRow =
         machine.getThread().index / kWarpSize % 4 * kRowsPerWarp;
-    readOperand(machine, a, flags & kTransposeA, flags & kBfloat16, firstRow,
-                kRowsPerWarp, rows);
-    readOperand(machine, b, flags & kTransposeB, flags & kBfloat16, 0, n,
-                columns);
+    readOperand(machine, a, flags & kTransposeA, flags, firstRow, kRowsPerWarp,
+                rows);
+    readOperand(machine, b, flags & kTransposeB, flags, 0, n, columns);
 
     for (uint32_t row = 0; row < kRowsPerWarp; ++row) {
       std::array<float, kMaxWidth> sums{};
-      for (uint32_t k = 0; k < kDepth; ++k)
+      for (uint32_t k = 0; k < kDepthBytes / getElementBytes(flags); ++k)
         for (uint32_t column = 0; column < n; ++column)
           sums[column] += rows[k][row] * columns[k][column];
       for (uint32_t column = 0; column < n; ++column) {

@@ -10,7 +10,9 @@
 #include "ToolSupport.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "tilework/Compiler/Parse.h"
 #include "tilework/Compiler/Registration.h"
+#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -27,6 +29,15 @@ static Status optimize(StringRef input, StringRef output,
   ParameterOverrides overrides;
   TILEWORK_TRY(parseAssignments(parameters.definitions, overrides));
   ParameterScope scope(std::move(overrides));
+  {
+    MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+    context.allowUnregisteredDialects(flags.shouldAllowUnregisteredDialects());
+    llvm::SourceMgr sources;
+    SourceMgrDiagnosticHandler handler(sources, &context);
+    if (failed(expandImports(source, &context)))
+      return Status::invalid("");
+  }
+
   // The pipeline is set up after parsing, when the parameters are known.
   MlirOptMainConfig config = flags;
   std::string name = source->getBufferIdentifier().str();

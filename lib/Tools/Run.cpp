@@ -153,6 +153,12 @@ static Status prepareArguments(const Signature &kernel,
     if (input != inputs.end())
       TILEWORK_TRY(isArray ? readNpy(input->second, argument, array)
                            : readScalar(input->second, argument, array));
+    else if (argument.isOptional)
+      TILEWORK_TRY(array.allocate(
+          argument.name, argument.type,
+          llvm::map_to_vector(
+              cast<MemRefType>(argument.type).getShape(),
+              [](int64_t size) { return std::max<int64_t>(size, 0); })));
     else if (!argument.isWritten || !outputs.count(argument.name))
       return Status::invalid(
           "argument ", argument.name, " is missing; give it with ",
@@ -161,7 +167,7 @@ static Status prepareArguments(const Signature &kernel,
       sizes.try_emplace(letter, size);
   }
   for (auto [argument, array] : llvm::zip_equal(kernel.arguments, arrays))
-    if (!inputs.count(argument.name))
+    if (!inputs.count(argument.name) && !argument.isOptional)
       TILEWORK_TRY(allocateOutput(argument, sizes, array));
   return {};
 }

@@ -183,7 +183,7 @@ private:
                 RaggedAttentionSpaceAttr::get(&context, {/*isCausal=*/true})};
     else if (!spec.space)
       spaces = {MatmulSpaceAttr::get(&context),
-                GroupedSpaceAttr::get(&context)};
+                GroupedSpaceAttr::get(&context, /*ends=*/false)};
     if (flags.count == 0)
       return Status::invalid("--count is 0, so the sweep would check nothing");
     if (problem)

@@ -9,6 +9,7 @@ from pathlib import Path
 import tilework
 
 PACKAGE = Path(tilework.__file__).parent
+ROOT = Path(__file__).parents[2]
 
 
 def run(tool, *arguments, **options):

@@ -4,7 +4,14 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-DTYPES = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32, "i32": np.int32}
+DTYPES = {
+    "bf16": ml_dtypes.bfloat16,
+    "f16": np.float16,
+    "f32": np.float32,
+    "i32": np.int32,
+    "i64": np.int64,
+    "fp8": ml_dtypes.float8_e4m3fn,
+}
 
 
 class Emulator:

@@ -11,10 +11,10 @@ def embed(device, values, dtype, major="row", fill=np.nan):
     """Returns `values` as a view that TMA can take, and the larger matrix around it."""
     stored = values if major == "row" else values.T
     rows, columns = stored.shape
-    whole = np.full((rows + 2, columns // 8 * 8 + 24), fill)
-    whole[1:-1, 8 : 8 + columns] = stored
+    whole = np.full((rows + 2, columns // 16 * 16 + 48), fill)
+    whole[1:-1, 16 : 16 + columns] = stored
     whole = device.array(whole, dtype)
-    view = whole[1:-1, 8 : 8 + columns]
+    view = whole[1:-1, 16 : 16 + columns]
     return (view if major == "row" else view.T), whole
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import tilework
 from matrices import assert_product, check, random_matrix
-from tilework._matmul_config import choose
+from tilework._matmul_config import Numerics
+from tilework._matmul_config import choose as choose_for
 
 REDUCTIONS = ("last_arriver", "tree", "ordered", "atomic")
 SCHEDULERS = [
@@ -42,6 +43,10 @@ def test_every_split_and_dispatch_on_a_whole_gpu(gpu, rng, scheduler):
 )
 def test_shapes_that_the_rule_swaps_or_splits(device, rng, m, n, k):
     check(device, rng, m, n, k, majors=("column", "row", "row"))
+
+
+def choose(*problem):
+    return choose_for(*problem[:-1], Numerics(problem[-1], 2, promotes=False, has_blocks=False))
 
 
 def bits(device, a, b, **options):

@@ -3,16 +3,14 @@
 import io
 import math
 import subprocess
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 import tilework
-from commands import PACKAGE, run
+from commands import PACKAGE, ROOT, run
 
 MATMUL = tilework.KERNELS / "matmul.mlir"
-ROOT = Path(__file__).parents[2]
 
 COPY = """
 !type = !tw.param<"type", f32>

@@ -16,6 +16,7 @@ _LIBRARY_NAMES = {
     "f16": "float16",
     "f32": "float32",
     "f64": "float64",
+    "f8E4M3FN": "float8_e4m3fn",
     "i1": "bool",
     "i8": "int8",
     "i16": "int16",
@@ -78,8 +79,17 @@ class Array(NamedTuple):
         return begin, end
 
     def transposed(self) -> "Array":
-        """Returns the transposed view. Its `source` is still the original."""
-        return Array(self.source, self.address, self.shape[::-1], self.strides[::-1], *self[4:])
+        """Returns the view with the last two dimensions exchanged."""
+        shape, strides = ((*each[:-2], each[-1], each[-2]) for each in (self.shape, self.strides))
+        return Array(self.source.swapaxes(-1, -2), self.address, shape, strides, *self[4:])
+
+    def converted(self, dtype: str) -> "Array":
+        """Returns the array, or a copy of the given type."""
+        if dtype == self.dtype:
+            return self
+        copy = self.new(self.shape, dtype)
+        copy[...] = self.source
+        return view(copy, "the copy")
 
     def new(self, shape: Sequence[int], dtype: str) -> Any:
         """Allocates an array of the same library, on the same device, aligned to 16 bytes."""
@@ -87,6 +97,12 @@ class Array(NamedTuple):
             torch_dtype = getattr(sys.modules["torch"], _LIBRARY_NAMES[dtype])
             return self.source.new_empty(shape, dtype=torch_dtype)
         return np.empty(shape, numpy_dtype(dtype))
+
+
+@functools.cache
+def absent(rank: int) -> Array:
+    """Returns a stand-in for an array that a kernel does not use."""
+    return Array(None, 0, (0,) * rank, (1,) * rank, "", 1, EMULATOR)
 
 
 def view(value: Any, name: str) -> Array:
@@ -119,6 +135,34 @@ def _view_numpy(value: np.ndarray[Any, Any], name: str) -> Array:
     strides = tuple(stride // itemsize for stride in value.strides)
     dtype = _cached_dtype_name(value.dtype)
     return Array(value, value.ctypes.data, value.shape, strides, dtype, itemsize, EMULATOR)
+
+
+def view_indices(value: Any, name: str, rank: int) -> Array:
+    array = view(value, name)
+    if array.dtype not in ("i32", "i64"):
+        raise TypeError(f"{name} is {array.dtype}, but must be i32 or i64")
+    if len(array.shape) != rank:
+        raise ValueError(f"{name} has {len(array.shape)} dimensions, but needs {rank}")
+    return array
+
+
+def to_i32(indices: Array) -> Array:
+    """Narrows indices. One that does not fit stays out of range."""
+    if indices.dtype != "i64":
+        return indices
+    return view(indices.source.clip(-1, 2**31 - 1), "indices").converted("i32")
+
+
+def check_offsets(offsets: Array, name: str, rows: int) -> None:
+    """Checks offsets that are in host memory."""
+    previous = 0
+    for index, offset in enumerate(offsets.source.tolist()):
+        if not previous <= offset <= rows:
+            raise ValueError(
+                f"{name}[{index}] is {offset}, but must lie between {previous} and {rows}: "
+                "offsets never decrease or pass the last row"
+            )
+        previous = offset
 
 
 def common_device(arrays: dict[str, Array]) -> int:

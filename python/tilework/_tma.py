@@ -1,40 +1,41 @@
 """Which matrices the copy engine can take, and copies of those that it cannot."""
 
-from typing import Any
-
 from ._arrays import Array, view
 
 _ALIGNMENT = 16
+ANY_MAJOR = ("row", "column")
 
 
-def find_major(matrix: Array) -> str | None:
-    """Returns "row" or "column" if TMA can take the matrix in that order."""
+def find_major(matrix: Array, majors: tuple[str, ...] = ANY_MAJOR) -> str | None:
+    """Returns the first of `majors` in which TMA can take the last two dimensions."""
     if 0 in matrix.shape:
-        return "row"
+        return majors[0]
     if matrix.address % _ALIGNMENT:
         return None
-    for major, inner, outer in (("row", 1, 0), ("column", 0, 1)):
-        length, stride = matrix.shape[inner], matrix.strides[outer]
-        is_contiguous = length == 1 or matrix.strides[inner] == 1
-        is_aligned = stride >= length and stride * matrix.itemsize % _ALIGNMENT == 0
-        if is_contiguous and (matrix.shape[outer] == 1 or is_aligned):
+    for major in majors:
+        others = list(zip(matrix.shape, matrix.strides, strict=True))
+        length, step = others.pop(-1 if major == "row" else -2)
+        if (length == 1 or step == 1) and all(
+            size == 1 or (stride >= length and stride * matrix.itemsize % _ALIGNMENT == 0)
+            for size, stride in others
+        ):
             return major
     return None
 
 
-def new_padded(like: Array) -> Any:
-    """Allocates a matrix of the same shape that TMA can take, in the same order if it has one."""
-    rows, columns = like.shape
+def new_padded(like: Array, majors: tuple[str, ...] = ANY_MAJOR) -> Array:
+    """Allocates an array of the same shape that TMA can take, in the same order if allowed."""
+    if "column" in majors and like.strides[-2] == 1 and like.strides[-1] != 1:
+        return new_padded(like.transposed(), ("row",)).transposed()
+    *outer, length = like.shape
     step = _ALIGNMENT // like.itemsize
-    if like.strides[0] == 1 and like.strides[1] != 1:
-        return like.new((columns, -(-rows // step) * step), like.dtype)[:, :rows].T
-    return like.new((rows, -(-columns // step) * step), like.dtype)[:, :columns]
+    return view(like.new((*outer, -(-length // step) * step), like.dtype)[..., :length], "the copy")
 
 
-def readable(matrix: Array, name: str) -> Array:
-    """Returns the matrix, or a copy if TMA cannot take it."""
-    if find_major(matrix):
+def readable(matrix: Array, majors: tuple[str, ...] = ANY_MAJOR) -> Array:
+    """Returns the matrix, or a copy if TMA cannot take it in one of `majors`."""
+    if find_major(matrix, majors):
         return matrix
-    copy = new_padded(matrix)
-    copy[...] = matrix.source
-    return view(copy, name)
+    copy = new_padded(matrix, majors)
+    copy.source[...] = matrix.source
+    return copy

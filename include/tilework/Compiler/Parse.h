@@ -12,13 +12,19 @@
 #include "tilework/Dialect/TW/IR/Parameters.h"
 
 namespace llvm {
+class MemoryBuffer;
 class SourceMgr;
 } // namespace llvm
 
 namespace mlir::tw {
 
-/// Parses the main file of `source` with the given parameters overridden. An
-/// override that names no parameter is an error.
+/// Replaces each line `#tw.import "file"` with the aliases and the private
+/// functions of that file, under the current `ParameterScope`.
+LogicalResult expandImports(std::unique_ptr<llvm::MemoryBuffer> &source,
+                            MLIRContext *context);
+
+/// Parses the main file of `source`, and what it imports, with the given
+/// parameters overridden. An override that names no parameter is an error.
 OwningOpRef<ModuleOp> parseKernel(const llvm::SourceMgr &source,
                                   MLIRContext *context,
                                   ParameterOverrides overrides = {});

@@ -30,6 +30,8 @@ struct Signature {
     /// The letter of each dimension in `tw.match_dims`, if it has any.
     std::string labels;
     bool isWritten = false;
+    /// An array that the kernel never uses, for which an empty one will do.
+    bool isOptional = false;
   };
 
   explicit Signature(KernelOp kernel);

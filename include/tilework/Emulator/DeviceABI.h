@@ -38,7 +38,12 @@ enum class SpecialRegister : uint8_t {
 enum class ShuffleKind : uint8_t { Butterfly, Up, Down, Index };
 
 /// The bits of the `flags` of `twemuWgmma`.
-enum WgmmaFlags : uint8_t { kBfloat16 = 1, kTransposeA = 2, kTransposeB = 4 };
+enum WgmmaFlags : uint8_t {
+  kBfloat16 = 1,
+  kTransposeA = 2,
+  kTransposeB = 4,
+  kE4m3 = 8
+};
 
 } // namespace tilework::emulator
 

@@ -9,6 +9,7 @@
 #define TILEWORK_SUPPORT_INTBUILDER_H
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/DenseSet.h"
 
 namespace mlir::tw {

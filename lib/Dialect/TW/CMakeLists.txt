@@ -5,6 +5,7 @@ add_tilework_library(TileworkDialect
   IR/MmaOps.cpp
   IR/Parameters.cpp
   IR/RingOps.cpp
+  IR/RowScalesOps.cpp
   IR/ScheduleOps.cpp
   IR/SchedulerAttr.cpp
   IR/Syntax.cpp

@@ -19,9 +19,9 @@ using namespace mlir;
 using namespace mlir::tw;
 
 namespace {
-/// The M and K of one instruction.
+/// The M of one instruction, and the bits that its K spans.
 constexpr int64_t kInstructionM = 64;
-constexpr int64_t kInstructionK = 16;
+constexpr int64_t kInstructionBits = 256;
 
 /// A shared tile as the A or B operand of `wgmma`. Its outer dimension is the
 /// one that is not summed over.
@@ -123,7 +123,7 @@ struct MmaLowering : KernelPattern<MmaOp> {
     Type element = op.getA().getType().getElementType();
     builder.create<NVVM::WgmmaFenceAlignedOp>();
     for (int64_t k = 0; k < op.getA().getType().getShape()[1];
-         k += kInstructionK) {
+         k += kInstructionBits / element.getIntOrFloatBitWidth()) {
       Value descriptorB = b.describe(0, k);
       for (auto [index, block] : llvm::enumerate(blocks))
         block = builder.create<twnv::WgmmaOp>(

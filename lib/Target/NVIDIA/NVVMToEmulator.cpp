@@ -388,6 +388,7 @@ private:
     Value registers = calls.allocate(wgmma.getType());
     LLVM::StoreOp::create(rewriter, loc, wgmma.getAcc(), registers);
     int64_t flags = (wgmma.getElementType().isBF16() ? kBfloat16 : 0) |
+                    (wgmma.getElementType().isFloat(8) ? kE4m3 : 0) |
                     (wgmma.getTransposeA() ? kTransposeA : 0) |
                     (wgmma.getTransposeB() ? kTransposeB : 0);
     call("twemuWgmma", {wgmma.getA(), wgmma.getB(), registers,

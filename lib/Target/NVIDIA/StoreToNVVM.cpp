@@ -130,57 +130,115 @@ private:
     if (isContiguousAlongM)
       std::swap(offsets[0], offsets[1]);
     SharedLayout box = getBox(stripWidth);
+    Strip strip = place(buffer, box, offsets[0], offsets[1]);
+    Int isWhole = op.getRowEnd() ? strip.lines == box.lines : builder.i1(true);
     builder.onElectedThread([&] {
-      auto [map, coordinates] = kernel.tensorMaps.access(
-          builder, op.getMemref(), op.getIndices(), box, /*isStore=*/true);
-      for (auto [coordinate, offset] : llvm::zip(coordinates, offsets))
-        coordinate = coordinate + offset;
-      builder.create<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(
-          map, builder.sharedPointer(buffer), toValues(coordinates),
-          /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
-          /*predicate=*/Value());
+      builder.ifThen(isWhole, [&] {
+        auto [map, coordinates] = kernel.tensorMaps.access(
+            builder, op.getMemref(), op.getIndices(), box, /*isStore=*/true);
+        for (auto [coordinate, offset] : llvm::zip(coordinates, offsets))
+          coordinate = coordinate + offset;
+        builder.create<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(
+            map, builder.sharedPointer(buffer), toValues(coordinates),
+            /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
+            /*predicate=*/Value());
+      });
+      // Even if it is empty, so that each strip is one group.
       builder.create<NVVM::CpAsyncBulkCommitGroupOp>();
     });
-    copyLineEnds(buffer, box, offsets[0], offsets[1]);
+    builder.ifThen(!isWhole, [&] { copyChunks(strip); });
+    copyLineEnds(strip);
   }
 
-  /// Copies what lies past the last whole chunk of the memref's lines, which
-  /// TMA cannot write. Each lane takes whole lines.
-  void copyLineEnds(Int buffer, SharedLayout box, Int elementOffset,
-                    Int lineOffset) {
+  /// A staged strip, and what of it lies inside the memref.
+  struct Strip {
+    Int buffer;
+    SharedLayout box;
+    /// Its first element, the dimensions along and across its lines, and their
+    /// count.
+    SmallVector<Int> origin;
+    size_t inner, outer;
+    Int lines;
+    /// The elements of a line that are in whole chunks, and all of them.
+    Int chunked, elements;
+  };
+
+  Strip place(Int buffer, SharedLayout box, Int elementOffset, Int lineOffset) {
     TypedValue<MemRefType> memref = op.getMemref();
     size_t firstTileDim = op.getIndices().size() - 2;
-    size_t inner = firstTileDim + *getContiguousDim(memref.getType());
-    size_t outer = 2 * firstTileDim + 1 - inner;
+    size_t inner = firstTileDim + *getContiguousDim(memref.getType()),
+           outer = 2 * firstTileDim + 1 - inner;
     auto getSize = [&](size_t dim) {
       return builder.pure<memref::DimOp>(memref, memref, dim)
           .to(lane.getType());
     };
     SmallVector<Int> origin = builder.wrap(op.getIndices());
-    Int firstElement = origin[inner] + elementOffset,
-        firstLine = origin[outer] + lineOffset;
-    Int size = getSize(inner),
-        rest = size % (SharedLayout::kChunkBytes / elementBytes);
-    Int start = size - rest - firstElement;
-    Int isNeeded = (rest != 0) & (start < box.lineBytes / elementBytes);
-    for (size_t dim : llvm::seq(firstTileDim))
-      isNeeded = isNeeded & (origin[dim] < getSize(dim));
+    origin[inner] = origin[inner] + elementOffset;
+    origin[outer] = origin[outer] + lineOffset;
 
-    builder.ifThen(isNeeded, [&] {
-      Int lines = min(max(getSize(outer), firstLine) - firstLine, box.lines);
-      builder.forLoop(lane, lines, kWarpSize, [&](Int line) {
-        builder.forLoop(start, start + rest, 1, [&](Int element) {
-          Value value = builder.create<LLVM::LoadOp>(
-              tile.getElementType(),
-              builder.sharedPointer(
-                  buffer + box.getOffset(line, element * elementBytes)));
-          origin[inner] = firstElement + element;
-          origin[outer] = firstLine + line;
-          builder.create<memref::StoreOp>(
-              value, memref,
-              toValues(
-                  llvm::map_to_vector(origin, std::mem_fn(&Int::toIndex))));
-        });
+    Int end = getSize(outer);
+    if (op.getRowEnd())
+      end = min(end, builder.wrap(builder.create<arith::MaxSIOp>(
+                         op.getRowEnd(), builder.i32(0))));
+    for (size_t dim : llvm::seq(firstTileDim))
+      end = select(origin[dim] < getSize(dim), end, 0);
+    auto countUpTo = [](Int limit, Int first, int64_t most) {
+      return min(max(limit, first) - first, most);
+    };
+    Int elements =
+        countUpTo(getSize(inner), origin[inner], box.lineBytes / elementBytes);
+    return {buffer,
+            box,
+            origin,
+            inner,
+            outer,
+            countUpTo(end, origin[outer], box.lines),
+            elements - elements % getChunkSize(),
+            elements};
+  }
+
+  int64_t getChunkSize() const {
+    return SharedLayout::kChunkBytes / elementBytes;
+  }
+
+  /// Copies `count` elements of a line with this thread.
+  void copy(const Strip &strip, Int line, Int element, int64_t count) {
+    Value values = builder.create<LLVM::LoadOp>(
+        VectorType::get(count, tile.getElementType()),
+        builder.sharedPointer(
+            strip.buffer + strip.box.getOffset(line, element * elementBytes)),
+        count * elementBytes);
+    SmallVector<Int> indices = strip.origin;
+    indices[strip.inner] = indices[strip.inner] + element;
+    indices[strip.outer] = indices[strip.outer] + line;
+    SmallVector<Value> place =
+        toValues(llvm::map_to_vector(indices, std::mem_fn(&Int::toIndex)));
+    if (count == 1)
+      builder.create<memref::StoreOp>(
+          builder.create<vector::ExtractOp>(values, 0), op.getMemref(), place);
+    else
+      builder.create<vector::StoreOp>(values, op.getMemref(), place)
+          .setAlignment(SharedLayout::kChunkBytes);
+  }
+
+  /// Stands in for TMA, which cannot stop at a row.
+  void copyChunks(const Strip &strip) {
+    int64_t perLine = strip.box.lineBytes / SharedLayout::kChunkBytes;
+    builder.forLoop(lane, strip.lines * perLine, kWarpSize, [&](Int chunk) {
+      Int element = chunk % perLine * getChunkSize();
+      builder.ifThen(element < strip.chunked, [&] {
+        copy(strip, chunk / perLine, element, getChunkSize());
+      });
+    });
+  }
+
+  /// Copies what lies past the last whole chunk of the memref's lines, which
+  /// TMA cannot write. Each lane takes whole lines.
+  void copyLineEnds(const Strip &strip) {
+    builder.ifThen(strip.chunked != strip.elements, [&] {
+      builder.forLoop(lane, strip.lines, kWarpSize, [&](Int line) {
+        builder.forLoop(strip.chunked, strip.elements, 1,
+                        [&](Int element) { copy(strip, line, element, 1); });
       });
     });
   }

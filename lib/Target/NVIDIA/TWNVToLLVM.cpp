@@ -78,12 +78,19 @@ static LogicalResult lowerWgmma(twnv::WgmmaOp op, PatternRewriter &rewriter) {
       llvm::map_range(llvm::seq(count),
                       [](int64_t i) { return "$" + std::to_string(i); }),
       ", ");
-  std::string text = llvm::formatv(
-      "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, ${3}, ${4}, "
-      "${5}, "
-      "1, 1, {6:d}, {7:d};",
-      2 * count, op.getElementType(), "{" + accumulator + "}", count, count + 1,
-      count + 2, op.getTransposeA(), op.getTransposeB());
+  bool isFp8 = op.getElementType().isFloat(8);
+  std::string text =
+      llvm::formatv("wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}.{2} {3}, "
+                    "${4}, ${5}, ${6}, 1, 1",
+                    2 * count, isFp8 ? 32 : 16,
+                    isFp8                          ? "e4m3"
+                    : op.getElementType().isBF16() ? "bf16"
+                                                   : "f16",
+                    "{" + accumulator + "}", count, count + 1, count + 2);
+  text += isFp8 ? ";"
+                : llvm::formatv(", {0:d}, {1:d};", op.getTransposeA(),
+                                op.getTransposeB())
+                      .str();
   replaceWithPtx(rewriter, op, text, op.getAcc(),
                  {op.getA(), op.getB(), op.getAccumulate()}, {"l", "l", "b"});
   return success();

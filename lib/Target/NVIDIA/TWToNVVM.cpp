@@ -41,6 +41,9 @@ static LogicalResult checkMma(MmaOp mma) {
     int64_t size = mma.getTileType().getDimSize(dim);
     int64_t panel = operand.getType().getLayout().getSwizzleBytes() * 8 /
                     operand.getType().getElementType().getIntOrFloatBitWidth();
+    if (!isKMajor[dim] && operand.getType().getElementType().isFloat(8))
+      return mma.emitOpError(
+          "needs 8-bit operands that are contiguous along K");
     if (!isKMajor[dim] && size % panel != 0)
       return mma.emitOpError()
              << "takes parts of " << size

@@ -30,7 +30,7 @@ class TWNV_Op<string mnemonic, list<Trait> traits = []>
 def TWNV_Registers : FixedVectorOfRankAndType<[1], [F32]>;
 
 def TWNV_WgmmaOp : TWNV_Op<"wgmma", [AllTypesMatch<["acc", "result"]>]> {
-  let summary = "one `wgmma.mma_async` of shape m64nNk16";
+  let summary = "one `wgmma.mma_async` of shape m64nNk16, or m64nNk32 for 8 bits";
   let description = [{
     Unlike NVVM's op, it decides at run time whether to `accumulate` or to
     overwrite. `a` and `b` are matrix descriptors, and N is twice the length of
@@ -45,7 +45,7 @@ def TWNV_WgmmaOp : TWNV_Op<"wgmma", [AllTypesMatch<["acc", "result"]>]> {
     }
     ```
   }];
-  let arguments = (ins TypeAttrOf<AnyTypeOf<[F16, BF16]>>:$element_type,
+  let arguments = (ins TypeAttrOf<AnyTypeOf<[F16, BF16, F8E4M3FN]>>:$element_type,
                        I64:$a, I64:$b, TWNV_Registers:$acc, I1:$accumulate,
                        UnitAttr:$transpose_a, UnitAttr:$transpose_b);
   let results = (outs TWNV_Registers:$result);

@@ -9,6 +9,7 @@
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -23,13 +24,17 @@ SmallVector<StringRef> MatchDimsOp::getLabels() {
   return labels;
 }
 
+KernelOp MatchDimsOp::getKernel() {
+  return (*this)->getParentOfType<KernelOp>();
+}
+
 LogicalResult MatchDimsOp::verify() {
   SmallVector<StringRef> labels = getLabels();
   if (labels.size() != getMemrefs().size())
     return emitOpError() << "has " << labels.size() << " labels for "
                          << getMemrefs().size() << " memrefs";
   for (auto [label, memref] : llvm::zip_equal(labels, getMemrefs())) {
-    if (!getParentOp().getArgumentName(memref))
+    if (!getKernel() || !getKernel().getArgumentName(memref))
       return emitOpError("takes only arguments of the kernel");
     size_t rank = cast<MemRefType>(memref.getType()).getRank();
     if (label.size() != rank || !llvm::all_of(label, llvm::isAlpha))

@@ -26,17 +26,19 @@ LogicalResult MmaOp::inferReturnTypes(MLIRContext *context,
 LogicalResult MmaOp::verify() {
   SharedType a = getA().getType(), b = getB().getType();
   Type element = a.getElementType();
-  if (element != b.getElementType() || !isa<Float16Type, BFloat16Type>(element))
-    return emitOpError() << "multiplies " << element << " by "
-                         << b.getElementType()
-                         << ", but needs two f16 or two bf16 operands";
+  if (element != b.getElementType() ||
+      !isa<Float16Type, BFloat16Type, Float8E4M3FNType>(element))
+    return emitOpError()
+           << "multiplies " << element << " by " << b.getElementType()
+           << ", but needs two f16, two bf16 or two f8E4M3FN operands";
 
   int64_t k = a.getShape()[1], otherK = b.getShape()[getSummedDimOfB()];
   if (k != otherK)
     return emitOpError() << "has K = " << k << " in 'a' but K = " << otherK
                          << " in 'b'; 'b' is K x N, or N x K if 'transposed'";
-  if (k % 16 != 0)
-    return emitOpError() << "has K = " << k << ", but needs a multiple of 16";
+  if (int64_t step = 256 / element.getIntOrFloatBitWidth(); k % step != 0)
+    return emitOpError() << "has K = " << k << ", but needs a multiple of "
+                         << step;
 
   auto [m, n] = getProductShape();
   ArrayRef<int64_t> acc = getTileType().getShape();

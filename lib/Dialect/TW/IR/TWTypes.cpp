@@ -44,7 +44,8 @@ static Type parseRegs(AsmParser &parser) {
 }
 
 /// `!tw.matrix<f32, row>` is `memref<?x?xf32, strided<[?, 1], offset: ?>>`.
-static Type parseMatrix(AsmParser &parser) {
+/// `!tw.matrices` has a third, leading dimension.
+static Type parseMatrix(AsmParser &parser, size_t rank) {
   constexpr int64_t kDynamic = ShapedType::kDynamic;
   SMLoc loc = parser.getCurrentLocation();
   Type element;
@@ -53,8 +54,8 @@ static Type parseMatrix(AsmParser &parser) {
       (succeeded(parser.parseOptionalComma()) && parseMajor(parser, major)) ||
       parser.parseGreater())
     return {};
-  SmallVector<int64_t> shape(2, kDynamic), strides(2, kDynamic);
-  strides[major == Major::Row ? 1 : 0] = 1;
+  SmallVector<int64_t> shape(rank, kDynamic), strides(rank, kDynamic);
+  strides[rank - (major == Major::Row ? 1 : 2)] = 1;
   MemRefLayoutAttrInterface layout =
       StridedLayoutAttr::get(parser.getContext(), kDynamic, strides);
   return parser.getChecked<MemRefType>(loc, shape, element, layout,
@@ -82,8 +83,8 @@ Type TWDialect::parseType(DialectAsmParser &parser) const {
     return parseTypeParameter(parser);
   if (mnemonic == "regs")
     return parseRegs(parser);
-  if (mnemonic == "matrix")
-    return parseMatrix(parser);
+  if (mnemonic == "matrix" || mnemonic == "matrices")
+    return parseMatrix(parser, mnemonic == "matrix" ? 2 : 3);
   parser.emitError(loc) << "the tw dialect has no type '" << mnemonic << "'";
   return {};
 }

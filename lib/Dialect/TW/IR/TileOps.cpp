@@ -39,6 +39,9 @@ LogicalResult StoreAsyncOp::verify() {
     return emitOpError() << "needs a #tw.wgmma tile of 16- or 32-bit elements, "
                             "but has "
                          << tile << "; tw.store takes any tile";
+  if (getRowEnd() && getContiguousDim(getMemref().getType()) == 0U)
+    return emitOpError(
+        "with 'until' needs a row-major memref; tw.store takes any");
   return failure(failed(verifyTileAccess(*this)) ||
                  failed(verifyAsyncAccess(*this, getMemref().getType())));
 }

@@ -12,14 +12,14 @@ include "mlir/IR/SymbolInterfaces.td"
 include "tilework/Dialect/TW/IR/TWOpBase.td"
 
 def TW_MatchDimsOp : TW_Op<"match_dims",
-    [HasParent<"KernelOp">, TW_Advances, TW_HostOpInterface,
+    [TW_Advances, TW_HostOpInterface,
      DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
   let summary = "name the dimensions of arguments and check that they agree";
   let description = [{
     Gives each dimension a letter, as in an einsum, and returns the sizes of the
     letters after the arrow. The launch fails if dimensions with one letter
     differ, or if a size does not fit in 31 bits. Tools infer the shapes of
-    outputs from these letters.
+    outputs from these letters. The op may stand in an `scf.if` on a parameter.
 
     ```mlir
     !mat = memref<?x?xf32>
@@ -39,6 +39,7 @@ def TW_MatchDimsOp : TW_Op<"match_dims",
   let extraClassDeclaration = [{
     /// Returns the letters of each memref.
     ::llvm::SmallVector<::llvm::StringRef> getLabels();
+    KernelOp getKernel();
   }];
 }
 

@@ -24,8 +24,10 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [InferTypeOpAdaptor, TW_Advances]> {
   let summary = "start adding a matrix product to an accumulator";
   let description = [{
     Starts `acc + a * b` on the tensor cores and returns at once. `a` is M x K.
-    `b` is K x N, or N x K if `transposed`. Both are `f16` or both `bf16`, and
-    16 divides K. `acc` is an `f32` tile with the `#tw.wgmma` layout, pending or
+    `b` is K x N, or N x K if `transposed`. Both are `f16`, both `bf16` or both
+    `f8E4M3FN`, and K spans a multiple of 32 bytes. Hopper needs 8-bit operands to
+    be contiguous along K, and sums them with only about 14 bits of precision.
+    `acc` is an `f32` tile with the `#tw.wgmma` layout, pending or
     not. The four warps of a role's replica run the op together.
 
     An accumulator smaller than M x N takes one `part` of the product. Parts are

@@ -70,6 +70,9 @@ def TW_GroupedSpaceAttr : TW_Part<"GroupedSpace", "grouped",
     of the M packed rows. Tiles start at a group's first row and are numbered
     group by group, so that an empty group costs no item.
 
+    With `grouped<ends = true>` the array holds only the end of each group, and
+    the first starts at row 0.
+
     The offsets are read on the device. They must not decrease or pass M; a
     `tw.kernel` on a GPU clamps those that do.
 
@@ -81,6 +84,8 @@ def TW_GroupedSpaceAttr : TW_Part<"GroupedSpace", "grouped",
     }
     ```
   }];
+  let parameters = (ins "bool":$ends);
+  let hasCustomAssemblyFormat = 1;
 }
 
 class TW_AttentionSpace<string name, string mnemonic>

@@ -36,6 +36,18 @@ def TW_Work : TW_Type<"Work", "work"> {
   }];
 }
 
+def TW_RowScales : TW_Type<"RowScales", "row_scales"> {
+  let summary = "row scales";
+  let description = [{
+    One `f32` factor for each row of a tile, in the registers of each warp. In
+    `!tw.row_scales<64>`, row `r` lies in slot `r / 32` of lane `r % 32`. With
+    `, enabled = false` all rows have one factor, and no op loads or shuffles.
+  }];
+  let parameters = (ins "int64_t":$rows, "bool":$enabled);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
 def TW_Shared : TW_Type<"Shared", "shared"> {
   let summary = "shared tile";
   let description = [{

@@ -73,12 +73,13 @@ def TW_LoadOp : TW_Op<"load"> {
   let hasVerifier = 1;
 }
 
-class TW_StoreOpBase<string mnemonic> : TW_Op<mnemonic> {
+class TW_StoreOpBase<string mnemonic> : TW_Op<mnemonic, [AttrSizedOperandSegments]> {
   let arguments = (ins TW_Tile:$tile,
                        Arg<AnyStridedMemRef, "destination", [MemWrite]>:$memref,
-                       Variadic<I32>:$indices);
+                       Variadic<I32>:$indices, Optional<I32>:$row_end);
   let assemblyFormat = [{
-    $tile `,` $memref `[` $indices `]` attr-dict `:` type($tile) `,` type($memref)
+    $tile `,` $memref `[` $indices `]` (`until` $row_end^)? attr-dict
+    `:` type($tile) `,` type($memref)
   }];
   let hasVerifier = 1;
 }
@@ -86,7 +87,8 @@ class TW_StoreOpBase<string mnemonic> : TW_Op<mnemonic> {
 def TW_StoreOp : TW_StoreOpBase<"store"> {
   let summary = "write a tile to memory, each thread its own elements";
   let description = [{
-    The converse of `tw.load`. Elements outside the memref are dropped.
+    The converse of `tw.load`. Elements outside the memref are dropped. So are
+    the rows from `until` on, counted along the tile's first dimension.
   }];
 }
 
@@ -100,7 +102,7 @@ def TW_StoreAsyncOp : TW_StoreOpBase<"store_async"> {
 
     The tile has the `#tw.wgmma` layout and elements of 16 or 32 bits. The
     memref is a kernel argument that meets the rules given at `tw.ring.fill`.
-    Indices must not be negative.
+    Indices must not be negative, and `until` needs a row-major memref.
 
     ```mlir
     !tile = tensor<64x64xf16, #tw.wgmma>

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../../IR/Syntax.h"
 #include "../../IR/Verifiers.h"
 #include "Matrix.h"
 
@@ -14,6 +15,20 @@ using namespace mlir::tw;
 namespace {
 enum Operand : uint8_t { kOffsets = 3, kActiveGroups };
 } // namespace
+
+Attribute GroupedSpaceAttr::parse(AsmParser &parser, Type) {
+  bool ends = false;
+  if (succeeded(parser.parseOptionalLess()) &&
+      (parser.parseKeyword("ends") || parser.parseEqual() ||
+       parseFlag(parser, ends) || parser.parseGreater()))
+    return {};
+  return get(parser.getContext(), ends);
+}
+
+void GroupedSpaceAttr::print(AsmPrinter &printer) const {
+  if (getEnds())
+    printer << "<ends = true>";
+}
 
 LogicalResult GroupedSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
   if (!hasProblem(schedule, "sssa") && !hasProblem(schedule, "sssas"))
@@ -25,15 +40,21 @@ LogicalResult GroupedSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
 
 bool GroupedSpaceAttr::hasCursor() const { return true; }
 
+static bool hasOnlyEnds(ScheduleBuilder &builder) {
+  return cast<GroupedSpaceAttr>(builder.getSpace()).getEnds();
+}
+
 static Int countGroups(ScheduleBuilder &builder) {
   Int length = builder.getLength(kOffsets, "the offsets");
-  Int groups = max(length, 1) - 1;
+  Int groups = hasOnlyEnds(builder) ? length : max(length, 1) - 1;
   if (builder.getSchedule().getProblem().size() <= kActiveGroups)
     return groups;
   Int active = builder.getSize(kActiveGroups, "the count of active groups");
   builder.require(
       active <= groups,
-      "the offsets need one more entry than there are active groups",
+      hasOnlyEnds(builder)
+          ? "the offsets need an entry for each active group"
+          : "the offsets need one more entry than there are active groups",
       "there are {} for {} groups", {length, active});
   return active;
 }
@@ -51,8 +72,9 @@ static void seek(const MatrixProblem &problem, Int tile, WorkItem &item) {
   };
   auto enterNextGroup = [&](ArrayRef<Int> cursor) {
     Int group = cursor[0], firstTile = cursor[1], previousEnd = cursor[2];
-    Int begin = builder.load(kOffsets, group),
-        end = builder.load(kOffsets, group + 1);
+    Int begin =
+        hasOnlyEnds(builder) ? previousEnd : builder.load(kOffsets, group);
+    Int end = builder.load(kOffsets, hasOnlyEnds(builder) ? group : group + 1);
     builder.expect((begin <= end) & (end <= problem.m),
                    "the offsets of groups must not decrease, and must lie "
                    "between 0 and M");

@@ -1,0 +1,165 @@
+//===- RowScalesToThread.cpp - Scales in a warp's lanes -------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A buffer lowers to a vector of slots: row r lies in slot r / 32 of lane r
+// % 32. A disabled one has a single slot, with the scale.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ThreadPatterns.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static constexpr auto kRegister = RegisterLayout::Index::Register;
+static constexpr auto kThread = RegisterLayout::Index::Thread;
+
+VectorType tw::getSlotsType(RowScalesType type) {
+  return VectorType::get(
+      type.getEnabled() ? llvm::divideCeilSigned(type.getRows(), kLanes) : 1,
+      Float32Type::get(type.getContext()));
+}
+
+/// Gives each of `registers` of a `#tw.wgmma` tile the factor of its coordinate
+/// along `dim`, plus `firstRow`. Each distinct coordinate costs one shuffle.
+static Value gather(OpBuilder &opBuilder, Operation *op, Value slots,
+                    const RegisterLayout &layout, unsigned dim,
+                    int64_t firstRow, ArrayRef<int64_t> registers) {
+  IntBuilder builder(opBuilder, op->getLoc());
+  auto type = VectorType::get(static_cast<int64_t>(registers.size()),
+                              opBuilder.getF32Type());
+  auto getSlot = [&](int64_t slot) {
+    return builder.wrap(builder.create<vector::ExtractOp>(slots, slot));
+  };
+  if (!cast<RowScalesType>(op->getOperand(0).getType()).getEnabled())
+    return builder.create<vector::BroadcastOp>(type, getSlot(0));
+
+  Int own = layout.getOffset(
+      dim, kThread, builder.getLinearThreadIndex().to(opBuilder.getI32Type()));
+  int64_t lastOwn = layout.getOffset(dim, kThread, layout.getNumThreads() - 1);
+  DenseMap<int64_t, Value> byRow;
+  SmallVector<Value> factors;
+  for (int64_t index : registers) {
+    int64_t row = firstRow + layout.getOffset(dim, kRegister, index);
+    Value &factor = byRow[row];
+    if (!factor) {
+      // The slot may depend on the warp, but all lanes of a warp need the same.
+      Int slot = getSlot(row / kLanes);
+      for (int64_t later :
+           llvm::seq(row / kLanes + 1, (row + lastOwn) / kLanes + 1))
+        slot = select(own + row >= later * kLanes, getSlot(later), slot);
+      Value lane = (own + row) % kLanes;
+      factor = builder
+                   .create<gpu::ShuffleOp>(slot, lane, builder.i32(kLanes),
+                                           gpu::ShuffleMode::IDX)
+                   .getShuffleResult();
+    }
+    factors.push_back(factor);
+  }
+  return builder.create<vector::FromElementsOp>(type, factors);
+}
+
+namespace {
+struct LoadLowering : OpConversionPattern<RowScalesLoadOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(RowScalesLoadOp op, OpAdaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    VectorType type = getSlotsType(op.getType());
+    if (!op.getType().getEnabled()) {
+      rewriter.replaceOpWithNewOp<vector::BroadcastOp>(op, type, op.getScale());
+      return success();
+    }
+
+    IntBuilder builder(rewriter, op.getLoc());
+    Value source = op.getSource();
+    Int length = builder.pure<memref::DimOp>(source, source, 0),
+        lane = builder.getLinearThreadIndex() % kLanes;
+    Value zero = builder.create<arith::ConstantOp>(rewriter.getF32FloatAttr(0));
+    auto toIndex = [&](Value value) {
+      return builder.pure<arith::IndexCastOp>(value, length.getType(), value);
+    };
+    // A negative row compares as a large one.
+    Int end = min(
+        toIndex(builder.create<arith::MaxSIOp>(op.getEnd(), builder.i32(0))),
+        length);
+    SmallVector<Value> slots;
+    for (int64_t slot : llvm::seq(type.getNumElements())) {
+      Int row = toIndex(op.getFirst()) + lane + slot * kLanes,
+          isInside = row < end;
+      auto load = [&] {
+        return builder.wrap(
+            builder.create<memref::LoadOp>(source, Value(row))->getResults());
+      };
+      Value none = builder.create<arith::ConstantOp>(
+          rewriter.getZeroAttr(getElementTypeOrSelf(source)));
+      // The product stays outside the branch, so that nothing waits for the
+      // load here.
+      Value raw = builder.ifThenElse(isInside, load, builder.wrap(none))[0];
+      Value wide = raw.getType().isF32()
+                       ? raw
+                       : builder.create<arith::ExtFOp>(zero.getType(), raw);
+      slots.push_back(select(
+          isInside, builder.pure<arith::MulFOp>(wide, op.getScale(), wide),
+          builder.wrap(zero)));
+    }
+    rewriter.replaceOpWithNewOp<vector::FromElementsOp>(op, type, slots);
+    return success();
+  }
+};
+
+/// `kPerGroup` is the number of elements for each 8 rows.
+template <typename OpTy, int64_t kPerGroup>
+struct StageLowering : OpConversionPattern<OpTy> {
+  using OpConversionPattern<OpTy>::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(OpTy op, typename OpTy::Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    int64_t length = op.getType().getNumElements();
+    RegisterLayout layout =
+        WgmmaLayoutAttr::get(op.getContext(), /*transposed=*/true)
+            .expand({length / kPerGroup * 8, 64});
+    SmallVector<int64_t> registers;
+    for (int64_t index : llvm::seq(length))
+      registers.push_back(index / kPerGroup * 4 + index % kPerGroup);
+    rewriter.replaceOp(op, gather(rewriter, op, adaptor.getScales(), layout,
+                                  /*dim=*/0, op.getStageRowAttr().getInt(),
+                                  registers));
+    return success();
+  }
+};
+
+struct SpreadLowering : OpConversionPattern<RowScalesSpreadOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(RowScalesSpreadOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    RegisterLayout layout = getLayout(op.getType());
+    rewriter.replaceOp(
+        op, gather(rewriter, op, adaptor.getScales(), layout, op.getDim(),
+                   /*firstRow=*/0,
+                   llvm::to_vector(llvm::seq(layout.getNumRegisters()))));
+    return success();
+  }
+};
+} // namespace
+
+void tw::populateRowScalesPatterns(const TypeConverter &converter,
+                                   RewritePatternSet &patterns) {
+  patterns
+      .add<LoadLowering, SpreadLowering, StageLowering<RowScalesFragmentOp, 4>,
+           StageLowering<RowScalesPairsOp, 2>>(converter,
+                                               patterns.getContext());
+}

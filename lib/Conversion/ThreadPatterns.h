@@ -1,0 +1,27 @@
+//===- ThreadPatterns.h - Buffers as a thread's values ----------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_CONVERSION_THREADPATTERNS_H
+#define TILEWORK_LIB_CONVERSION_THREADPATTERNS_H
+
+#include "mlir/Transforms/DialectConversion.h"
+#include "tilework/Dialect/TW/IR/TW.h"
+
+namespace mlir::tw {
+
+/// The threads between which a shuffle passes values.
+constexpr int64_t kLanes = 32;
+
+/// Returns the vector that holds one lane's share of a buffer.
+VectorType getSlotsType(RowScalesType type);
+
+void populateRowScalesPatterns(const TypeConverter &converter,
+                               RewritePatternSet &patterns);
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_LIB_CONVERSION_THREADPATTERNS_H

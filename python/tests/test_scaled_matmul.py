@@ -1,0 +1,97 @@
+"""tilework.matmul with scales and with FP8."""
+
+import numpy as np
+import pytest
+import tilework
+from commands import ROOT
+from matrices import random_matrix
+from scaled import check_dense
+
+
+@pytest.mark.parametrize("m", [1, 33, 200])
+@pytest.mark.parametrize(
+    ("dtype", "kinds", "scale_dtype"),
+    [
+        ("bf16", "row", "bf16"),
+        ("f16", "row column", "f32"),
+        ("fp8", "", "f32"),
+        ("fp8", "column", "bf16"),
+        ("fp8", "row column block", "f32"),
+        ("fp8", "block", "bf16"),
+    ],
+)
+def test_scales(device, rng, m, dtype, kinds, scale_dtype):
+    check_dense(device, rng, m, 301, 400, dtype, kinds, scale_dtype)
+
+
+@pytest.mark.parametrize("mode", ["deterministic", "batch_invariant", "fast"])
+@pytest.mark.parametrize(("m", "n", "k"), [(0, 5, 16), (9, 5, 0), (260, 520, 130), (20, 64, 7000)])
+def test_fp8_in_each_mode(device, rng, mode, m, n, k):
+    check_dense(device, rng, m, n, k, "fp8", "row column", b_major="row", mode=mode)
+
+
+@pytest.mark.parametrize("split", ["none", "split_k<2>", "split_k<4>", "stream_k"])
+def test_block_scales_follow_the_position_in_all_of_k(device, split):
+    ones, scales = device.array(np.ones((256, 512)), "fp8"), np.tile([1, 2, 4, 8], (256, 1))
+    c = tilework.matmul(
+        ones,
+        ones.T,
+        a_block_scales=device.array(scales, "f32"),
+        b_block_scales=device.array(scales[:2].T, "f32"),
+        out_dtype="f32",
+        scheduler=f"split = {split}",
+        max_ctas=3,
+    )
+    assert (device.numpy(c) == 128 * (1 + 4 + 16 + 64)).all()
+
+
+def test_every_fp8_value_is_read_right(device):
+    finite = np.arange(256, dtype=np.uint8).view("float8_e4m3fn").astype(np.float64)
+    a, b = device.array(finite[:, None], "fp8"), device.array([[1.0]], "fp8")
+    np.testing.assert_array_equal(device.numpy(tilework.matmul(a, b))[:, 0], finite)
+
+
+def test_row_scales_end_with_the_rows(gpu, rng):
+    check_dense(gpu, rng, 8352, 1536, 4096, "fp8", "row")
+
+
+def test_promotion_keeps_long_sums_precise(gpu, rng):
+    a, b = (gpu.array(rng.uniform(0, 1, (128, 32768)), "fp8") for _ in range(2))
+    exact = gpu.numpy(a) @ gpu.numpy(b).T
+    promoted, fast = (
+        abs(
+            gpu.numpy(tilework.matmul(a, b.T, out_dtype="f32", scheduler="split = none", mode=mode))
+            / exact
+            - 1
+        ).max()
+        for mode in ("deterministic", "fast")
+    )
+    assert promoted < 1e-3 < fast
+
+
+def test_the_bias_example(device, rng):
+    a, b = random_matrix(device, rng, (150, 70)), random_matrix(device, rng, (300, 70))
+    bias = device.array(rng.standard_normal(300), "f32")
+    c = device.array(np.full((150, 300), np.nan), "f32")
+    tilework.compile(ROOT / "examples/bias_silu_matmul.mlir", out_dtype="f32")(a, b, bias, c)
+    x = device.numpy(a) @ device.numpy(b).T + device.numpy(bias)
+    np.testing.assert_allclose(device.numpy(c), x / (1 + np.exp(-x)), rtol=1e-4, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "sizes", "message"),
+    [
+        ({"row_scales": True}, {0: (9,)}, "is 8 and dimension 0 of rows is 9"),
+        ({"block_scales": True, "BK": 128}, {2: (8, 1), 3: (1, 2)}, "one entry for each 128"),
+        ({"block_scales": True}, {2: (8, 1), 3: (1, 1)}, "block scales need BK = 128"),
+        ({"interval": 96}, {}, "BK must divide the interval"),
+    ],
+)
+def test_the_kernel_checks_its_scales(parameters, sizes, message):
+    kernel = tilework.compile(
+        tilework.KERNELS / "scaled_matmul.mlir", dtype="f16", BN=64, **parameters
+    )
+    shapes = {0: (0,), 1: (0,), 2: (0, 0), 3: (0, 0)} | sizes
+    x = np.ones((8, 8), np.float16)
+    with pytest.raises(ValueError, match=message):
+        kernel(x, x, *(np.ones(shape, np.float32) for shape in shapes.values()), x.copy())

@@ -1,0 +1,157 @@
+"""What the dense and the grouped product share: checks, scales and the launch."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from . import _arrays, _library, _tma
+from ._arrays import Array
+from ._kernel import KERNELS, Kernel, check_max_ctas, compile
+from ._matmul_config import Config, Numerics
+
+_FP8 = "f8E4M3FN"
+_INPUT_TYPES = ("bf16", "f16", _FP8)
+_OUTPUT_TYPES = ("bf16", "f16", "f32")
+_SCALE_TYPES = ("f32", "bf16")
+_MODES = ("deterministic", "batch_invariant", "fast")
+_BLOCK = 128
+# How much of K the tensor cores sum on their own, where their precision is low.
+_INTERVAL = 128
+
+
+class Options(NamedTuple):
+    """The keywords of every library function."""
+
+    out: Any
+    out_dtype: Any
+    scheduler: str | None
+    max_ctas: int | None
+    target: str | None
+    mode: str
+
+    def check(self) -> None:
+        if self.mode not in _MODES:
+            raise ValueError(f"mode is {self.mode!r}, but must be one of {', '.join(_MODES)}")
+        for name, text in (("scheduler", self.scheduler), ("target", self.target)):
+            if not isinstance(text, str | None):
+                raise TypeError(f"{name} must be a string, not {type(text)}")
+
+    def count_ctas(self, device: int) -> int:
+        sm_count = _library.query_device(device).sm_count
+        return min(sm_count, check_max_ctas(self.max_ctas) or sm_count)
+
+    def prepare_result(self, like: Array, shape: tuple[int, ...], default_dtype: str) -> Array:
+        given = None if self.out is None else _arrays.view(self.out, "out")
+        dtype = given.dtype if given else default_dtype
+        if self.out_dtype is not None:
+            dtype = _arrays.dtype_name(self.out_dtype)
+        if dtype not in _OUTPUT_TYPES:
+            raise TypeError(f"the result cannot be {dtype}; it must be bf16, f16 or f32")
+        if given is None:
+            return _arrays.view(like.new(shape, dtype), "out")
+        if given.dtype != dtype:
+            raise TypeError(f"out is {given.dtype}, but out_dtype is {dtype}")
+        if given.shape != shape:
+            raise ValueError(f"out is {given.shape}, but the result is {shape}")
+        if not given.is_writable:
+            raise ValueError("out is read-only or overlaps itself")
+        return given
+
+
+class Product:
+    """The checked arguments of `a @ b`, where `b` may have a leading dimension of experts."""
+
+    def __init__(self, a: Array, b: Array, options: Options) -> None:
+        options.check()
+        if a.dtype != b.dtype or a.dtype not in _INPUT_TYPES:
+            raise TypeError(
+                f"a is {a.dtype} and b is {b.dtype}, but both must be bf16, both f16 or both {_FP8}"
+            )
+        self.a, self.b, self.options = a, b, options
+        self.result = options.prepare_result(
+            a, (a.shape[0], b.shape[-1]), "bf16" if a.dtype == _FP8 else a.dtype
+        )
+        self.inputs = {"a": a, "b": b}
+        self.parameters: dict[str, Any] = {}
+
+    def take_scale(self, name: str, value: Any, shape: tuple[int, ...]) -> Array:
+        """Checks an array of scales, which may be None."""
+        if value is None:
+            return _arrays.absent(len(shape))
+        array = self.inputs[name] = _arrays.view(value, name)
+        if array.dtype not in _SCALE_TYPES:
+            raise TypeError(f"{name} is {array.dtype}, but must be f32 or bf16")
+        if array.shape != shape:
+            raise ValueError(f"{name} is {array.shape}, but must be {shape}")
+        return array
+
+    def take_scales(self, rows: Any, columns: Any, a_blocks: Any, b_blocks: Any) -> list[Array]:
+        """Returns the four arrays of scales that the kernels take, and sets their parameters."""
+        if (a_blocks is None) != (b_blocks is None):
+            raise ValueError("a_block_scales and b_block_scales must be given together")
+        if a_blocks is not None and self.a.dtype != _FP8:
+            raise TypeError(f"block scales need {_FP8} operands, but a is {self.a.dtype}")
+        m, (*experts, k, n) = self.a.shape[0], self.b.shape
+        along_k, along_n = -(-k // _BLOCK), -(-n // _BLOCK)
+        arrays = [
+            self.take_scale("row_scales", rows, (m,)),
+            self.take_scale("column_scales", columns, (*experts, n)),
+            self.take_scale("a_block_scales", a_blocks, (m, along_k)),
+            self.take_scale("b_block_scales", b_blocks, (*experts, along_k, along_n)),
+        ]
+        for kind, array in zip(("row", "column", "block"), arrays, strict=False):
+            if array.source is not None:
+                self.parameters |= {f"{kind}_scales": True, f"{kind}_dtype": array.dtype}
+        if b_blocks is not None:
+            arrays[-1] = arrays[-1].converted("f32")
+        if self.numerics.promotes:
+            self.parameters["interval"] = _INTERVAL
+        return arrays
+
+    @property
+    def numerics(self) -> Numerics:
+        mode, has_blocks = self.options.mode, "block_scales" in self.parameters
+        promotes = has_blocks or (self.a.dtype == _FP8 and mode != "fast")
+        return Numerics(mode, self.a.itemsize, promotes, has_blocks)
+
+    @property
+    def device(self) -> int:
+        return _arrays.common_device(self.inputs | {"out": self.result})
+
+    def launch(self, name: str, config: Config, partitions: int, others: Sequence[Array]) -> Any:
+        """Runs the kernel of that name on a, b, `others` and the result, which it returns."""
+        majors = ("row",) if self.a.dtype == _FP8 else _tma.ANY_MAJOR
+        is_grouped = len(self.b.shape) == 3
+        # TMA cannot start a column at any row, as a group may.
+        a_majors = ("row",) if is_grouped else majors
+        a, b = _tma.readable(self.a, a_majors), _tma.readable(self.b.transposed(), majors)
+        # A store that stops at a row needs rows to be contiguous.
+        c_majors = _tma.ANY_MAJOR if name == "matmul" else ("row",)
+        c = result = self.result
+        if not _tma.find_major(c, c_majors) or any(map(c.may_overlap, self.inputs.values())):
+            c = _tma.new_padded(result, c_majors)
+            # Rows outside every group keep their values.
+            if is_grouped and self.options.out is not None:
+                c.source[...] = result.source
+
+        parameters = self.parameters | {
+            "dtype": a.dtype,
+            "out_dtype": c.dtype,
+            "a_major": _tma.find_major(a, a_majors),
+            "b_major": _tma.find_major(b, majors),
+            "c_major": _tma.find_major(c, c_majors),
+        }
+        kernel = compile_once(name, self.options.target, config, tuple(parameters.items()))
+        limit = check_max_ctas(self.options.max_ctas)
+        kernel._launch((a, b, *others, c), a.device, limit, partitions)
+        if c is not result:
+            result.source[...] = c.source
+        return result.source
+
+
+@functools.cache
+def compile_once(
+    name: str, target: str | None, config: Any, parameters: tuple[tuple[str, Any], ...]
+) -> Kernel:
+    """Compiles a library kernel with the fields of a named tuple, and further parameters."""
+    return compile(KERNELS / f"{name}.mlir", target, **config._asdict(), **dict(parameters))
