@@ -12,7 +12,10 @@ PACKAGE = Path(tilework.__file__).parent
 ROOT = Path(__file__).parents[2]
 
 
-def run(tool, *arguments, **options):
+def find(tool):
     places = [Path(sys.executable).parent, PACKAGE.parents[1] / "bin", os.environ["PATH"]]
-    path = shutil.which(f"tilework-{tool}", path=os.pathsep.join(map(str, places)))
-    return subprocess.run([path, *arguments], capture_output=True, text=True, **options)
+    return shutil.which(f"tilework-{tool}", path=os.pathsep.join(map(str, places)))
+
+
+def run(tool, *arguments, **options):
+    return subprocess.run([find(tool), *arguments], capture_output=True, text=True, **options)

@@ -73,9 +73,9 @@ def test_the_bias_example(device, rng):
     a, b = random_matrix(device, rng, (150, 70)), random_matrix(device, rng, (300, 70))
     bias = device.array(rng.standard_normal(300), "f32")
     c = device.array(np.full((150, 300), np.nan), "f32")
-    tilework.compile(ROOT / "examples/bias_silu_matmul.mlir", out_dtype="f32")(a, b, bias, c)
-    x = device.numpy(a) @ device.numpy(b).T + device.numpy(bias)
-    np.testing.assert_allclose(device.numpy(c), x / (1 + np.exp(-x)), rtol=1e-4, atol=2e-5)
+    tilework.compile(ROOT / "examples/bias_relu.mlir", out_dtype="f32")(a, b, 0.5, bias, c)
+    x = 0.5 * device.numpy(a) @ device.numpy(b).T + device.numpy(bias)
+    np.testing.assert_allclose(device.numpy(c), np.maximum(x, 0), rtol=1e-4, atol=2e-5)
 
 
 @pytest.mark.parametrize(

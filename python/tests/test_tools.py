@@ -3,12 +3,13 @@
 import io
 import math
 import subprocess
+import sys
 
 import ml_dtypes
 import numpy as np
 import pytest
 import tilework
-from commands import PACKAGE, ROOT, run
+from commands import PACKAGE, ROOT, find, run
 
 MATMUL = tilework.KERNELS / "matmul.mlir"
 
@@ -71,6 +72,12 @@ def test_fragments_in_main(device_flag):
     expected = [line.split(":", 1)[1] for line in test.read_text().splitlines() if "CHECK" in line]
     result = run("run", test, device_flag)
     assert sorted(map(str.strip, result.stdout.splitlines())) == sorted(map(str.strip, expected))
+
+
+def test_lane_maps_of_row_scales_on_a_gpu(gpu):
+    folder = ROOT / "test/Execution"
+    command = [folder / "Inputs/row_scales.py", folder / "row-scales.mlir", "gpu", find("run")]
+    assert subprocess.run([sys.executable, *command]).returncode == 0
 
 
 VALUES = np.arange(6).reshape(2, 3)

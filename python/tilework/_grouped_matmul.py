@@ -51,7 +51,7 @@ def grouped_matmul(
     options = Options(out, out_dtype, scheduler, max_ctas, target, mode)
     product = Product(lhs, rhs, options)
     scales = product.take_scales(row_scales, column_scales, a_block_scales, b_block_scales)
-    rows, (experts, k, n) = lhs.shape[0], rhs.shape
+    rows, (experts, _, n) = lhs.shape[0], rhs.shape
 
     bounds = product.inputs["offsets"] = _arrays.view_indices(offsets, "offsets", rank=1)
     ids, groups = _arrays.absent(1), experts
@@ -77,7 +77,7 @@ def grouped_matmul(
         _arrays.check_offsets(bounds, "offsets", rows)
         _check_ids(ids, experts)
     config, partitions = _grouped_config.choose(
-        rows, groups, n, k, options.count_ctas(device), scheduler, product.numerics
+        rows, groups, n, options.count_ctas(device), scheduler, product.numerics
     )
     lists = (_arrays.to_i32(bounds), _arrays.to_i32(ids), by_expert)
     return product.launch("grouped_matmul", config, partitions, (*lists, *scales))

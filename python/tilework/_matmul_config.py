@@ -55,7 +55,7 @@ class Numerics(NamedTuple):
         """Returns whether the accumulators fit in registers, and each within a block of N."""
         columns = 64 if tile.swap else tile.columns
         per_thread = tile.area // tile.groups // 128 * (1 + self.promotes + is_serial)
-        return per_thread <= (192 if tile.groups < 3 else 128) and not (
+        return per_thread <= (192 if tile.groups < 3 else 96) and not (
             self.has_blocks and columns > 128
         )
 
@@ -63,9 +63,9 @@ class Numerics(NamedTuple):
 class Tile(NamedTuple):
     rows: int
     columns: int
-    cluster: tuple[int, int]
+    cluster: tuple[int, int] = (1, 1)
     #: The time of one step along K.
-    step_us: float
+    step_us: float = 0
     swap: bool = False
     splits_well: bool = True
 

@@ -16,7 +16,7 @@ _SCALE_TYPES = ("f32", "bf16")
 _MODES = ("deterministic", "batch_invariant", "fast")
 _BLOCK = 128
 # How much of K the tensor cores sum on their own, where their precision is low.
-_INTERVAL = 128
+_INTERVAL = 256
 
 
 class Options(NamedTuple):

@@ -1,20 +1,19 @@
-// C = silu(A * transpose(B) + bias): an epilogue is ordinary IR.
+// C = relu(alpha * A * transpose(B) + bias): an epilogue is ordinary IR.
 //
-//   tilework-run examples/bias_silu_matmul.mlir \
-//       --arg A=a.npy --arg B=b.npy --arg bias=bias.npy --out C=c.npy
+//   tilework-run examples/bias_relu.mlir \
+//       --arg A=a.npy --arg B=b.npy --arg alpha=0.5 --arg bias=bias.npy --out C=c.npy
 
 #tw.import "scaled_matmul.mlir"
 
 !bias = memref<?xf32>
 
-tw.kernel @bias_silu(%A: !A, %B: !B, %bias: !bias, %C: !C) {
+tw.kernel @bias_relu(%A: !A, %B: !B, %alpha: f32, %bias: !bias, %C: !C) {
   %M, %N, %K = tw.match_dims "mk,nk,n,mn" %A, %B, %bias, %C -> "mnk" : !A, !B, !bias, !C
   %schedule = tw.schedule #scheduler over matmul(%M, %N, %K) tile [#BM, #BN, #BK]
   %ring = tw.ring : !ring
   %step = arith.constant #BK
   %one = arith.constant 1.0 : f32
-  %ones = arith.constant dense<1.0> : !acc
-  %minus_log2_e = arith.constant dense<-1.442695> : !acc
+  %zeros = arith.constant dense<0.0> : !acc
 
   tw.role "load" warps 1 {
     tw.for_each_work %work in %schedule {
@@ -35,11 +34,9 @@ tw.kernel @bias_silu(%A: !A, %B: !B, %bias: !bias, %C: !C) {
       %total, %is_total = tw.split.reduce %acc part %group of %work : !acc
       scf.if %is_total {
         %biases = tw.row_scales.spread %by_column along 1 : !tw.row_scales<#WN> -> !acc
-        %x = arith.addf %total, %biases : !acc
-        %exponent = arith.mulf %x, %minus_log2_e : !acc
-        %decay = math.exp2 %exponent : !acc
-        %divisor = arith.addf %decay, %ones : !acc
-        %y = arith.divf %x, %divisor fastmath<afn> : !acc
+        %alphas = tw.splat %alpha : !acc
+        %x = math.fma %total, %alphas, %biases : !acc
+        %y = arith.maximumf %x, %zeros : !acc
         %c = tw.cast %y : !acc to !c
         tw.store_async %c, %C[%m, %n] : !c, !C
       }
