@@ -13,6 +13,8 @@ Workload = dict[str, Any]
 class Case(NamedTuple):
     shape: str
     flops: float
+    #: The least that must move to or from memory.
+    size: int
     sets: int
     #: Runs Tilework on a set of inputs, with the given keywords, into `out`.
     run: Callable[..., object]

@@ -25,7 +25,8 @@ def dense(workload: Workload) -> Case:
     m, n, k = workload["m"], workload["n"], workload["k"]
     is_fp8 = workload["family"] == "fp8"
     dtype = _FP8 if is_fp8 else torch.bfloat16
-    sets = timing.count_sets(dtype.itemsize * (m + n) * k + 2 * m * n)
+    size = dtype.itemsize * (m + n) * k + 2 * m * n
+    sets = timing.count_sets(size)
     a = [_matrix(m, k, workload.get("a_major", "row"), dtype) for _ in range(sets)]
     b = [_matrix(k, n, workload.get("b_major", "column"), dtype) for _ in range(sets)]
     rows, columns = torch.rand(m, 1, device="cuda"), torch.rand(1, n, device="cuda")
@@ -47,6 +48,7 @@ def dense(workload: Workload) -> Case:
     return Case(
         f"{m} x {n} x {k}",
         2 * m * n * k,
+        size,
         sets,
         lambda i, **options: tilework.matmul(a[i], b[i], out=out, **scales, **options),
         peer,
@@ -62,7 +64,8 @@ def grouped(workload: Workload) -> Case:
     sizes, n, k = workload["rows"], workload["n"], workload["k"]
     m, is_fp8 = sum(sizes), workload["family"] == "fp8"
     dtype = _FP8 if is_fp8 else torch.bfloat16
-    sets = timing.count_sets(dtype.itemsize * (m + sum(map(bool, sizes)) * n) * k + 2 * m * n)
+    size = dtype.itemsize * (m + sum(map(bool, sizes)) * n) * k + 2 * m * n
+    sets = timing.count_sets(size)
     a = [randn(m, k, dtype=dtype) for _ in range(sets)]
     b = [randn(len(sizes), n, k, dtype=dtype).mT for _ in range(sets)]
     ends = to_offsets(sizes)[1:].clone()
@@ -87,6 +90,7 @@ def grouped(workload: Workload) -> Case:
     return Case(
         f"{m} x {n} x {k}, {len(sizes)} groups",
         2 * m * n * k,
+        size,
         sets,
         lambda i, **options: tilework.grouped_matmul(
             a[i], b[i], ends, out=out, **scales, **options

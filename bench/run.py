@@ -2,16 +2,21 @@
 
 import argparse
 import functools
+import itertools
 import json
 import statistics
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import attention
 import products
 import timing
 import torch
 from cases import Case, Workload
+
+_DISPATCHES = ("transient", "persistent", "queue")
+_ORDERS = ("forward", "flipped", "rotated", "longest_first")
 
 
 class Result(NamedTuple):
@@ -26,6 +31,8 @@ class Result(NamedTuple):
 
 
 def build(workload: Workload) -> Case:
+    if "q_lens" in workload:
+        return attention.build(workload)
     return products.grouped(workload) if "rows" in workload else products.dense(workload)
 
 
@@ -58,14 +65,42 @@ def print_row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def report(family: str, workloads: list[Workload], modes: list[str], scheduler: str | None) -> None:
+def list_variants(
+    workload: Workload, case: Case, flags: argparse.Namespace
+) -> dict[str, dict[str, Any]]:
+    """Returns the keywords of each column of speeds."""
+    variants = {
+        mode: {"mode": mode, "scheduler": flags.scheduler} for mode in flags.mode or case.modes
+    }
+    first = next(iter(variants.values()))
+    if workload["family"] == "ragged":
+        variants["pages of 64"] = first | {"page": 64}
+    if flags.schedules and "q_lens" in workload:
+        for dispatch, order, in_registers in itertools.product(_DISPATCHES, _ORDERS, (True, False)):
+            options = {
+                "scheduler": f"dispatch = {dispatch}, order = {order}",
+                "q_in_registers": in_registers,
+            }
+            variants[f"{dispatch}, {order}{'' if in_registers else ', Q in shared memory'}"] = (
+                first | options
+            )
+    return variants
+
+
+def measure_copy_bandwidth() -> float:
+    """Returns the TB/s of a large copy, reads and writes together."""
+    source, target = (torch.zeros(2**29, dtype=torch.uint8, device="cuda") for _ in range(2))
+    return 2e-6 * 2**29 / timing.compare({"copy": lambda _: target.copy_(source)}, 1)["copy"]
+
+
+def report(family: str, workloads: list[Workload], flags: argparse.Namespace) -> None:
     """Prints the first variant in full, and the speed of the others."""
     ratios: list[list[float]] = []
     for workload in workloads:
         case = build(workload)
-        variants = {mode: {"mode": mode, "scheduler": scheduler} for mode in modes or case.modes}
+        variants = list_variants(workload, case, flags)
         if not ratios:
-            titles = [family, "Shape", "Peer, µs", "Tilework, µs", "TFLOP/s", "Error"]
+            titles = [family, "Shape", "Peer, µs", "Tilework, µs", "TFLOP/s", "TB/s", "Error"]
             titles += [
                 "Workspace, MiB",
                 "Speed",
@@ -83,6 +118,7 @@ def report(family: str, workloads: list[Workload], modes: list[str], scheduler: 
             f"{first.peer_us:.1f}",
             f"{first.tilework_us:.1f}",
             f"{1e-6 * case.flops / first.tilework_us:.0f}",
+            f"{1e-6 * case.size / first.tilework_us:.2f}",
             f"{first.error:.1e}",
             f"{first.extra_bytes / 2**20:.3g}",
             *(f"{ratio:.3f}" for ratio in ratios[-1]),
@@ -90,7 +126,7 @@ def report(family: str, workloads: list[Workload], modes: list[str], scheduler: 
         del case
         torch.cuda.empty_cache()
     means = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
-    print_row("geometric mean", *[""] * 6, *(f"{mean:.3f}" for mean in means))
+    print_row("geometric mean", *[""] * 7, *(f"{mean:.3f}" for mean in means))
 
 
 def main() -> None:
@@ -101,6 +137,9 @@ def main() -> None:
     )
     parser.add_argument("--scheduler", help="scheduler keys to use in place of the chosen ones")
     parser.add_argument("--mode", action="append", help="a mode to measure; may be repeated")
+    parser.add_argument(
+        "--schedules", action="store_true", help="measure attention under each schedule"
+    )
     arguments = parser.parse_args()
 
     families: dict[str, list[Workload]] = {}
@@ -116,8 +155,9 @@ def main() -> None:
         sys.exit("the benchmark needs a GPU, and PyTorch sees none")
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, CUDA {torch.version.cuda}")
+    print(f"A copy moves {measure_copy_bandwidth():.2f} TB/s.")
     for family, workloads in families.items():
-        report(family, workloads, arguments.mode, arguments.scheduler)
+        report(family, workloads, arguments)
 
 
 if __name__ == "__main__":

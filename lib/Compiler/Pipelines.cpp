@@ -32,6 +32,8 @@ void tw::buildLowerToGPUPipeline(OpPassManager &pm,
                                  const LoweringOptions &options) {
   // This also canonicalizes, which settles each `scf.if` on a parameter.
   pm.addPass(createInlinerPass());
+  // An import brings functions that nothing may call.
+  pm.addPass(createSymbolDCEPass());
   pm.addPass(createInferMulticastPass());
   pm.addPass(createDeriveWaitsPass());
   pm.addPass(createConvertScheduleToSCFPass());

@@ -6,11 +6,13 @@ add_tilework_library(TileworkScheduleToSCF
   MLIR MLIRSCFTransforms)
 
 add_tilework_library(TileworkConversion
+  AccessToThread.cpp
   CallBuilder.cpp
   HostChecks.cpp
   HostToLLVM.cpp
   OutlineKernels.cpp
   RowScalesToThread.cpp
+  RowsToThread.cpp
   SerializeLaunches.cpp
   TileToThread.cpp
 

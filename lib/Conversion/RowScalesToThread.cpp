@@ -90,9 +90,7 @@ struct LoadLowering : OpConversionPattern<RowScalesLoadOp> {
       return builder.pure<arith::IndexCastOp>(value, length.getType(), value);
     };
     // A negative row compares as a large one.
-    Int end = min(
-        toIndex(builder.create<arith::MaxSIOp>(op.getEnd(), builder.i32(0))),
-        length);
+    Int end = min(builder.atLeastZero(op.getEnd()).toIndex(), length);
     SmallVector<Value> slots;
     for (int64_t slot : llvm::seq(type.getNumElements())) {
       Int row = toIndex(op.getFirst()) + lane + slot * kLanes,

@@ -19,6 +19,10 @@ constexpr int64_t kLanes = 32;
 /// Returns the vector that holds one lane's share of a buffer.
 VectorType getSlotsType(RowScalesType type);
 
+void populateAccessPatterns(const TypeConverter &converter,
+                            RewritePatternSet &patterns);
+void populateRowPatterns(const TypeConverter &converter,
+                         RewritePatternSet &patterns);
 void populateRowScalesPatterns(const TypeConverter &converter,
                                RewritePatternSet &patterns);
 

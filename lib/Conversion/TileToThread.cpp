@@ -29,128 +29,6 @@ using namespace mlir;
 using namespace mlir::tw;
 
 namespace {
-/// Finds this thread's elements of a tile in a memref.
-class TileAccess {
-public:
-  TileAccess(IntBuilder &builder, Operation *op, RankedTensorType tile,
-             Value memref, ValueRange origin)
-      : builder(builder), layout(getLayout(tile)),
-        firstTileDim(origin.size() - tile.getRank()) {
-    Int thread = emitThreadIndex(op);
-    Type index = builder.getOpBuilder().getIndexType();
-    for (auto [dim, start] : llvm::enumerate(origin)) {
-      Int first = builder.pure<arith::IndexCastOp>(start, index, start);
-      if (dim >= firstTileDim)
-        first = first + layout.getOffset(dim - firstTileDim,
-                                         RegisterLayout::Index::Thread, thread);
-      firsts.push_back(first);
-      sizes.push_back(builder.pure<memref::DimOp>(memref, memref, dim));
-    }
-  }
-
-  /// Leaves out the rows from `end` on, if there is such a value.
-  void stopAt(Value end) {
-    if (!end)
-      return;
-    Int rows =
-        builder.wrap(builder.create<arith::MaxSIOp>(end, builder.i32(0)));
-    sizes[firstTileDim] = min(sizes[firstTileDim], rows.toIndex());
-  }
-
-  int64_t getNumElements() const { return layout.getNumRegisters(); }
-
-  /// Computes the indices of an element, and returns whether they are in
-  /// bounds.
-  Int locate(int64_t element, SmallVectorImpl<Value> &indices) {
-    Int inBounds = builder.i1(true);
-    for (auto [dim, first, size] : llvm::enumerate(firsts, sizes)) {
-      Int index = first;
-      if (dim >= firstTileDim)
-        index =
-            index + layout.getOffset(dim - firstTileDim,
-                                     RegisterLayout::Index::Register, element);
-      // A negative index compares as a large one.
-      inBounds = inBounds & (index < size);
-      indices.push_back(index);
-    }
-    return inBounds;
-  }
-
-private:
-  Int emitThreadIndex(Operation *op) {
-    auto extent = [&](gpu::Dimension dim) {
-      return builder.wrap(builder.create<gpu::BlockDimOp>(dim));
-    };
-    if (op->getParentOfType<KernelOp>())
-      return builder.wrap(builder.create<gpu::ThreadIdOp>(gpu::Dimension::x));
-    // A kernel's threads are checked at compile time, a function's only here.
-    Int width = extent(gpu::Dimension::x), height = extent(gpu::Dimension::y);
-    Int threads = width * height * extent(gpu::Dimension::z);
-    builder.create<cf::AssertOp>(
-        threads % layout.getNumThreads() == 0,
-        "a tile's layout needs CTAs of a multiple of " +
-            std::to_string(layout.getNumThreads()) + " threads");
-    return builder.getLinearThreadIndex();
-  }
-
-  IntBuilder &builder;
-  RegisterLayout layout;
-  size_t firstTileDim;
-  SmallVector<Int> firsts, sizes;
-};
-
-struct LoadLowering : OpConversionPattern<LoadOp> {
-  using OpConversionPattern::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(LoadOp op, OpAdaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    IntBuilder builder(rewriter, op.getLoc());
-    TileAccess access(builder, op, op.getType(), op.getMemref(),
-                      op.getIndices());
-    Value zero = builder.create<arith::ConstantOp>(
-        rewriter.getZeroAttr(op.getType().getElementType()));
-    SmallVector<Value> elements;
-    for (int64_t element : llvm::seq(access.getNumElements())) {
-      SmallVector<Value> indices;
-      Int inBounds = access.locate(element, indices);
-      auto load = [&] {
-        return builder.wrap(
-            builder.create<memref::LoadOp>(op.getMemref(), indices)
-                ->getResults());
-      };
-      elements.push_back(
-          builder.ifThenElse(inBounds, load, builder.wrap(zero))[0]);
-    }
-    rewriter.replaceOpWithNewOp<vector::FromElementsOp>(
-        op, getShareType(op.getType()), elements);
-    return success();
-  }
-};
-
-struct StoreLowering : OpConversionPattern<StoreOp> {
-  using OpConversionPattern::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(StoreOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    IntBuilder builder(rewriter, op.getLoc());
-    TileAccess access(builder, op, op.getTile().getType(), op.getMemref(),
-                      op.getIndices());
-    access.stopAt(op.getRowEnd());
-    for (int64_t element : llvm::seq(access.getNumElements())) {
-      SmallVector<Value> indices;
-      builder.ifThen(access.locate(element, indices), [&] {
-        Value value =
-            builder.create<vector::ExtractOp>(adaptor.getTile(), element);
-        builder.create<memref::StoreOp>(value, op.getMemref(), indices);
-      });
-    }
-    rewriter.eraseOp(op);
-    return success();
-  }
-};
-
 struct SplatLowering : OpConversionPattern<SplatOp> {
   using OpConversionPattern::OpConversionPattern;
 
@@ -184,6 +62,51 @@ struct CastLowering : OpConversionPattern<CastOp> {
       rewriter.replaceOpWithNewOp<arith::ExtFOp>(op, to, share);
     else
       rewriter.replaceOpWithNewOp<arith::TruncFOp>(op, to, share);
+    return success();
+  }
+};
+
+struct QZeroLowering : OpConversionPattern<QZeroOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(QZeroOp op, OpAdaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+        op, rewriter.getZeroAttr(getShareType(op.getType())));
+    return success();
+  }
+};
+
+struct QScaleLowering : OpConversionPattern<QScaleOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(QScaleOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    IntBuilder builder(rewriter, op.getLoc());
+    VectorType narrow = getShareType(op.getType()),
+               wide = narrow.clone(rewriter.getF32Type());
+    Value factors = builder.create<vector::BroadcastOp>(wide, op.getFactor());
+    Value product = builder.create<arith::MulFOp>(
+        builder.create<arith::ExtFOp>(wide, adaptor.getSource()), factors);
+    rewriter.replaceOpWithNewOp<arith::TruncFOp>(op, narrow, product);
+    return success();
+  }
+};
+
+struct QMmaTileLowering : OpConversionPattern<QMmaTileOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(QMmaTileOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    int64_t length = op.getType().getNumElements();
+    int64_t step = op.getStripAttr().getInt() *
+                       op.getBuffer().getType().getStepsPerStrip() +
+                   op.getStepAttr().getInt();
+    rewriter.replaceOpWithNewOp<vector::ExtractStridedSliceOp>(
+        op, adaptor.getBuffer(), step * length, length, 1);
     return success();
   }
 };
@@ -239,15 +162,20 @@ void tw::populateTileToThreadTypeConversions(TypeConverter &converter) {
     return getShareType(type);
   });
   converter.addConversion(getSlotsType);
+  converter.addConversion([](QBufferType type) { return getShareType(type); });
   // Pipeline ops may be lowered before or after the tiles they work on.
-  converter.addSourceMaterialization([](OpBuilder &builder,
-                                        RankedTensorType type, ValueRange share,
+  converter.addSourceMaterialization([](OpBuilder &builder, Type type,
+                                        ValueRange share,
                                         Location loc) -> Value {
+    if (!isa<RankedTensorType, QBufferType>(type))
+      return {};
     return FromVectorOp::create(builder, loc, type, share.front());
   });
   converter.addTargetMaterialization([](OpBuilder &builder, VectorType type,
                                         ValueRange tile,
                                         Location loc) -> Value {
+    if (!isa<RankedTensorType, QBufferType>(tile.front().getType()))
+      return {};
     return ToVectorOp::create(builder, loc, type, tile.front());
   });
 }
@@ -256,8 +184,10 @@ void tw::populateTileToThreadPatterns(const TypeConverter &converter,
                                       RewritePatternSet &patterns) {
   patterns.add<CastLowering, ConstantLowering, ElementwiseLowering,
                ForwardOperand<FromVectorOp>, ForwardOperand<ToVectorOp>,
-               LoadLowering, SplatLowering, StoreLowering>(
+               QMmaTileLowering, QScaleLowering, QZeroLowering, SplatLowering>(
       converter, patterns.getContext());
+  populateAccessPatterns(converter, patterns);
+  populateRowPatterns(converter, patterns);
   populateRowScalesPatterns(converter, patterns);
 }
 
@@ -307,7 +237,10 @@ struct ConvertTileToThreadPass
         return converter.isSignatureLegal(function.getFunctionType());
       return converter.isLegal(op);
     });
-    target.addLegalOp<AwaitOp, MmaOp, StoreAsyncOp, SplitReduceOp,
+    target.addDynamicallyLegalOp<QLoadOp>([](QLoadOp load) {
+      return isa<SharedType>(load.getSource().getType());
+    });
+    target.addLegalOp<AwaitOp, MmaOp, SettleOp, StoreAsyncOp, SplitReduceOp,
                       PartialAccumulateOp, PartialAddOp, PartialStoreOp,
                       ForEachWorkOp, YieldOp>();
 

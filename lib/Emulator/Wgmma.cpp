@@ -102,18 +102,57 @@ static void readOperand(Machine &machine, uint64_t descriptor,
     }
 }
 
-void twemuWgmma(const char *where, uint64_t a, uint64_t b, float *accumulator,
-                uint32_t n, uint32_t accumulate, uint32_t flags) {
+namespace {
+/// What one lane gives to a product.
+struct LaneOperands {
+  const void *a;
+  float *accumulator;
+};
+} // namespace
+
+static const LaneOperands &getOperands(const Meeting &meeting, uint32_t row,
+                                       uint32_t column) {
+  return *static_cast<LaneOperands *>(
+      meeting.operands[row % 8 * 4 + column / 2 % 4]);
+}
+
+/// Returns the index of an element among the registers of the lane that holds
+/// it.
+static uint32_t getRegister(uint32_t row, uint32_t column) {
+  return column / 8 * 4 + row / 8 * 2 + column % 2;
+}
+
+static void readRegisters(const Meeting &meeting, uint32_t flags,
+                          Block &block) {
+  for (uint32_t row = 0; row < kRowsPerWarp; ++row)
+    for (uint32_t k = 0; k < kDepthBytes / 2; ++k) {
+      std::array<uint16_t, 8> elements;
+      std::memcpy(elements.data(), getOperands(meeting, row, k).a,
+                  sizeof(elements));
+      block[k][row] = (flags & kBfloat16 ? decodeBfloat16 : decodeHalf)(
+          elements[getRegister(row, k)]);
+    }
+}
+
+void twemuWgmma(const char *where, const void *a, uint64_t b,
+                float *accumulator, uint32_t n, uint32_t accumulate,
+                uint32_t flags) {
   Machine &machine = Machine::enter(where);
-  machine.meet(kAllLanes, "wgmma", accumulator, [&](const Meeting &meeting) {
+  if ((flags & kRegisterA) && (flags & kE4m3))
+    machine.fail("the emulator lacks wgmma with 8-bit operands in registers");
+  LaneOperands own = {a, accumulator};
+  machine.meet(kAllLanes, "wgmma", &own, [&](const Meeting &meeting) {
     if (meeting.arrived != kAllLanes)
       machine.fail("wgmma needs all 32 lanes of a warp");
     // Not on the fiber's stack, where every thread would touch its own pages.
     static thread_local Block rows, columns;
     uint32_t firstRow =
         machine.getThread().index / kWarpSize % 4 * kRowsPerWarp;
-    readOperand(machine, a, flags & kTransposeA, flags, firstRow, kRowsPerWarp,
-                rows);
+    if (flags & kRegisterA)
+      readRegisters(meeting, flags, rows);
+    else
+      readOperand(machine, *static_cast<const uint64_t *>(a),
+                  flags & kTransposeA, flags, firstRow, kRowsPerWarp, rows);
     readOperand(machine, b, flags & kTransposeB, flags, 0, n, columns);
 
     for (uint32_t row = 0; row < kRowsPerWarp; ++row) {
@@ -122,9 +161,8 @@ void twemuWgmma(const char *where, uint64_t a, uint64_t b, float *accumulator,
         for (uint32_t column = 0; column < n; ++column)
           sums[column] += rows[k][row] * columns[k][column];
       for (uint32_t column = 0; column < n; ++column) {
-        auto *registers = static_cast<float *>(
-            meeting.operands[row % 8 * 4 + column / 2 % 4]);
-        float &element = registers[column / 8 * 4 + row / 8 * 2 + column % 2];
+        float &element = getOperands(meeting, row, column)
+                             .accumulator[getRegister(row, column)];
         element = accumulate ? element + sums[column] : sums[column];
       }
     }

@@ -263,6 +263,10 @@ SmallVector<Int> IntBuilder::branch(Int condition, ArrayRef<Int> like,
   return wrap(op.getResults());
 }
 
+Int IntBuilder::atLeastZero(Value value) {
+  return binary<arith::MaxSIOp>(wrap(value), 0);
+}
+
 Int IntBuilder::getLinearThreadIndex() {
   Int index = wrap(create<gpu::ThreadIdOp>(gpu::Dimension::z));
   for (gpu::Dimension dim : {gpu::Dimension::y, gpu::Dimension::x}) {

@@ -4,8 +4,9 @@ CUDA tensors run on their device and its current stream. NumPy arrays and CPU te
 the emulator.
 """
 
+from ._attention import attention
 from ._grouped_matmul import grouped_matmul
 from ._kernel import KERNELS, Kernel, compile
 from ._matmul import matmul
 
-__all__ = ["KERNELS", "Kernel", "compile", "grouped_matmul", "matmul"]
+__all__ = ["KERNELS", "Kernel", "attention", "compile", "grouped_matmul", "matmul"]

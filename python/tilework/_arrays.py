@@ -65,6 +65,12 @@ class Array(NamedTuple):
             span += (size - 1) * stride
         return True
 
+    @property
+    def is_contiguous(self) -> bool:
+        if isinstance(self.source, np.ndarray):
+            return self.source.flags.c_contiguous
+        return bool(self.source.is_contiguous())
+
     def may_overlap(self, other: "Array") -> bool:
         (begin, end), (other_begin, other_end) = self._bounds(), other._bounds()
         return begin < other_end and other_begin < end
@@ -87,9 +93,12 @@ class Array(NamedTuple):
         """Returns the array, or a copy of the given type."""
         if dtype == self.dtype:
             return self
-        copy = self.new(self.shape, dtype)
-        copy[...] = self.source
-        return view(copy, "the copy")
+        copy = self.new_array(self.shape, dtype)
+        copy.source[...] = self.source
+        return copy
+
+    def new_array(self, shape: Sequence[int], dtype: str) -> "Array":
+        return view(self.new(shape, dtype), "a new array")
 
     def new(self, shape: Sequence[int], dtype: str) -> Any:
         """Allocates an array of the same library, on the same device, aligned to 16 bytes."""

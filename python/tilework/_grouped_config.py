@@ -30,7 +30,8 @@ def choose(
     tiles = [
         tile
         for tile in _UNSWAPPED
-        if numerics.allows(tile, is_serial) and (split == "none" or tile.area <= _LARGEST_SPLIT_AREA)
+        if numerics.allows(tile, is_serial)
+        and (split == "none" or tile.area <= _LARGEST_SPLIT_AREA)
     ]
     tile = next(
         (tile for tile in tiles if max(groups, rows / tile.rows) * -(-n // tile.columns) >= ctas),

@@ -7,7 +7,8 @@ import numpy as np
 from . import _arrays, _grouped_config
 from ._arrays import Array
 from ._library import EMULATOR
-from ._product import Options, Product
+from ._options import Options
+from ._product import Product
 
 
 def grouped_matmul(

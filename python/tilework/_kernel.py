@@ -86,7 +86,7 @@ class Kernel:
         }
         arrays = {name: value for name, value in checked.items() if isinstance(value, Array)}
         device, limit = _arrays.common_device(arrays), check_max_ctas(max_ctas)
-        self._launch(list(checked.values()), device, limit, _check_count("partitions", partitions))
+        self._launch(list(checked.values()), device, limit, check_count("partitions", partitions))
 
     def _launch(
         self, values: Sequence[Array | int], device: int, max_ctas: int, partitions: int
@@ -113,10 +113,10 @@ class Kernel:
 
 def check_max_ctas(max_ctas: int | None) -> int:
     """Returns the limit as the library takes it: 0 for none."""
-    return 0 if max_ctas is None else _check_count("max_ctas", max_ctas)
+    return 0 if max_ctas is None else check_count("max_ctas", max_ctas)
 
 
-def _check_count(name: str, count: Any) -> int:
+def check_count(name: str, count: Any) -> int:
     if not isinstance(count, numbers.Integral):
         raise TypeError(f"{name} must be an integer, not {type(count)}")
     if int(count) < 1:

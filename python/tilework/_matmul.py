@@ -3,7 +3,8 @@
 from typing import Any
 
 from . import _arrays, _matmul_config
-from ._product import Options, Product
+from ._options import Options
+from ._product import Product
 
 
 def matmul(

@@ -1,61 +1,20 @@
 """What the dense and the grouped product share: checks, scales and the launch."""
 
-import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from . import _arrays, _library, _tma
+from . import _arrays, _tma
 from ._arrays import Array
-from ._kernel import KERNELS, Kernel, check_max_ctas, compile
+from ._kernel import check_max_ctas
 from ._matmul_config import Config, Numerics
+from ._options import Options, compile_once
 
 _FP8 = "f8E4M3FN"
 _INPUT_TYPES = ("bf16", "f16", _FP8)
-_OUTPUT_TYPES = ("bf16", "f16", "f32")
 _SCALE_TYPES = ("f32", "bf16")
-_MODES = ("deterministic", "batch_invariant", "fast")
 _BLOCK = 128
 # How much of K the tensor cores sum on their own, where their precision is low.
 _INTERVAL = 256
-
-
-class Options(NamedTuple):
-    """The keywords of every library function."""
-
-    out: Any
-    out_dtype: Any
-    scheduler: str | None
-    max_ctas: int | None
-    target: str | None
-    mode: str
-
-    def check(self) -> None:
-        if self.mode not in _MODES:
-            raise ValueError(f"mode is {self.mode!r}, but must be one of {', '.join(_MODES)}")
-        for name, text in (("scheduler", self.scheduler), ("target", self.target)):
-            if not isinstance(text, str | None):
-                raise TypeError(f"{name} must be a string, not {type(text)}")
-
-    def count_ctas(self, device: int) -> int:
-        sm_count = _library.query_device(device).sm_count
-        return min(sm_count, check_max_ctas(self.max_ctas) or sm_count)
-
-    def prepare_result(self, like: Array, shape: tuple[int, ...], default_dtype: str) -> Array:
-        given = None if self.out is None else _arrays.view(self.out, "out")
-        dtype = given.dtype if given else default_dtype
-        if self.out_dtype is not None:
-            dtype = _arrays.dtype_name(self.out_dtype)
-        if dtype not in _OUTPUT_TYPES:
-            raise TypeError(f"the result cannot be {dtype}; it must be bf16, f16 or f32")
-        if given is None:
-            return _arrays.view(like.new(shape, dtype), "out")
-        if given.dtype != dtype:
-            raise TypeError(f"out is {given.dtype}, but out_dtype is {dtype}")
-        if given.shape != shape:
-            raise ValueError(f"out is {given.shape}, but the result is {shape}")
-        if not given.is_writable:
-            raise ValueError("out is read-only or overlaps itself")
-        return given
 
 
 class Product:
@@ -141,17 +100,9 @@ class Product:
             "b_major": _tma.find_major(b, majors),
             "c_major": _tma.find_major(c, c_majors),
         }
-        kernel = compile_once(name, self.options.target, config, tuple(parameters.items()))
+        kernel = compile_once(name, self.options.target, **config._asdict(), **parameters)
         limit = check_max_ctas(self.options.max_ctas)
         kernel._launch((a, b, *others, c), a.device, limit, partitions)
         if c is not result:
             result.source[...] = c.source
         return result.source
-
-
-@functools.cache
-def compile_once(
-    name: str, target: str | None, config: Any, parameters: tuple[tuple[str, Any], ...]
-) -> Kernel:
-    """Compiles a library kernel with the fields of a named tuple, and further parameters."""
-    return compile(KERNELS / f"{name}.mlir", target, **config._asdict(), **dict(parameters))

@@ -42,7 +42,8 @@ enum WgmmaFlags : uint8_t {
   kBfloat16 = 1,
   kTransposeA = 2,
   kTransposeB = 4,
-  kE4m3 = 8
+  kE4m3 = 8,
+  kRegisterA = 16
 };
 
 } // namespace tilework::emulator
@@ -94,8 +95,9 @@ enum WgmmaFlags : uint8_t {
   X(void, twemuStoreMatrix,                                                    \
     (const char *where, uint32_t address, const uint32_t *matrices,            \
      uint32_t count, uint32_t transpose))                                      \
+  /* `a` points at a descriptor, or at four registers. */                      \
   X(void, twemuWgmma,                                                          \
-    (const char *where, uint64_t a, uint64_t b, float *accumulator,            \
+    (const char *where, const void *a, uint64_t b, float *accumulator,         \
      uint32_t n, uint32_t accumulate, uint32_t flags))                         \
   X(void, twemuWgmmaCommit, (const char *where))                               \
   X(void, twemuWgmmaWait, (const char *where, uint32_t inFlight))

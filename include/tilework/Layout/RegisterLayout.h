@@ -33,11 +33,33 @@ public:
   /// The digits of one coordinate, most significant first.
   using Coordinate = llvm::SmallVector<Digit, 4>;
 
-  explicit RegisterLayout(llvm::ArrayRef<Coordinate> coordinates)
-      : coordinates(coordinates) {}
+  /// Each element is held by `copies` threads.
+  explicit RegisterLayout(llvm::ArrayRef<Coordinate> coordinates,
+                          int64_t copies = 1)
+      : coordinates(coordinates), copies(copies) {}
 
+  size_t getRank() const { return coordinates.size(); }
   int64_t getNumRegisters() const { return count(Index::Register); }
-  int64_t getNumThreads() const { return count(Index::Thread); }
+  int64_t getNumThreads() const { return count(Index::Thread) * copies; }
+
+  /// Returns the layout of `times` such tiles along `dim`, whose registers
+  /// follow each other.
+  RegisterLayout repeat(unsigned dim, int64_t times) const {
+    RegisterLayout result = *this;
+    Coordinate &digits = result.coordinates[dim];
+    digits.insert(digits.begin(), {Index::Register, times, getNumRegisters()});
+    return result;
+  }
+
+  /// Returns the bits of the thread index on which coordinate `dim` depends.
+  llvm::SmallVector<int64_t> getThreadBits(unsigned dim) const {
+    llvm::SmallVector<int64_t> bits;
+    for (const Digit &digit : coordinates[dim])
+      for (int64_t bit = 1; digit.index == Index::Thread && bit < digit.radix;
+           bit *= 2)
+        bits.push_back(bit * digit.weight);
+    return bits;
+  }
 
   /// Returns what a register or thread index adds to coordinate `dim`. A
   /// coordinate is the sum of both. `T` is an integer or an emitted `Int`.
@@ -62,6 +84,7 @@ private:
   }
 
   llvm::SmallVector<Coordinate, 2> coordinates;
+  int64_t copies;
 };
 
 } // namespace mlir::tw

@@ -143,6 +143,9 @@ public:
                           function_ref<SmallVector<Int>()> emitThen,
                           function_ref<SmallVector<Int>()> emitElse);
 
+  /// Returns a signed value, or 0 if it is negative.
+  Int atLeastZero(Value value);
+
   /// Returns the index of this GPU thread in its CTA, x fastest, as an `index`.
   Int getLinearThreadIndex();
 

@@ -4,7 +4,9 @@ add_tilework_library(TileworkDialect
   IR/LayoutAttrs.cpp
   IR/MmaOps.cpp
   IR/Parameters.cpp
+  IR/QBufferOps.cpp
   IR/RingOps.cpp
+  IR/RowOps.cpp
   IR/RowScalesOps.cpp
   IR/ScheduleOps.cpp
   IR/SchedulerAttr.cpp
@@ -39,6 +41,6 @@ add_tilework_library(TileworkDialect
 
   DEPENDS TileworkSupport
   MLIR MLIRAsmParser MLIRControlFlowDialect MLIRFunctionInterfaces MLIRGPUDialect
-       MLIRMemRefDialect MLIRTransformUtils)
+       MLIRMemRefDialect MLIRTransformUtils MLIRVectorDialect)
 
 add_subdirectory(Transforms)

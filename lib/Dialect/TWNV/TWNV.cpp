@@ -29,6 +29,8 @@ void TWNVDialect::initialize() {
 LogicalResult WgmmaOp::verify() {
   if (getElementType().isFloat(8) && (getTransposeA() || getTransposeB()))
     return emitOpError("cannot transpose 8-bit operands");
+  if (isa<VectorType>(getA().getType()) && getTransposeA())
+    return emitOpError("cannot transpose registers");
   int64_t n = 2 * getType().getNumElements();
   if (n % 8 == 0 && n <= 256)
     return success();

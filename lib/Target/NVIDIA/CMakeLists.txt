@@ -9,6 +9,7 @@ add_tilework_library(TileworkNVIDIA
   ReductionToNVVM.cpp
   RegisterBudget.cpp
   RingToNVVM.cpp
+  SharedToNVVM.cpp
   StoreToNVVM.cpp
   TWNVToLLVM.cpp
   TWToNVVM.cpp

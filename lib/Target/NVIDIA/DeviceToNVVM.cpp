@@ -53,6 +53,27 @@ static bool hasInstruction(Operation *op) {
              math::SqrtOp, math::TruncOp>(op);
 }
 
+static LogicalResult useFastExp2(math::Exp2Op op, PatternRewriter &rewriter) {
+  auto type = dyn_cast<VectorType>(op.getType());
+  if (!getElementTypeOrSelf(op.getType()).isF32() ||
+      (type && type.getRank() != 1) ||
+      !bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn))
+    return failure();
+  auto emit = [&](Value element) -> Value {
+    return twnv::Exp2Op::create(rewriter, op.getLoc(), element);
+  };
+  if (!type)
+    rewriter.replaceOp(op, emit(op.getOperand()));
+  else
+    rewriter.replaceOpWithNewOp<vector::FromElementsOp>(
+        op, type,
+        llvm::map_to_vector(
+            vector::ToElementsOp::create(rewriter, op.getLoc(), op.getOperand())
+                .getElements(),
+            emit));
+  return success();
+}
+
 /// Rewrites the ops that have no direct counterpart in the LLVM dialect.
 static LogicalResult expandOps(gpu::GPUModuleOp module) {
   RewritePatternSet patterns(module.getContext());
@@ -62,6 +83,7 @@ static LogicalResult expandOps(gpu::GPUModuleOp module) {
                                "math.log2", "math.tanh"},
                               name);
   };
+  patterns.add(useFastExp2);
   populateMathF32ExpansionPatterns(patterns, isApproximated);
   populateMathPolynomialApproximationPatterns(patterns, isApproximated);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);

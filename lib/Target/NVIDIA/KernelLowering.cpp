@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tilework/Dialect/TWNV/TWNV.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -30,6 +31,19 @@ void NVVMBuilder::onElectedThread(function_ref<void()> emit) {
 }
 
 void NVVMBuilder::syncWarp() { create<NVVM::SyncWarpOp>(i32(-1)); }
+
+Int NVVMBuilder::hide(Int value) {
+  Value bits = create<LLVM::BitcastOp>(
+      VectorType::get(1, getOpBuilder().getF32Type()), Value(value));
+  return wrap(
+      create<LLVM::BitcastOp>(value.getType(), create<twnv::PinOp>(bits)));
+}
+
+void NVVMBuilder::fenceForAsyncReads() {
+  create<NVVM::FenceProxyOp>(NVVM::ProxyKind::async_shared,
+                             getOpBuilder().getAttr<NVVM::SharedSpaceAttr>(
+                                 NVVM::SharedSpace::shared_cta));
+}
 
 Int NVVMBuilder::broadcast(Int value) {
   Value operands[] = {i32(-1), value, i32(0), i32(kWarpSize - 1)};
@@ -67,4 +81,46 @@ Int NVVMBuilder::read(Value variable) {
 
 void NVVMBuilder::write(Value variable, Int value) {
   create<LLVM::StoreOp>(value, variable);
+}
+
+/// Barrier 0 is the whole CTA's.
+static constexpr int64_t kFirstGroupBarrier = 1, kNumBarriers = 16;
+
+/// Returns the first barrier of a role's replicas.
+static int64_t findFirstBarrier(RoleOp role) {
+  int64_t barrier = kFirstGroupBarrier;
+  for (RoleOp earlier : role.getParentOp().getOps<RoleOp>()) {
+    if (earlier == role)
+      break;
+    barrier += static_cast<int64_t>(earlier.getReplicas());
+  }
+  return barrier;
+}
+
+LogicalResult ThreadGroup::checkBarrier(Operation *op) {
+  auto role = op->getParentOfType<RoleOp>();
+  if (!role || findFirstBarrier(role) + role.getReplicas() <= kNumBarriers)
+    return success();
+  return op->emitOpError()
+         << "needs a barrier for each replica of each role, but there are only "
+         << kNumBarriers - kFirstGroupBarrier;
+}
+
+ThreadGroup::ThreadGroup(OpBuilder &builder, Operation *op)
+    : NVVMBuilder(builder, op->getLoc()) {
+  if (auto role = op->getParentOfType<RoleOp>()) {
+    size = static_cast<int64_t>(role.getWarps()) * kWarpSize;
+    auto [replica, index] = divMod(wrap(create<RoleThreadOp>()), size);
+    thread = index;
+    barrier = replica + findFirstBarrier(role);
+  } else {
+    thread = getLinearThreadIndex().to(builder.getI32Type());
+    barrier = i32(0);
+  }
+}
+
+Int ThreadGroup::meet(Value vote) {
+  return wrap(create<twnv::BarrierOp>(vote ? vote.getType() : Type(), barrier,
+                                      size, vote)
+                  .getAny());
 }

@@ -26,6 +26,11 @@ public:
   /// Runs `emit` on one thread of the warp, always the same one.
   void onElectedThread(function_ref<void()> emit);
   void syncWarp();
+  /// Returns an i32 that LLVM cannot trace. What is computed from it then stays
+  /// here, and is not hoisted out of loops to hold registers.
+  Int hide(Int value);
+  /// Lets TMA and the tensor cores see what this thread wrote to shared memory.
+  void fenceForAsyncReads();
   /// Returns lane 0's value. ptxas then knows that the warp agrees on it.
   Int broadcast(Int value);
   /// Emits a loop over [begin, end) that is not unrolled.
@@ -36,6 +41,29 @@ public:
   Value createVariable();
   Int read(Value variable);
   void write(Value variable, Int value);
+};
+
+/// The threads that run an op together: a role's replica, or the CTA.
+class ThreadGroup : public NVVMBuilder {
+public:
+  ThreadGroup(OpBuilder &builder, Operation *op);
+
+  /// Checks that the group around `op` has a barrier of its own.
+  static LogicalResult checkBarrier(Operation *op);
+
+  Int getThread() const { return thread; }
+  /// Returns 0 for a whole CTA.
+  int64_t getSize() const { return size; }
+
+  /// Waits for the group. Returns whether any thread gave a `vote` that holds.
+  Int meet(Value vote = {});
+
+protected:
+  Int thread;
+
+private:
+  Int barrier;
+  int64_t size = 0;
 };
 
 /// The values that a kernel computes once, before its roles start.
@@ -113,6 +141,9 @@ void populateRingPatterns(const TypeConverter &converter,
                           RewritePatternSet &patterns, KernelLowering &kernel);
 void populateMmaPatterns(const TypeConverter &converter,
                          RewritePatternSet &patterns, KernelLowering &kernel);
+void populateSharedPatterns(const TypeConverter &converter,
+                            RewritePatternSet &patterns,
+                            KernelLowering &kernel);
 void populateStorePatterns(const TypeConverter &converter,
                            RewritePatternSet &patterns, KernelLowering &kernel);
 

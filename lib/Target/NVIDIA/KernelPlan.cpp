@@ -60,6 +60,8 @@ static LogicalResult checkLayouts(KernelOp kernel, const KernelPlan &plan) {
          llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes())) {
       if (auto pending = dyn_cast<PendingType>(type))
         type = pending.getTile();
+      if (auto buffer = dyn_cast<QBufferType>(type))
+        type = buffer.getFragment();
       if (!isTile(type))
         continue;
       int64_t wanted = getLayout(cast<RankedTensorType>(type)).getNumThreads();

@@ -68,6 +68,45 @@ private:
   Int descriptor;
 };
 
+/// Returns the four words of each instruction's A operand, by K step and then
+/// by block of rows. They are pinned, because they must be written before the
+/// fence.
+SmallVector<Value> prepareFragments(IntBuilder &builder, Value a, int64_t steps,
+                                    int64_t blocks) {
+  constexpr int64_t kWords = 4;
+  OpBuilder &opBuilder = builder.getOpBuilder();
+  VectorType share = getShareType(a.getType());
+  Value words = builder.create<twnv::PinOp>(builder.create<vector::BitCastOp>(
+      VectorType::get(share.getNumElements() / 2, opBuilder.getF32Type()),
+      builder.create<ToVectorOp>(share, a)));
+  SmallVector<Value> fragments;
+  for (int64_t step : llvm::seq(steps))
+    for (int64_t block : llvm::seq(blocks)) {
+      int64_t index = isa<QBufferType>(a.getType()) ? step * blocks + block
+                                                    : block * steps + step;
+      fragments.push_back(builder.create<vector::BitCastOp>(
+          VectorType::get(kWords, opBuilder.getI32Type()),
+          builder.create<vector::ExtractStridedSliceOp>(words, index * kWords,
+                                                        kWords, 1)));
+    }
+  return fragments;
+}
+
+struct SettleLowering : KernelPattern<SettleOp> {
+  using KernelPattern::KernelPattern;
+
+  LogicalResult
+  matchAndRewrite(SettleOp op, Operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    IntBuilder builder(rewriter, op.getLoc());
+    Value share =
+        builder.create<ToVectorOp>(getShareType(op.getType()), op.getTile());
+    rewriter.replaceOpWithNewOp<FromVectorOp>(
+        op, op.getType(), builder.create<twnv::PinOp>(share));
+    return success();
+  }
+};
+
 struct ZeroLowering : KernelPattern<MmaZeroOp> {
   using KernelPattern::KernelPattern;
 
@@ -103,14 +142,16 @@ struct MmaLowering : KernelPattern<MmaOp> {
     Int part = op.getPart() ? builder.wrap(op.getPart()) : builder.i32(0);
     auto [row, column] =
         divMod(part, op.getProductShape()[1] / tile.getDimSize(1));
-    Operand a(op.getA().getType(), /*summedDim=*/1,
-              builder.wrap(operands.getA().front()), row * tile.getDimSize(0));
+    std::optional<Operand> a;
+    if (auto shared = dyn_cast<SharedType>(op.getA().getType()))
+      a.emplace(shared, /*summedDim=*/1, builder.wrap(operands.getA().front()),
+                row * tile.getDimSize(0));
     Operand b(op.getB().getType(), op.getSummedDimOfB(),
               builder.wrap(operands.getB().front()),
               column * tile.getDimSize(1));
     bool isSwapped = cast<WgmmaLayoutAttr>(tile.getEncoding()).getTransposed();
-    if (isSwapped)
-      std::swap(a, b);
+    if (a && isSwapped)
+      std::swap(*a, b);
 
     // Each block of 64 rows has its own run of registers.
     int64_t numBlocks = tile.getDimSize(isSwapped) / kInstructionM;
@@ -120,15 +161,22 @@ struct MmaLowering : KernelPattern<MmaOp> {
       blocks.push_back(rewriter.createOrFold<vector::ExtractStridedSliceOp>(
           op.getLoc(), registers, block * blockSize, blockSize, 1));
 
-    Type element = op.getA().getType().getElementType();
+    Type element = op.getB().getType().getElementType();
+    int64_t depth = kInstructionBits / element.getIntOrFloatBitWidth(),
+            steps = op.getShapeOfA()[1] / depth;
+    SmallVector<Value> fragments;
+    if (!a)
+      fragments = prepareFragments(builder, op.getA(), steps, numBlocks);
     builder.create<NVVM::WgmmaFenceAlignedOp>();
-    for (int64_t k = 0; k < op.getA().getType().getShape()[1];
-         k += kInstructionBits / element.getIntOrFloatBitWidth()) {
-      Value descriptorB = b.describe(0, k);
-      for (auto [index, block] : llvm::enumerate(blocks))
-        block = builder.create<twnv::WgmmaOp>(
-            element, a.describe(static_cast<int64_t>(index) * kInstructionM, k),
-            descriptorB, block, hasSum, a.isTransposed(), b.isTransposed());
+    for (int64_t step : llvm::seq(steps)) {
+      Value descriptorB = b.describe(0, step * depth);
+      for (int64_t block : llvm::seq(numBlocks))
+        blocks[block] = builder.create<twnv::WgmmaOp>(
+            element,
+            a ? Value(a->describe(block * kInstructionM, step * depth))
+              : fragments[step * numBlocks + block],
+            descriptorB, blocks[block], hasSum, a && a->isTransposed(),
+            b.isTransposed());
       hasSum = builder.i1(true);
     }
     builder.create<NVVM::WgmmaGroupSyncAlignedOp>();
@@ -172,6 +220,6 @@ struct AwaitLowering : KernelPattern<AwaitOp> {
 void tw::populateMmaPatterns(const TypeConverter &converter,
                              RewritePatternSet &patterns,
                              KernelLowering &kernel) {
-  patterns.add<AwaitLowering, MmaLowering, ZeroLowering>(
+  patterns.add<AwaitLowering, MmaLowering, SettleLowering, ZeroLowering>(
       converter, patterns.getContext(), kernel);
 }

@@ -93,9 +93,9 @@ public:
               NVVM::MBarrierArriveExpectTxOp, NVVM::MBarrierArriveOp,
               NVVM::MBarrierInitOp, NVVM::MBarrierTryWaitParityOp, NVVM::ShflOp,
               NVVM::StMatrixOp, NVVM::SyncWarpOp, NVVM::WgmmaWaitGroupSyncOp,
-              ExpectOp, twnv::BarrierOp, twnv::IncrementOp, twnv::PinOp,
-              twnv::SharedBaseOp, twnv::WgmmaOp, twnv::WgmmaWaitOp>(
-            [&](auto typed) { return emulate(typed); })
+              ExpectOp, twnv::BarrierOp, twnv::Exp2Op, twnv::IncrementOp,
+              twnv::PinOp, twnv::SharedBaseOp, twnv::WgmmaOp,
+              twnv::WgmmaWaitOp>([&](auto typed) { return emulate(typed); })
         .Case<LLVM::SDivOp, LLVM::SRemOp, LLVM::UDivOp, LLVM::URemOp>(
             [&](auto) { return checkDivisor(); })
         .Case(
@@ -181,11 +181,15 @@ private:
     if (pointer.get().getDefiningOp<LLVM::AllocaOp>())
       return success();
     DataLayout layout = DataLayout::closest(op);
+    // The layout would round a vector's length up to a power of two.
+    auto vector = dyn_cast<VectorType>(type);
+    uint64_t bits = layout.getTypeSizeInBits(getElementTypeOrSelf(type)) *
+                    (vector ? vector.getNumElements() : 1);
     Value arguments[] = {
         LLVM::PtrToIntOp::create(rewriter, loc, rewriter.getI64Type(),
                                  pointer.get()),
         calls.i32(isShared(pointer.get().getType())),
-        calls.i32(static_cast<int64_t>(layout.getTypeSize(type))),
+        calls.i32(static_cast<int64_t>(llvm::divideCeil(bits, 8))),
         calls.i32(static_cast<int64_t>(alignment.value_or(
             layout.getTypeABIAlignment(getElementTypeOrSelf(type))))),
         calls.i32(isWrite)};
@@ -391,7 +395,9 @@ private:
                     (wgmma.getElementType().isFloat(8) ? kE4m3 : 0) |
                     (wgmma.getTransposeA() ? kTransposeA : 0) |
                     (wgmma.getTransposeB() ? kTransposeB : 0);
-    call("twemuWgmma", {wgmma.getA(), wgmma.getB(), registers,
+    if (isa<VectorType>(wgmma.getA().getType()))
+      flags |= kRegisterA;
+    call("twemuWgmma", {calls.spill(wgmma.getA()), wgmma.getB(), registers,
                         calls.i32(2 * wgmma.getType().getNumElements()),
                         toI32(wgmma.getAccumulate()), calls.i32(flags)});
     return replace(
@@ -404,6 +410,10 @@ private:
     call("twemuWgmmaWait", calls.i32(wait.getInFlight()));
     return replace({wait.getAcc()});
   }
+  LogicalResult emulate(twnv::Exp2Op exp2) {
+    return replace({LLVM::Exp2Op::create(rewriter, loc, exp2.getOperand())});
+  }
+
   LogicalResult emulate(twnv::PinOp pin) { return replace({pin.getValue()}); }
 
   RewriterBase &rewriter;

@@ -27,36 +27,11 @@ using namespace mlir::tw;
 
 static constexpr llvm::StringLiteral kGpuScope = "device";
 static constexpr int64_t kElementBytes = 4;
-/// Barrier 0 is the whole CTA's.
-static constexpr int64_t kFirstGroupBarrier = 1, kNumBarriers = 16;
-
-/// Returns the first barrier of a role's replicas.
-static int64_t findFirstBarrier(RoleOp role) {
-  int64_t barrier = kFirstGroupBarrier;
-  for (RoleOp earlier : role.getParentOp().getOps<RoleOp>()) {
-    if (earlier == role)
-      break;
-    barrier += static_cast<int64_t>(earlier.getReplicas());
-  }
-  return barrier;
-}
 
 namespace {
-/// The threads that run an op together: a role's replica, or the CTA.
-class Group : public NVVMBuilder {
+class Group : public ThreadGroup {
 public:
-  Group(OpBuilder &builder, Operation *op)
-      : NVVMBuilder(builder, op->getLoc()) {
-    if (auto role = op->getParentOfType<RoleOp>()) {
-      size = static_cast<int64_t>(role.getWarps()) * kWarpSize;
-      auto [replica, index] = divMod(wrap(create<RoleThreadOp>()), size);
-      thread = index;
-      barrier = replica + findFirstBarrier(role);
-    } else {
-      thread = getLinearThreadIndex().to(builder.getI32Type());
-      barrier = i32(0);
-    }
-  }
+  using ThreadGroup::ThreadGroup;
 
 protected:
   Int getAddress(Value array, Int index) {
@@ -70,19 +45,6 @@ protected:
             static_cast<unsigned>(NVVM::NVVMMemorySpace::Global)),
         Value(address.toI64()));
   }
-
-  /// Waits for the group. Returns whether any thread gave a `vote` that holds.
-  Int meet(Value vote = {}) {
-    return wrap(create<twnv::BarrierOp>(vote ? vote.getType() : Type(), barrier,
-                                        size, vote)
-                    .getAny());
-  }
-
-  Int thread;
-
-private:
-  Int barrier;
-  int64_t size = 0;
 };
 
 class LockLowering : Group {
@@ -281,14 +243,10 @@ LogicalResult tw::lowerReductionOps(Operation *root, const KernelPlan &plan) {
   WalkResult result = root->walk([&](Operation *op) -> WalkResult {
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
         .Case<LockAddOp, LockArriveOp, LockSetOp, LockTestOp, LockWaitEqOp,
-              LockWaitLtOp>([&](auto lock) -> LogicalResult {
-          if (auto role = op->getParentOfType<RoleOp>();
-              role &&
-              findFirstBarrier(role) + role.getReplicas() > kNumBarriers)
-            return op->emitOpError() << "needs a barrier for each replica of "
-                                        "each role, but there are only "
-                                     << kNumBarriers - kFirstGroupBarrier;
-          return lower<LockLowering>(rewriter, lock);
+              LockWaitLtOp>([&](auto lock) {
+          return failed(ThreadGroup::checkBarrier(op))
+                     ? failure()
+                     : lower<LockLowering>(rewriter, lock);
         })
         .Case<PartialAccumulateOp, PartialAddOp, PartialStoreOp>(
             [&](auto partial) {

@@ -20,7 +20,7 @@ constexpr int64_t kGranule = 8;
 constexpr int64_t kMaxAtEntry = 248;
 /// What a role gets by default if it holds no tile, and at most if it does.
 constexpr int64_t kLightRole = 40;
-constexpr int64_t kHeavyRole = 232;
+constexpr int64_t kHeavyRole = 240;
 /// What ptxas needs beside the tiles: it asks for 154 for a product of 128.
 constexpr int64_t kOverhead = 26;
 
@@ -51,7 +51,8 @@ static int64_t countRegisters(Value value) {
   if (auto pending = dyn_cast<PendingType>(type))
     type = pending.getTile();
   Operation *source = value.getDefiningOp();
-  if (!isTile(type) || isa_and_present<SplatOp, MmaZeroOp>(source) ||
+  if ((!isTile(type) && !isa<QBufferType>(type)) ||
+      isa_and_present<SplatOp, MmaZeroOp>(source) ||
       (source && source->hasTrait<OpTrait::ConstantLike>()))
     return 0;
   return countRegisters(getShareType(type));

@@ -166,26 +166,38 @@ struct FillLowering : KernelPattern<RingFillOp> {
     builder.ifThen(isFirstWarp, [&] {
       // A fresh barrier counts as having ended the phase before its first.
       emitWait(builder, slot.freeBarrier, slot.lap ^ 1);
-      builder.onElectedThread([&] { emitCopies(builder, op, ring, slot); });
+      builder.onElectedThread([&] {
+        emitExpectation(builder, ring, slot);
+        if (op.getPieces() == 1)
+          emitCopies(builder, op, ring, slot, builder.i32(0));
+      });
+      if (op.getPieces() == 1)
+        return;
+      Int lane = builder.wrap(kernel.lane);
+      builder.syncWarp();
+      builder.ifThen(lane < static_cast<int64_t>(op.getPieces()),
+                     [&] { emitCopies(builder, op, ring, slot, lane); });
     });
     rewriter.eraseOp(op);
     return success();
   }
 
 private:
-  void emitCopies(NVVMBuilder &builder, RingFillOp op, RingOp ring,
-                  Slot slot) const {
-    ArrayRef<SharedType> tiles = ring.getType().getTiles();
+  static void emitExpectation(NVVMBuilder &builder, RingOp ring, Slot slot) {
     int64_t bytes = 0;
-    for (SharedType tile : tiles)
+    for (SharedType tile : ring.getType().getTiles())
       bytes += tile.getLayout().getBytes();
     Value barrier = builder.sharedPointer(slot.fullBarrier);
     builder.create<NVVM::MBarrierArriveExpectTxOp>(
         builder.getOpBuilder().getI64Type(), barrier, builder.i32(bytes),
         NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
+  }
 
+  void emitCopies(NVVMBuilder &builder, RingFillOp op, RingOp ring, Slot slot,
+                  Int piece) const {
+    Value barrier = builder.sharedPointer(slot.fullBarrier);
     const RingPlan &plan = kernel.getRingPlan(ring);
-    for (auto [index, tile] : llvm::enumerate(tiles)) {
+    for (auto [index, tile] : llvm::enumerate(ring.getType().getTiles())) {
       // The sharers of a copy each fetch some of its lines for all.
       SharedLayout layout = tile.getLayout();
       int64_t numSharers = plan.countSharers(plan.multicast[index]);
@@ -194,7 +206,8 @@ private:
       Value mask = numSharers == 1
                        ? Value()
                        : sharers.mask.to(builder.getOpBuilder().getI16Type());
-      int64_t ownLines = layout.lines / numSharers;
+      int64_t ownLines =
+          layout.lines / numSharers / static_cast<int64_t>(op.getPieces());
       SharedLayout box = {chooseBoxLines(ownLines), layout.getSwizzleBytes()};
       TensorMaps::Access source = kernel.tensorMaps.access(
           builder, op.getSources()[index], op.getIndices()[index], box,
@@ -207,7 +220,8 @@ private:
           SmallVector<Value> coordinates = toValues(source.coordinates);
           coordinates[0] = source.coordinates[0] + byte / elementBytes;
           coordinates[1] = source.coordinates[1] + line;
-          Int offset = layout.getLinearOffset(line, builder.i32(byte));
+          Int offset = layout.getLinearOffset(line + piece * ownLines,
+                                              builder.i32(byte));
           emitCopy(builder, slot.tiles + plan.tileOffsets[index] + offset,
                    source.map, coordinates, barrier, mask);
         }

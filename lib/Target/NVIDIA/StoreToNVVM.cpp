@@ -31,7 +31,7 @@ public:
         elementBytes(tile.getElementTypeBitWidth() / 8),
         dimM(cast<WgmmaLayoutAttr>(tile.getEncoding()).getTransposed()),
         isContiguousAlongM(getContiguousDim(op.getMemref().getType()) == dimM),
-        lane(builder.wrap(kernel.lane)),
+        lane(builder.hide(builder.wrap(kernel.lane)) % kWarpSize),
         share(builder.create<ToVectorOp>(getShareType(tile), op.getTile())) {}
 
   void emit() {
@@ -120,10 +120,7 @@ private:
 
   /// Starts the copy of a staged strip to (m, n) of the tile's place in memory.
   void send(Int buffer, int64_t stripWidth, Int m, int64_t n) {
-    builder.create<NVVM::FenceProxyOp>(
-        NVVM::ProxyKind::async_shared,
-        builder.getOpBuilder().getAttr<NVVM::SharedSpaceAttr>(
-            NVVM::SharedSpace::shared_cta));
+    builder.fenceForAsyncReads();
     builder.syncWarp();
     // Counted along the memref's contiguous dimension, and along its lines.
     Int offsets[] = {builder.i32(n), m};
@@ -178,8 +175,7 @@ private:
 
     Int end = getSize(outer);
     if (op.getRowEnd())
-      end = min(end, builder.wrap(builder.create<arith::MaxSIOp>(
-                         op.getRowEnd(), builder.i32(0))));
+      end = min(end, builder.atLeastZero(op.getRowEnd()));
     for (size_t dim : llvm::seq(firstTileDim))
       end = select(origin[dim] < getSize(dim), end, 0);
     auto countUpTo = [](Int limit, Int first, int64_t most) {

@@ -74,25 +74,42 @@ static void replaceWithPtx(PatternRewriter &rewriter, Operation *op,
 
 static LogicalResult lowerWgmma(twnv::WgmmaOp op, PatternRewriter &rewriter) {
   int64_t count = op.getType().getNumElements();
-  std::string accumulator = llvm::join(
-      llvm::map_range(llvm::seq(count),
-                      [](int64_t i) { return "$" + std::to_string(i); }),
-      ", ");
+  auto list = [](int64_t first, int64_t length) {
+    return "{" +
+           llvm::join(llvm::map_range(
+                          llvm::seq(first, first + length),
+                          [](int64_t i) { return "$" + std::to_string(i); }),
+                      ", ") +
+           "}";
+  };
+  SmallVector<Value> inputs = {op.getB(), op.getAccumulate()};
+  SmallVector<StringRef> constraints = {"l", "b"};
+  auto words = dyn_cast<VectorType>(op.getA().getType());
+  for (int64_t i : llvm::seq(words ? words.getNumElements() : 1)) {
+    inputs.push_back(words ? LLVM::ExtractElementOp::create(
+                                 rewriter, op.getLoc(), op.getA(),
+                                 CallBuilder(rewriter, op.getLoc()).i32(i))
+                           : op.getA());
+    constraints.push_back(words ? "r" : "l");
+  }
+
   bool isFp8 = op.getElementType().isFloat(8);
   std::string text =
       llvm::formatv("wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}.{2} {3}, "
-                    "${4}, ${5}, ${6}, 1, 1",
+                    "{4}, ${5}, ${6}, 1, 1",
                     2 * count, isFp8 ? 32 : 16,
                     isFp8                          ? "e4m3"
                     : op.getElementType().isBF16() ? "bf16"
                                                    : "f16",
-                    "{" + accumulator + "}", count, count + 1, count + 2);
-  text += isFp8 ? ";"
-                : llvm::formatv(", {0:d}, {1:d};", op.getTransposeA(),
-                                op.getTransposeB())
-                      .str();
-  replaceWithPtx(rewriter, op, text, op.getAcc(),
-                 {op.getA(), op.getB(), op.getAccumulate()}, {"l", "l", "b"});
+                    list(0, count),
+                    words ? list(count + 2, words.getNumElements())
+                          : "$" + std::to_string(count + 2),
+                    count, count + 1);
+  if (!isFp8 && !words)
+    text += op.getTransposeA() ? ", 1" : ", 0";
+  if (!isFp8)
+    text += op.getTransposeB() ? ", 1" : ", 0";
+  replaceWithPtx(rewriter, op, text + ";", op.getAcc(), inputs, constraints);
   return success();
 }
 
@@ -123,6 +140,15 @@ static LogicalResult lowerBarrier(twnv::BarrierOp op,
                           "=b,r,b,~{memory}")
               : createPtx(rewriter, op.getLoc(), Type(), op.getId(),
                           "barrier.sync $0" + count + ";", "r,~{memory}"));
+  return success();
+}
+
+static LogicalResult lowerExp2(twnv::Exp2Op op, PatternRewriter &rewriter) {
+  LLVM::InlineAsmOp ptx =
+      createPtx(rewriter, op.getLoc(), op.getType(), op.getOperand(),
+                "ex2.approx.ftz.f32 $0, $1;", "=f,f");
+  ptx.setHasSideEffects(false);
+  rewriter.replaceOp(op, ptx);
   return success();
 }
 
@@ -193,6 +219,7 @@ struct ConvertTWNVToLLVMPass
     RewritePatternSet patterns(&getContext());
     patterns.add(dropExpect)
         .add(lowerBarrier)
+        .add(lowerExp2)
         .add(lowerIncrement)
         .add(lowerPin)
         .add(lowerSharedBase)

@@ -33,23 +33,23 @@ using namespace mlir::tw;
 
 static LogicalResult checkMma(MmaOp mma) {
   // A block of an operand that is not K-major has to start a panel.
-  bool isKMajor[] = {mma.getA().getType().getContiguousDim() == 1,
-                     mma.getB().getType().getContiguousDim() ==
-                         mma.getSummedDimOfB()};
   for (auto [dim, operand] :
-       llvm::enumerate(std::array{mma.getA(), mma.getB()})) {
-    int64_t size = mma.getTileType().getDimSize(dim);
-    int64_t panel = operand.getType().getLayout().getSwizzleBytes() * 8 /
-                    operand.getType().getElementType().getIntOrFloatBitWidth();
-    if (!isKMajor[dim] && operand.getType().getElementType().isFloat(8))
+       llvm::enumerate(ValueRange{mma.getA(), mma.getB()})) {
+    auto type = dyn_cast<SharedType>(operand.getType());
+    if (!type ||
+        type.getContiguousDim() == (dim == 0 ? 1 : mma.getSummedDimOfB()))
+      continue;
+    if (type.getElementType().isFloat(8))
       return mma.emitOpError(
           "needs 8-bit operands that are contiguous along K");
-    if (!isKMajor[dim] && size % panel != 0)
-      return mma.emitOpError()
-             << "takes parts of " << size
-             << " from an operand that is not contiguous along "
-                "K, which needs a multiple of "
-             << panel;
+    int64_t size = mma.getTileType().getDimSize(dim);
+    int64_t panel = type.getLayout().getSwizzleBytes() * 8 /
+                    type.getElementType().getIntOrFloatBitWidth();
+    if (size % panel != 0)
+      return mma.emitOpError() << "takes parts of " << size
+                               << " from an operand that is not contiguous "
+                                  "along K, which needs a multiple of "
+                               << panel;
   }
   return success();
 }
@@ -58,6 +58,8 @@ static LogicalResult checkSupported(KernelOp kernel) {
   WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
     if (auto mma = dyn_cast<MmaOp>(op))
       return checkMma(mma);
+    if (isa<SharedClearOp>(op))
+      return ThreadGroup::checkBarrier(op);
     // Their lowering needs to know which role each thread belongs to.
     if (auto schedule = dyn_cast<ScheduleOp>(op);
         schedule && !kernel.getOps<RoleOp>().empty() &&
@@ -96,10 +98,12 @@ static LogicalResult convertRoleBodies(KernelOp op, KernelLowering &kernel) {
   RewritePatternSet patterns(context);
   populateMmaPatterns(converter, patterns, kernel);
   populateRingPatterns(converter, patterns, kernel);
+  populateSharedPatterns(converter, patterns, kernel);
   populateStorePatterns(converter, patterns, kernel);
   scf::populateSCFStructuralTypeConversions(converter, patterns);
   ConversionTarget target(*context);
-  target.addIllegalOp<RingFillOp, RingReceiveOp, RingSendOp, StoreAsyncOp>();
+  target.addIllegalOp<RingFillOp, RingReceiveOp, RingSendOp, SettleOp,
+                      StoreAsyncOp>();
   target.markUnknownOpDynamicallyLegal(
       [&](Operation *other) { return converter.isLegal(other); });
   return applyPartialConversion(op, target, std::move(patterns));
@@ -210,12 +214,12 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
                    [](const RingPlan &ring) { return ring.countPeers() > 1; }))
     kernel.rank = builder.create<NVVM::ClusterId>(i32);
   emitRingVariables(builder, kernel, op);
+  if (failed(convertRoleBodies(op, kernel)))
+    return failure();
   op.walk([&](RoleThreadOp thread) {
     rewriter.setInsertionPoint(thread);
     rewriter.replaceOp(thread, Value(kernel.getThreadInRole(builder, thread)));
   });
-  if (failed(convertRoleBodies(op, kernel)))
-    return failure();
 
   rewriter.setInsertionPoint(firstRole);
   if (!plan.rings.empty())

@@ -50,7 +50,7 @@ func.func @invalid(%t: tensor<64x8xf32, #tw.wgmma>, %C: !tw.matrix<f32, column>,
 
 func.func @invalid(%a: i64, %v: vector<4xf32>, %p: i1) {
   // expected-error @below {{cannot transpose 8-bit operands}}
-  twnv.wgmma f8E4M3FN %a, %a, %v if %p {transpose_a} : vector<4xf32>
+  twnv.wgmma f8E4M3FN %a, %a, %v if %p {transpose_a} : i64, vector<4xf32>
   return
 }
 

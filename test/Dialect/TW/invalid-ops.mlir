@@ -345,7 +345,7 @@ func.func @f(%c: !due) {
 
 func.func @f(%a: i64, %c: vector<6xf32>, %add: i1) {
   // expected-error @+1 {{has N = 12, but needs a multiple of 8 up to 256}}
-  %p = twnv.wgmma f16 %a, %a, %c if %add : vector<6xf32>
+  %p = twnv.wgmma f16 %a, %a, %c if %add : i64, vector<6xf32>
   return
 }
 

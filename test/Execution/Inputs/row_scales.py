@@ -32,8 +32,13 @@ for end, length, enabled, kind in [
 ]:
     flags = [f"-Dend={end}", f"-Dlength={length}", f"-Denabled={enabled}", f"-Dtype={kind}"]
     output = subprocess.check_output([tool, path, f"--device={device}", *flags], text=True)
-    printed = {tuple(map(int, line.split()[:3])): np.float32(line.split()[3]) for line in output.splitlines()}
-    factors = [SCALE * np.float32(row if row < min(end, length) else 0) for row in range(FIRST, FIRST + 64)]
+    printed = {
+        tuple(map(int, line.split()[:3])): np.float32(line.split()[3])
+        for line in output.splitlines()
+    }
+    factors = [
+        SCALE * np.float32(row if row < min(end, length) else 0) for row in range(FIRST, FIRST + 64)
+    ]
     expected = {
         (view, thread, index): factors[row] if enabled == "true" else SCALE
         for thread in range(128)

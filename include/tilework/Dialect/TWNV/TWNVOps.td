@@ -35,22 +35,25 @@ def TWNV_WgmmaOp : TWNV_Op<"wgmma", [AllTypesMatch<["acc", "result"]>]> {
     Unlike NVVM's op, it decides at run time whether to `accumulate` or to
     overwrite. `a` and `b` are matrix descriptors, and N is twice the length of
     the accumulator. An operand is K-major unless it is marked as transposed.
+    `a` may also be four registers.
 
     ```mlir
     func.func @step(%a: i64, %b: i64, %acc: vector<4xf32>, %add: i1) -> vector<4xf32> {
       %ready = twnv.pin %acc : vector<4xf32>
-      %sum = twnv.wgmma bf16 %a, %b, %ready if %add {transpose_b} : vector<4xf32>
+      %sum = twnv.wgmma bf16 %a, %b, %ready if %add {transpose_b} : i64, vector<4xf32>
       %done = twnv.wgmma.wait 0, %sum : vector<4xf32>
       return %done : vector<4xf32>
     }
     ```
   }];
   let arguments = (ins TypeAttrOf<AnyTypeOf<[F16, BF16, F8E4M3FN]>>:$element_type,
-                       I64:$a, I64:$b, TWNV_Registers:$acc, I1:$accumulate,
+                       AnyTypeOf<[I64, FixedVectorOfLengthAndType<[4], [I32]>]>:$a,
+                       I64:$b, TWNV_Registers:$acc, I1:$accumulate,
                        UnitAttr:$transpose_a, UnitAttr:$transpose_b);
   let results = (outs TWNV_Registers:$result);
   let assemblyFormat = [{
-    $element_type $a `,` $b `,` $acc `if` $accumulate attr-dict `:` type($acc)
+    $element_type $a `,` $b `,` $acc `if` $accumulate attr-dict
+    `:` type($a) `,` type($acc)
   }];
   let hasVerifier = 1;
 }
@@ -112,6 +115,17 @@ def TWNV_IncrementOp : TWNV_Op<"increment"> {
   let arguments = (ins LLVM_PointerInAddressSpace<1>:$counter, I32:$last);
   let results = (outs I32:$previous);
   let assemblyFormat = "$counter `,` $last attr-dict";
+}
+
+def TWNV_Exp2Op : TWNV_Op<"exp2", [Pure, AllTypesMatch<["operand", "result"]>]> {
+  let summary = "`ex2.approx.ftz.f32`";
+  let description = [{
+    What `math.exp2` becomes with `fastmath<afn>`. Subnormal results are flushed,
+    which saves three instructions.
+  }];
+  let arguments = (ins F32:$operand);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$operand attr-dict";
 }
 
 def TWNV_SharedBaseOp : TWNV_Op<"shared_base", [Pure]> {

@@ -44,7 +44,8 @@ def ConvertDeviceToNVVMPass
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect", "::mlir::NVVM::NVVMDialect",
-    "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
+    "::mlir::twnv::TWNVDialect", "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect"];
 }
 
 def ConvertTWNVToLLVMPass : Pass<"convert-twnv-to-llvm", "::mlir::ModuleOp"> {

@@ -122,13 +122,6 @@ void KernelOp::getAsmBlockArgumentNames(Region &region,
 
 ParseResult RoleOp::parse(OpAsmParser &parser, OperationState &result) {
   Builder &builder = parser.getBuilder();
-  auto parseCount = [&](IntegerAttr &attr) -> ParseResult {
-    int64_t count = 0;
-    if (parseSize(parser, count))
-      return failure();
-    attr = builder.getI64IntegerAttr(count);
-    return success();
-  };
 
   Properties &properties = result.getOrAddProperties<Properties>();
   std::string name;
@@ -140,12 +133,13 @@ ParseResult RoleOp::parse(OpAsmParser &parser, OperationState &result) {
   if (succeeded(parser.parseOptionalLParen())) {
     arguments.emplace_back().type = builder.getI32Type();
     if (parser.parseArgument(arguments[0]) || parser.parseKeyword("of") ||
-        parseCount(properties.replicas) || parser.parseRParen())
+        parseSize(parser, properties.replicas) || parser.parseRParen())
       return failure();
   }
-  return failure(parser.parseKeyword("warps") || parseCount(properties.warps) ||
+  return failure(parser.parseKeyword("warps") ||
+                 parseSize(parser, properties.warps) ||
                  (succeeded(parser.parseOptionalKeyword("regs")) &&
-                  parseCount(properties.regs)) ||
+                  parseSize(parser, properties.regs)) ||
                  parseBody(parser, result, arguments));
 }
 

@@ -24,6 +24,9 @@ RegisterLayout tw::getLayout(RankedTensorType tile) {
 }
 
 VectorType tw::getShareType(Type tile) {
+  if (auto buffer = dyn_cast<QBufferType>(tile))
+    return VectorType::get(buffer.getLayout().getNumRegisters(),
+                           buffer.getElementType());
   auto tensor = cast<RankedTensorType>(tile);
   return VectorType::get(getLayout(tensor).getNumRegisters(),
                          tensor.getElementType());
@@ -74,6 +77,23 @@ RegisterLayout WgmmaLayoutAttr::expand(ArrayRef<int64_t> shape) const {
   if (getTransposed())
     return RegisterLayout({alongN, alongM});
   return RegisterLayout({alongM, alongN});
+}
+
+//===----------------------------------------------------------------------===//
+// RowsLayoutAttr
+//===----------------------------------------------------------------------===//
+
+LogicalResult RowsLayoutAttr::verifyShape(ArrayRef<int64_t> shape,
+                                          EmitErrorFn emitError) const {
+  if (shape.size() == 1 && shape[0] % 64 == 0)
+    return success();
+  return emitError() << *this << " needs one dimension, a multiple of 64";
+}
+
+RegisterLayout RowsLayoutAttr::expand(ArrayRef<int64_t> shape) const {
+  RegisterLayout::Coordinate block = {
+      {kThread, 4, 32}, {kRegister, 2, 1}, {kThread, 8, 4}};
+  return RegisterLayout(block, /*copies=*/4).repeat(0, shape[0] / 64);
 }
 
 //===----------------------------------------------------------------------===//

@@ -30,6 +30,15 @@ LogicalResult RingFillOp::verify() {
                             tile.getElementType())) ||
         failed(verifyAsyncAccess(*this, memref)))
       return failure();
+    if (uint64_t pieces = getPieces();
+        pieces != 1 &&
+        (pieces - 1 >= 32 ||
+         tile.getLayout().lines % (pieces * SharedLayout::kPeriodLines) != 0 ||
+         getMulticast()))
+      return emitOpError() << "cannot gather " << tile.getLayout().lines
+                           << " lines from " << static_cast<int64_t>(pieces)
+                           << " pieces; it needs at most 32, each of a "
+                              "multiple of 8 lines, and no multicast";
     if (getContiguousDim(memref) != tile.getContiguousDim())
       return emitOpError() << "cannot transpose: the tile is "
                            << stringifyMajor(tile.getMajor())
@@ -54,6 +63,12 @@ LogicalResult RingTakeOp::inferReturnTypes(MLIRContext *context,
   types.push_back(SlotType::get(context));
   llvm::append_range(types, ring.getTiles());
   return success();
+}
+
+LogicalResult SharedClearOp::verify() {
+  return getTile().getType().getMajor() == Major::Row
+             ? success()
+             : emitOpError("needs a row-major tile");
 }
 
 LogicalResult RingReleaseOp::verify() {

@@ -30,6 +30,14 @@ ParseResult tw::parseSize(AsmParser &parser, int64_t &size) {
   return success();
 }
 
+ParseResult tw::parseSize(AsmParser &parser, IntegerAttr &size) {
+  int64_t value = 0;
+  if (parseSize(parser, value))
+    return failure();
+  size = parser.getBuilder().getI64IntegerAttr(value);
+  return success();
+}
+
 ParseResult tw::parseSizes(AsmParser &parser, SmallVectorImpl<int64_t> &sizes) {
   return parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
     return parseSize(parser, sizes.emplace_back());

@@ -16,6 +16,11 @@ namespace mlir::tw {
 ParseResult parseSize(AsmParser &parser, int64_t &size);
 inline void printSize(AsmPrinter &printer, int64_t size) { printer << size; }
 
+ParseResult parseSize(AsmParser &parser, IntegerAttr &size);
+inline void printSize(AsmPrinter &printer, Operation *, IntegerAttr size) {
+  printer << size.getInt();
+}
+
 /// A list of sizes in square brackets.
 ParseResult parseSizes(AsmParser &parser, SmallVectorImpl<int64_t> &sizes);
 ParseResult parseSizes(AsmParser &parser, DenseI64ArrayAttr &sizes);

@@ -82,15 +82,18 @@ static LogicalResult checkPlacement(Operation *op) {
   auto role = op->getParentOfType<RoleOp>();
   for (Value operand : op->getOperands()) {
     Operation *source = operand.getDefiningOp();
-    if (role && isTile(operand.getType()) && source &&
-        !role->isAncestor(source) && !source->hasTrait<OpTrait::ConstantLike>())
+    if (role &&
+        (isTile(operand.getType()) || isa<QBufferType>(operand.getType())) &&
+        source && !role->isAncestor(source) &&
+        !source->hasTrait<OpTrait::ConstantLike>())
       return withNote(
           op->emitOpError("uses a register tile from outside its role"),
           source->getLoc(), "compute the tile inside the role");
   }
 
   if (!isa<RingFillOp, RingTakeOp, RingReleaseOp, RingSendOp, RingReceiveOp,
-           RoleThreadOp, MmaZeroOp, MmaOp, AwaitOp, StoreAsyncOp>(op))
+           RoleThreadOp, SettleOp, SharedClearOp, MmaZeroOp, MmaOp, AwaitOp,
+           StoreAsyncOp>(op))
     return success();
   if (!role)
     return op->emitOpError("must be inside a tw.role");

@@ -128,7 +128,7 @@ static void inferMulticast(RingOp ring, ClusterShape cluster,
     auto fill = dyn_cast<RingFillOp>(user);
     if (!fill)
       continue;
-    if (variance.ofControl(fill) & clusterAxes)
+    if (fill.getPieces() > 1 || (variance.ofControl(fill) & clusterAxes))
       return;
     fills.push_back(fill);
     for (auto [axes, source, indices] :

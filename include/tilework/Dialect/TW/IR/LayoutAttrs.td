@@ -41,6 +41,11 @@ def TW_WgmmaLayoutAttr : TW_LayoutAttr<"WgmmaLayout", "wgmma"> {
   let hasCustomAssemblyFormat = 1;
 }
 
+def TW_RowsLayoutAttr : TW_LayoutAttr<"RowsLayout", "rows"> {
+  let summary = "one value for each row of a `#tw.wgmma` tile";
+  let description = "All four lanes that hold a part of a row hold its value.";
+}
+
 def TW_CyclicLayoutAttr : TW_LayoutAttr<"CyclicLayout", "cyclic"> {
   let summary = "the last dimension dealt out to threads in turn";
   let description = [{

@@ -30,6 +30,9 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [InferTypeOpAdaptor, TW_Advances]> {
     `acc` is an `f32` tile with the `#tw.wgmma` layout, pending or
     not. The four warps of a role's replica run the op together.
 
+    `a` may also be in registers, as a Q buffer or an untransposed `#tw.wgmma`
+    tile of 16-bit floats. It then has the rows of the accumulator.
+
     An accumulator smaller than M x N takes one `part` of the product. Parts are
     numbered in row-major order.
 
@@ -46,24 +49,38 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [InferTypeOpAdaptor, TW_Advances]> {
     }
     ```
   }];
-  let arguments = (ins TW_Shared:$a, TW_Shared:$b, UnitAttr:$transposed,
+  let arguments = (ins AnyTypeOf<[TW_Shared, TW_Tile, TW_QBuffer]>:$a, TW_Shared:$b,
+                       UnitAttr:$transposed,
                        AnyTypeOf<[TW_Pending, TW_Tile]>:$acc, Optional<I32>:$part);
   let results = (outs TW_Pending:$sum);
   let assemblyFormat = [{
     $a `,` $b (`transposed` $transposed^)? `into` $acc (`part` $part^)? attr-dict
-    `:` qualified(type($a)) `,` qualified(type($b)) `,` type($acc)
+    `:` type($a) `,` qualified(type($b)) `,` type($acc)
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     ::mlir::RankedTensorType getTileType() { return getType().getTile(); }
     /// Returns the dimension of `b` that is summed over.
     unsigned getSummedDimOfB() { return getTransposed() ? 1 : 0; }
+    ::llvm::ArrayRef<int64_t> getShapeOfA();
     /// Returns M and N of the whole product.
     std::array<int64_t, 2> getProductShape() {
-      return {getA().getType().getShape()[0],
-              getB().getType().getShape()[1 - getSummedDimOfB()]};
+      return {getShapeOfA()[0], getB().getType().getShape()[1 - getSummedDimOfB()]};
     }
   }];
+}
+
+def TW_SettleOp : TW_NamedOp<"settle", ["settled"],
+                             [TW_Advances, AllTypesMatch<["tile", "result"]>]> {
+  let summary = "have a tile computed by this point";
+  let description = [{
+    Returns the `f32` tile, and costs no instruction. Compilers like to put
+    arithmetic off until its use. Before a `tw.await`, this op keeps it where it
+    overlaps the product.
+  }];
+  let arguments = (ins TW_SumTile:$tile);
+  let results = (outs TW_SumTile:$result);
+  let assemblyFormat = "$tile attr-dict `:` type($tile)";
 }
 
 def TW_AwaitOp : TW_NamedOp<"await", ["acc"], [TW_Advances,

@@ -10,9 +10,6 @@
 
 include "tilework/Dialect/TW/IR/TWOpBase.td"
 
-def TW_SumTile : Type<And<[TW_Tile.predicate,
-    CPred<"::mlir::getElementTypeOrSelf($_self).isF32()">]>,
-    "register tile of f32", "::mlir::RankedTensorType">;
 
 def TW_SplitReduceOp : TW_NamedOp<"split.reduce", ["total", "is_total"],
     [TW_Advances, TW_ScheduleUserOpInterface, AllTypesMatch<["tile", "total"]>]> {

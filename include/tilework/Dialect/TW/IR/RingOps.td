@@ -64,6 +64,10 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
     strides are multiples of 16 bytes. The index along the contiguous dimension
     must be a multiple of 16 bytes too.
 
+    With `pieces N`, each tile is gathered from N equal runs of its rows, or of
+    its columns if it is column-major. Thread `t` of the role gives the indices of
+    run `t`. N is at most 32, and a run has a multiple of 8 lines.
+
     `tw-infer-multicast` sets `multicast`: for each source, 1 if the CTAs along
     M share the copy, 2 if those along N do, and 3 for both.
   }];
@@ -73,10 +77,11 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
     Arg<Variadic<AnyStridedMemRef>, "one source per tile", [MemRead]>:$sources,
     VariadicOfVariadic<I32, "index_counts">:$indices,
     DenseI32ArrayAttr:$index_counts,
+    DefaultValuedAttr<I64Attr, "1">:$pieces,
     OptionalAttr<DenseI32ArrayAttr>:$multicast);
   let assemblyFormat = [{
-    $ring `with` custom<Sources>($sources, $indices) (`multicast` $multicast^)?
-    attr-dict `:` qualified(type($ring)) `,` type($sources)
+    $ring `with` custom<Sources>($sources, $indices) (`pieces` custom<Size>($pieces)^)?
+    (`multicast` $multicast^)? attr-dict `:` qualified(type($ring)) `,` type($sources)
   }];
   let hasVerifier = 1;
 }
@@ -92,6 +97,18 @@ def TW_RingTakeOp : TW_NamedOp<"ring.take", ["slot", "tile", "tile", "tile"],
   let arguments = (ins TW_TileRing:$ring);
   let results = (outs TW_Slot:$slot, Variadic<TW_Shared>:$tiles);
   let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def TW_SharedClearOp : TW_Op<"shared.clear", [TW_Advances]> {
+  let summary = "set the last rows of a slot's tile to zero";
+  let description = [{
+    Clears a row-major tile from `first_row` on, so that a NaN there cannot reach
+    a product. All threads of the role's replica run the op together, and only that
+    replica may rely on it. It costs one comparison if no row is cleared.
+  }];
+  let arguments = (ins TW_Shared:$tile, I32:$first_row);
+  let assemblyFormat = "$tile `from` $first_row attr-dict `:` qualified(type($tile))";
+  let hasVerifier = 1;
 }
 
 def TW_RingSendOp : TW_Op<"ring.send", [TW_Advances]> {

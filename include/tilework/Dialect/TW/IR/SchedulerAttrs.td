@@ -124,7 +124,8 @@ def TW_RaggedAttentionSpaceAttr
     Like `attention`, but takes the number of packed query rows in place of the
     batch size, bounds in place of the two lengths, and then the query offsets
     and the key offsets: `i32` arrays with one more entry than there are
-    sequences. An array of used keys may follow.
+    sequences. An array of used keys may follow. With empty key offsets, each
+    sequence has as many keys as their bound, from row 0 on.
 
     A tile past the end of its sequence is a padding item. The offsets are read
     on the device. They must not decrease or give a length above its bound; a

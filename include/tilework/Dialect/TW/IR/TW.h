@@ -9,6 +9,7 @@
 #define TILEWORK_DIALECT_TW_IR_TW_H
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
@@ -43,7 +44,8 @@ bool isTile(Type type);
 /// Returns the digits of a register tile.
 RegisterLayout getLayout(RankedTensorType tile);
 
-/// Returns the vector that holds one thread's share of a register tile.
+/// Returns the vector that holds one thread's share of a register tile or Q
+/// buffer.
 VectorType getShareType(Type tile);
 
 /// Returns which of a memref's last two dimensions has the static stride 1.

@@ -23,7 +23,7 @@ def TW_Dialect : Dialect {
 
     Coordinates and sizes are `i32` and count elements.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"];
   // The first marks a `gpu.launch_func` whose CTAs must all be resident at once.
   // The second marks a kernel function that may start before the previous kernel
   // has ended, because it waits for that one itself.

@@ -14,6 +14,10 @@ def TW_Tile : Type<CPred<"::mlir::tw::isTile($_self)">,
                    "register tile (a tensor with a tw layout)",
                    "::mlir::RankedTensorType">;
 
+def TW_SumTile : Type<And<[TW_Tile.predicate,
+    CPred<"::mlir::getElementTypeOrSelf($_self).isF32()">]>,
+    "register tile of f32", "::mlir::RankedTensorType">;
+
 class TW_Array<string element, string builder> : Type<
     CPred<"$_self == ::mlir::MemRefType::get({::mlir::ShapedType::kDynamic}, "
           "::mlir::Builder($_self.getContext())." # builder # "())">,
@@ -46,6 +50,31 @@ def TW_RowScales : TW_Type<"RowScales", "row_scales"> {
   let parameters = (ins "int64_t":$rows, "bool":$enabled);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
+}
+
+def TW_QBuffer : TW_Type<"QBuffer", "q_buffer"> {
+  let summary = "Q buffer";
+  let description = [{
+    The left operand of many products, in registers.
+    `!tw.q_buffer<[64, 128], 32, !fragment>` has 64 rows and a depth of 128, in
+    strips of 32; a last, short strip is filled with zeros. The fragment is the
+    register tile that one instruction takes, and its layout is the buffer's:
+    `tensor<64x16xbf16, #tw.wgmma>` for `tw.mma`. A thread's registers hold
+    fragments by strip, then by K step, then by block of rows.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "int64_t":$strip,
+                        "::mlir::RankedTensorType":$fragment);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    ::mlir::Type getElementType() const { return getFragment().getElementType(); }
+    int64_t getNumStrips() const {
+      return ::llvm::divideCeilSigned(getShape()[1], getStrip());
+    }
+    int64_t getStepsPerStrip() const { return getStrip() / getFragment().getDimSize(1); }
+    RegisterLayout getLayout() const;
+    bool isWgmmaOperand() const;
+  }];
 }
 
 def TW_Shared : TW_Type<"Shared", "shared"> {

@@ -130,7 +130,7 @@ def TW_ToVectorOp : TW_Op<"to_vector", [Pure, TW_IsShareOf<"share">]> {
     }
     ```
   }];
-  let arguments = (ins TW_Tile:$tile);
+  let arguments = (ins AnyTypeOf<[TW_Tile, TW_QBuffer]>:$tile);
   let results = (outs AnyVectorOfNonZeroRank:$share);
   let assemblyFormat = "$tile attr-dict `:` type($tile)";
   let hasFolder = 1;
@@ -140,7 +140,7 @@ def TW_FromVectorOp : TW_Op<"from_vector", [Pure, TW_IsShareOf<"share">]> {
   let summary = "a tile made of each thread's share";
   let description = "The converse of `tw.to_vector`.";
   let arguments = (ins AnyVectorOfNonZeroRank:$share);
-  let results = (outs TW_Tile:$tile);
+  let results = (outs AnyTypeOf<[TW_Tile, TW_QBuffer]>:$tile);
   let assemblyFormat = "$share attr-dict `:` type($tile)";
   let hasFolder = 1;
 }

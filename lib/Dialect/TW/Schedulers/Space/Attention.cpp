@@ -55,8 +55,11 @@ public:
     if (isRagged) {
       packedRows = builder.getSize(kBatchOrRows, "the count of query rows");
       batch = max(builder.getLength(kQueryOffsets, "the query offsets"), 1) - 1;
-      requireLength(kKeyOffsets, "the key offsets",
-                    builder.getLength(kQueryOffsets, "the query offsets"));
+      Int length = builder.getLength(kKeyOffsets, "the key offsets");
+      requireLength(
+          kKeyOffsets, "the key offsets",
+          select(length != 0,
+                 builder.getLength(kQueryOffsets, "the query offsets"), 0));
     } else {
       batch = builder.getSize(kBatchOrRows, "the batch size");
     }
@@ -130,8 +133,17 @@ private:
                 StringRef rule) const {
     if (!isRagged)
       return {builder.i32(0), longest};
-    Int begin = builder.load(offsets, sequence),
-        end = builder.load(offsets, sequence + 1);
+    Int hasOffsets = offsets == kKeyOffsets
+                         ? builder.getLength(offsets, "the key offsets") != 0
+                         : builder.i1(true);
+    SmallVector<Int> bounds = builder.ifThenElse(
+        hasOffsets,
+        [&] {
+          return SmallVector<Int>{builder.load(offsets, sequence),
+                                  builder.load(offsets, sequence + 1)};
+        },
+        {builder.i32(0), longest});
+    Int begin = bounds[0], end = bounds[1];
     builder.expect((begin <= end) & (end <= total) & (end - begin <= longest),
                    rule);
     begin = min(begin, total);

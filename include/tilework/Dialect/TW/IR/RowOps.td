@@ -1,0 +1,83 @@
+//===- RowOps.td - Work along a tile's rows ----------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_ROWOPS_TD
+#define TILEWORK_DIALECT_TW_IR_ROWOPS_TD
+
+include "mlir/Dialect/Vector/IR/VectorAttributes.td"
+include "tilework/Dialect/TW/IR/TWOpBase.td"
+
+def TW_ReduceOp : TW_Op<"reduce", [NoMemoryEffect]> {
+  let summary = "combine the elements of each row";
+  let description = [{
+    The source is an untransposed `#tw.wgmma` tile of floats, and `kind` is one of
+    `vector.reduction`'s. A result with the `#tw.rows` layout has one value for
+    each row; it takes shuffles, so all lanes of the warp run the op together. A
+    result that is a narrower tile combines the columns that are equal modulo its
+    width, and takes none. The order is fixed, but not that of the columns.
+
+    ```mlir
+    !tile = tensor<64x128xf32, #tw.wgmma>
+    !row = tensor<64xf32, #tw.rows>
+    func.func @subtract_maximum(%x: !tile) -> !tile {
+      %top = tw.reduce <maxnumf> %x : !tile -> !row
+      %tops = tw.broadcast %top : !row -> !tile
+      %y = arith.subf %x, %tops : !tile
+      return %y : !tile
+    }
+    ```
+  }];
+  let arguments = (ins Vector_CombiningKindAttr:$kind, TW_Tile:$source);
+  let results = (outs TW_Tile:$result);
+  let assemblyFormat = "$kind $source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def TW_BroadcastOp : TW_Op<"broadcast", [Pure]> {
+  let summary = "a tile that has each row's value in all of that row";
+  let description = "Takes `#tw.rows` to an untransposed `#tw.wgmma`. No data moves.";
+  let arguments = (ins TW_Tile:$source);
+  let results = (outs TW_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def TW_IotaOp : TW_Op<"iota", [Pure]> {
+  let summary = "an `i32` tile of each element's coordinate along one dimension";
+  let arguments = (ins I64Attr:$dim);
+  let results = (outs TW_Tile:$tile);
+  let assemblyFormat = "`along` $dim attr-dict `:` type($tile)";
+  let hasVerifier = 1;
+}
+
+def TW_MaskOp : TW_Op<"mask", [Pure, AllTypesMatch<["source", "result"]>,
+    TypesMatchWith<"the fill has the tile's element type", "source", "fill",
+                   "::mlir::getElementTypeOrSelf($_self)">]> {
+  let summary = "replace the end of each row";
+  let description = [{
+    Keeps the columns below each row's signed length, and puts `fill` in the
+    others. Unlike a comparison with `tw.iota`, it holds no registers.
+
+    ```mlir
+    !tile = tensor<64x64xf32, #tw.wgmma>
+    !lengths = tensor<64xi32, #tw.rows>
+    func.func @below_diagonal(%x: !tile, %zero: f32) -> !tile {
+      %rows = tw.iota along 0 : !lengths
+      %y = tw.mask %x from %rows with %zero : !tile, !lengths
+      return %y : !tile
+    }
+    ```
+  }];
+  let arguments = (ins TW_Tile:$source, TW_Tile:$lengths, AnyType:$fill);
+  let results = (outs TW_Tile:$result);
+  let assemblyFormat = [{
+    $source `from` $lengths `with` $fill attr-dict `:` type($source) `,` type($lengths)
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_ROWOPS_TD

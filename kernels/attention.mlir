@@ -1,0 +1,431 @@
+// O = softmax(scale * Q * transpose(K)) * V, for a positive scale, with Q and O
+// [B, H, S, D], K and V [B, key heads, keys, D], and the log-sum-exp L [B, H, S].
+//
+// ragged: B is 1, and the offsets say where each sequence's rows lie. With empty
+//         key offsets, K and V still have one batch entry for each sequence.
+//         `longest` bounds the queries of a sequence, unless it is 0.
+// used:   a sequence has only its first used[b] keys.
+// piece:  if not 0, K and V are [pages, key heads, page, D], table[b] lists a
+//         sequence's pages, and this many rows divide both a page and BN.
+// Under a split, part p of P writes entry b * P + p of O and L, which
+// attention_merge.mlir then combines.
+
+#BM     = #tw.param<"BM", 128>
+#BN     = #tw.param<"BN", 128>
+// D, or more: the columns past D read as zero.
+#depth  = #tw.param<"depth", 128>
+#stages = #tw.param<"stages", 2>
+#scheduler = #tw.param<"scheduler", #tw.scheduler<order = longest_first, dispatch = queue>>
+#groups = #tw.calc<#BM ceildiv 64>
+#key_bytes = #tw.calc<4 * #depth>
+// The largest heads need every register that the loader can spare.
+#load_regs = #tw.param<"load_regs", #tw.calc<select(#depth floordiv 256, 24, 40)>>
+
+#causal  = #tw.param<"causal", false>
+#ragged  = #tw.param<"ragged", false>
+#used    = #tw.param<"used", false>
+#piece   = #tw.param<"piece", 0>
+#pieces  = #tw.calc<select(#piece, #BN floordiv max(#piece, 1), 1)>
+#has_lse = #tw.param<"lse", false>
+#q_in_registers = #tw.param<"q_in_registers", true>
+// Scales Q in its registers rather than the scores, at the cost of a rounding.
+#prescale = #tw.param<"prescale", false>
+
+!in  = !tw.param<"dtype", bf16>
+!out = !tw.param<"out_dtype", !in>
+
+!heads = memref<?x?x?x?x!in, strided<[?, ?, ?, 1], offset: ?>>
+!O     = memref<?x?x?x?x!out, strided<[?, ?, ?, 1], offset: ?>>
+!L     = memref<?x?x?xf32, strided<[?, ?, ?], offset: ?>>
+!list  = memref<?xi32, strided<[?], offset: ?>>
+!table = memref<?x?xi32, strided<[?, ?], offset: ?>>
+
+!q       = !tw.shared<[#BM, #depth], !in>
+!kv      = !tw.shared<[#BN, #depth], !in>
+!q_ring  = !tw.ring<1, [!q]>
+!kv_ring = !tw.ring<#stages, [!kv]>
+
+!queries = !tw.q_buffer<[64, #depth], 64, !tw.regs<[64, 16], !in, #tw.wgmma>>
+!s       = !tw.regs<[64, #BN], f32, #tw.wgmma>
+!p       = !tw.regs<[64, #BN], !in, #tw.wgmma>
+!o       = !tw.regs<[64, #depth], f32, #tw.wgmma>
+!result  = !tw.regs<[64, #depth], !out, #tw.wgmma>
+!row     = tensor<64xf32, #tw.rows>
+!lengths = tensor<64xi32, #tw.rows>
+// A row's sum stays in 8 pieces until the end, which saves shuffles.
+!sums    = tensor<64x8xf32, #tw.wgmma>
+
+// Loads the blocks of K and V that cover the keys from %begin to %end, from the
+// last to the first. The sequence starts at row %first of batch entry %entry.
+func.func private @load_keys(%keys: !kv_ring, %values: !kv_ring, %K: !heads, %V: !heads,
+                             %table: !table, %sequence: i32, %entry: i32, %head: i32,
+                             %first: i32, %begin: i32, %end: i32) {
+  %c2 = arith.constant 2 : index
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %none = arith.constant -1 : i32
+  %step = arith.constant #BN
+  %piece = arith.constant #piece
+  %is_paged = arith.cmpi ne, %piece, %zero : i32
+  %size = memref.dim %K, %c2 : !heads
+  %page_size = arith.index_castui %size : index to i32
+  %thread = tw.role.thread
+  %own_row = arith.muli %thread, %piece : i32
+  %length = arith.subi %end, %begin : i32
+  %blocks = arith.ceildivui %length, %step : i32
+  scf.for %done = %zero to %blocks step %one : i32 {
+    %left = arith.subi %blocks, %done : i32
+    %block = arith.subi %left, %one : i32
+    %offset = arith.muli %block, %step : i32
+    %key = arith.addi %begin, %offset : i32
+    %page, %row = scf.if %is_paged -> (i32, i32) {
+      %own = arith.addi %key, %own_row : i32
+      %exists = arith.cmpi ult, %own, %end : i32
+      %found = scf.if %exists -> i32 {
+        %number = arith.divui %own, %page_size : i32
+        %i = arith.index_castui %sequence : i32 to index
+        %j = arith.index_castui %number : i32 to index
+        %id = memref.load %table[%i, %j] : !table
+        scf.yield %id : i32
+      } else {
+        scf.yield %none : i32
+      }
+      %within = arith.remui %own, %page_size : i32
+      scf.yield %found, %within : i32, i32
+    } else {
+      %absolute = arith.addi %first, %key : i32
+      scf.yield %entry, %absolute : i32, i32
+    }
+    tw.ring.fill %keys with %K[%page, %head, %row, %zero] pieces #pieces : !kv_ring, !heads
+    tw.ring.fill %values with %V[%page, %head, %row, %zero] pieces #pieces : !kv_ring, !heads
+  }
+  return
+}
+
+func.func private @start_scores(%queries: !queries, %q: !q, %k: !kv, %group: i32) -> !tw.pending<!s> {
+  %in_registers = arith.constant #q_in_registers
+  %zero = tw.mma.zero : !tw.pending<!s>
+  %due = scf.if %in_registers -> !tw.pending<!s> {
+    %s = tw.mma %queries, %k transposed into %zero : !queries, !kv, !tw.pending<!s>
+    scf.yield %s : !tw.pending<!s>
+  } else {
+    %s = tw.mma %q, %k transposed into %zero part %group : !q, !kv, !tw.pending<!s>
+    scf.yield %s : !tw.pending<!s>
+  }
+  return %due : !tw.pending<!s>
+}
+
+// One step of the online softmax, in base 2, over the block at %key. Each row sees
+// the keys below its entry of %visible, and all see those below %common. Returns
+// the weights, the new maximum and sums, and the factor for what came before.
+func.func private @softmax(%raw: !s, %max: !row, %sums: !sums, %scale: f32,
+                           %key: i32, %visible: !lengths, %common: i32)
+    -> (!s, !row, !sums, !row) {
+  %step = arith.constant #BN
+  %lowest = arith.constant 0xFF800000 : f32
+  %lows = tw.splat %lowest : !row
+  %zeros = arith.constant dense<0.0> : !row
+
+  %key_end = arith.addi %key, %step : i32
+  %needs_mask = arith.cmpi sgt, %key_end, %common : i32
+  %s = scf.if %needs_mask -> !s {
+    %keys = tw.splat %key : !lengths
+    %lengths = arith.subi %visible, %keys : !lengths
+    %masked = tw.mask %raw from %lengths with %lowest : !s, !lengths
+    scf.yield %masked : !s
+  } else {
+    scf.yield %raw : !s
+  }
+
+  %top = tw.reduce <maxnumf> %s : !s -> !row
+  %row_scales = tw.splat %scale : !row
+  %scaled = arith.mulf %top, %row_scales : !row
+  %new_max = arith.maxnumf %max, %scaled : !row
+  // A row that has seen no key yet must not compute infinity minus infinity.
+  %is_empty = arith.cmpf oeq, %new_max, %lows : !row
+  %negated = arith.negf %new_max : !row
+  %bias = arith.select %is_empty, %zeros, %negated : tensor<64xi1, #tw.rows>, !row
+
+  %scales = tw.splat %scale : !s
+  %biases = tw.broadcast %bias : !row -> !s
+  %exponents = math.fma %s, %scales, %biases : !s
+  %weights = math.exp2 %exponents fastmath<afn> : !s
+  %drop = arith.addf %max, %bias : !row
+  %shrink = math.exp2 %drop fastmath<afn> : !row
+  %shrinks = tw.broadcast %shrink : !row -> !sums
+  %mass = tw.reduce <add> %weights : !s -> !sums
+  %new_sums = math.fma %sums, %shrinks, %mass : !sums
+  return %weights, %new_max, %new_sums, %shrink : !s, !row, !sums, !row
+}
+
+// Attends a warpgroup's 64 queries to the keys from %begin to %end. Its first row
+// sees the keys below %diagonal, and each further row one more.
+func.func private @attend(%q_ring: !q_ring, %keys: !kv_ring, %values: !kv_ring, %group: i32,
+                          %scale: f32, %begin: i32, %end: i32, %diagonal: i32) -> (!o, !row) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %rows = arith.constant 64 : i32
+  %step = arith.constant #BN
+  %log2_e = arith.constant 1.44269504 : f32
+  %unit = arith.constant 1.0 : f32
+  %ln_2 = arith.constant dense<0.693147181> : !row
+  %zeros = arith.constant dense<0.0> : !row
+  %ones = arith.constant dense<1.0> : !row
+  %no_max = arith.constant dense<0xFF800000> : !row
+  %no_sums = arith.constant dense<0.0> : !sums
+  %no_output = arith.constant dense<0.0> : !o
+  %in_registers = arith.constant #q_in_registers
+  %prescales = arith.constant #tw.calc<#prescale * #q_in_registers>
+
+  %q_slot, %q = tw.ring.take %q_ring : !q_ring
+  %first_row = arith.muli %group, %rows : i32
+  %loaded = tw.q.load %q[%first_row] : !q -> !queries
+  %in_base_2 = arith.mulf %scale, %log2_e : f32
+  %scales_q = arith.cmpi ne, %prescales, %zero : i32
+  %queries, %factor = scf.if %scales_q -> (!queries, f32) {
+    %scaled = tw.q.scale %loaded by %in_base_2 : !queries
+    scf.yield %scaled, %unit : !queries, f32
+  } else {
+    scf.yield %loaded, %in_base_2 : !queries, f32
+  }
+  // The next item's queries can then arrive during this one.
+  scf.if %in_registers { tw.ring.release %q_slot }
+
+  %indices = tw.iota along 0 : !lengths
+  %diagonals = tw.splat %diagonal : !lengths
+  %ends = tw.splat %end : !lengths
+  %triangle = arith.addi %indices, %diagonals : !lengths
+  %visible = arith.minsi %triangle, %ends : !lengths
+  %common = arith.minsi %diagonal, %end : i32
+
+  %length = arith.subi %end, %begin : i32
+  %blocks = arith.ceildivui %length, %step : i32
+  %has_keys = arith.cmpi ne, %blocks, %zero : i32
+  %o, %max, %sums = scf.if %has_keys -> (!o, !row, !sums) {
+    %others = arith.subi %blocks, %one : i32
+    %offset = arith.muli %others, %step : i32
+    %last = arith.addi %begin, %offset : i32
+    %k_slot, %k = tw.ring.take %keys : !kv_ring
+    %s_due = func.call @start_scores(%queries, %q, %k, %group)
+        : (!queries, !q, !kv, i32) -> !tw.pending<!s>
+    %s = tw.await %s_due : !tw.pending<!s>
+    tw.ring.release %k_slot
+    %first:4 = func.call @softmax(%s, %no_max, %no_sums, %factor, %last, %visible, %common)
+        : (!s, !row, !sums, f32, i32, !lengths, i32) -> (!s, !row, !sums, !row)
+    %first_p = arith.truncf %first#0 : !s to !p
+
+    // The softmax of one block overlaps the product of the one before with V.
+    %state:5 = scf.for %done = %zero to %others step %one
+        iter_args(%key = %last, %acc = %no_output, %p = %first_p, %m = %first#1, %l = %first#2)
+        -> (i32, !o, !p, !row, !sums) : i32 {
+      %next_k_slot, %next_k = tw.ring.take %keys : !kv_ring
+      %next_due = func.call @start_scores(%queries, %q, %next_k, %group)
+          : (!queries, !q, !kv, i32) -> !tw.pending<!s>
+      %v_slot, %v = tw.ring.take %values : !kv_ring
+      // A weight of 0 would not hide a NaN past the last key.
+      %live = arith.subi %end, %key : i32
+      tw.shared.clear %v from %live : !kv
+      %o_due = tw.mma %p, %v into %acc : !p, !kv, !o
+
+      %next_s = tw.await %next_due : !tw.pending<!s>
+      tw.ring.release %next_k_slot
+      %next_key = arith.subi %key, %step : i32
+      %next:4 = func.call @softmax(%next_s, %m, %l, %factor, %next_key, %visible, %common)
+          : (!s, !row, !sums, f32, i32, !lengths, i32) -> (!s, !row, !sums, !row)
+      %weights = tw.settle %next#0 : !s
+      %next_l = tw.settle %next#2 : !sums
+
+      %product = tw.await %o_due : !tw.pending<!o>
+      tw.ring.release %v_slot
+      %shrinks = tw.broadcast %next#3 : !row -> !o
+      %shrunk = arith.mulf %product, %shrinks : !o
+      %next_p = arith.truncf %weights : !s to !p
+      scf.yield %next_key, %shrunk, %next_p, %next#1, %next_l : i32, !o, !p, !row, !sums
+    }
+
+    %v_slot, %v = tw.ring.take %values : !kv_ring
+    tw.shared.clear %v from %length : !kv
+    %o_due = tw.mma %state#2, %v into %state#1 : !p, !kv, !o
+    %product = tw.await %o_due : !tw.pending<!o>
+    tw.ring.release %v_slot
+    scf.yield %product, %state#3, %state#4 : !o, !row, !sums
+  } else {
+    scf.yield %no_output, %no_max, %no_sums : !o, !row, !sums
+  }
+  scf.if %in_registers {} else { tw.ring.release %q_slot }
+
+  // A row that sees no key gives 0, and a log-sum-exp of minus infinity.
+  %sum = tw.reduce <add> %sums : !sums -> !row
+  %is_empty = arith.cmpf oeq, %sum, %zeros : !row
+  %divisor = arith.select %is_empty, %ones, %sum : tensor<64xi1, #tw.rows>, !row
+  %inverse = arith.divf %ones, %divisor fastmath<afn> : !row
+  %inverses = tw.broadcast %inverse : !row -> !o
+  %normalized = arith.mulf %o, %inverses : !o
+  %logarithm = math.log %divisor : !row
+  %lse = math.fma %max, %ln_2, %logarithm : !row
+  return %normalized, %lse : !o, !row
+}
+
+func.func private @store(%o: !o, %lse: !row, %O: !O, %L: !L,
+                         %entry: i32, %head: i32, %row: i32, %row_end: i32) {
+  %zero = arith.constant 0 : i32
+  %has_lse = arith.constant #has_lse
+  %result = tw.cast %o : !o to !result
+  tw.store_async %result, %O[%entry, %head, %row, %zero] until %row_end : !result, !O
+  scf.if %has_lse {
+    tw.store %lse, %L[%entry, %head, %row] until %row_end : !row, !L
+  }
+  return
+}
+
+// Runs on the host. Returns how many keys a sequence has room for.
+func.func private @check_keys(%K: !heads, %table: !table, %D: i32, %rows: i32, %sequences: i32) -> i32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %zero = arith.constant 0 : i32
+  %depth = arith.constant #depth
+  %piece = arith.constant #piece
+  %fits = arith.cmpi ule, %D, %depth : i32
+  tw.require %fits, "the head size must be at most the parameter 'depth'"
+  %is_paged = arith.cmpi ne, %piece, %zero : i32
+  %room = scf.if %is_paged -> i32 {
+    %step = arith.constant #BN
+    %both = arith.ori %rows, %step : i32
+    %rest = arith.remui %both, %piece : i32
+    %divides = arith.cmpi eq, %rest, %zero : i32
+    tw.require %divides, "the parameter 'piece' must be a power of two that divides a page and BN"
+    %listed = memref.dim %table, %c0 : !table
+    %wanted = arith.index_castui %sequences : i32 to index
+    %has_all = arith.cmpi eq, %listed, %wanted : index
+    tw.require %has_all, "the page table needs one row for each sequence"
+    %pages = memref.dim %table, %c1 : !table
+    %page = arith.index_castui %rows : i32 to index
+    %keys = arith.muli %pages, %page : index
+    %most = arith.constant 0x7FFF0000 : index
+    %bounded = arith.minui %keys, %most : index
+    %count = arith.index_castui %bounded : index to i32
+    scf.yield %count : i32
+  } else {
+    scf.yield %rows : i32
+  }
+  return %room : i32
+}
+
+tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: i32,
+                     %q_offsets: !list, %k_offsets: !list, %used: !list, %table: !table,
+                     %O: !O, %L: !L) {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %rows = arith.constant 64 : i32
+  %piece = arith.constant #piece
+  %is_causal = arith.constant #causal
+  %is_ragged = arith.constant #ragged
+  %has_used = arith.constant #used
+  %has_lse = arith.constant #has_lse
+
+  %B, %H, %S, %D, %entries, %key_heads, %key_rows, %outputs
+      = tw.match_dims "bhsd,egkd,egkd,ohsd" %Q, %K, %V, %O -> "bhsdegko" : !heads, !heads, !heads, !O
+  scf.if %has_lse { tw.match_dims "ohs,ohsd" %L, %O -> "" : !L, !O }
+  %sequences, %packs_keys = scf.if %is_ragged -> (i32, i1) {
+    %bounds, %key_bounds = tw.match_dims "q,k" %q_offsets, %k_offsets -> "qk" : !list, !list
+    %count = arith.subi %bounds, %one : i32
+    %has_offsets = arith.cmpi ne, %key_bounds, %zero : i32
+    scf.yield %count, %has_offsets : i32, i1
+  } else {
+    scf.yield %B, %is_ragged : i32, i1
+  }
+  %room = func.call @check_keys(%K, %table, %D, %key_rows, %sequences)
+      : (!heads, !table, i32, i32, i32) -> i32
+  %is_paged = arith.cmpi ne, %piece, %zero : i32
+  %needed = arith.select %packs_keys, %one, %sequences : i32
+  %has_entries = arith.cmpi eq, %entries, %needed : i32
+  %has_keys = arith.ori %is_paged, %has_entries : i1
+  tw.require %has_keys, "K needs one batch entry for each sequence, or one in all with key offsets"
+
+  %is_unbounded = arith.cmpi eq, %longest, %zero : i32
+  %bound = arith.select %is_unbounded, %S, %longest : i32
+  %schedule = scf.if %is_ragged -> !tw.schedule {
+    %packed = scf.if %has_used -> !tw.schedule {
+      %s = tw.schedule #scheduler
+          over ragged_attention<causal = #causal, key_bytes = #key_bytes>(
+              %S, %H, %key_heads, %bound, %room, %q_offsets : !list, %k_offsets : !list, %used : !list)
+          tile [#BM, #BN]
+      scf.yield %s : !tw.schedule
+    } else {
+      %s = tw.schedule #scheduler
+          over ragged_attention<causal = #causal, key_bytes = #key_bytes>(
+              %S, %H, %key_heads, %bound, %room, %q_offsets : !list, %k_offsets : !list)
+          tile [#BM, #BN]
+      scf.yield %s : !tw.schedule
+    }
+    scf.yield %packed : !tw.schedule
+  } else {
+    %batched = scf.if %has_used -> !tw.schedule {
+      %s = tw.schedule #scheduler over attention<causal = #causal, key_bytes = #key_bytes>(
+          %B, %H, %key_heads, %S, %room, %used : !list) tile [#BM, #BN]
+      scf.yield %s : !tw.schedule
+    } else {
+      %s = tw.schedule #scheduler over attention<causal = #causal, key_bytes = #key_bytes>(
+          %B, %H, %key_heads, %S, %room) tile [#BM, #BN]
+      scf.yield %s : !tw.schedule
+    }
+    scf.yield %batched : !tw.schedule
+  }
+  %some_key_heads = arith.maxui %key_heads, %one : i32
+  %sharers = arith.divui %H, %some_key_heads : i32
+  %q_ring = tw.ring : !q_ring
+  %keys = tw.ring : !kv_ring
+  %values = tw.ring : !kv_ring
+
+  tw.role "load" warps 1 regs #load_regs {
+    tw.for_each_work %work in %schedule {
+      %sequence, %row_begin, %row_end = tw.work.group %work
+      %key_begin, %key_end = tw.work.keys %work
+      %query, %column = tw.work.origin %work
+      %begin, %end = tw.work.range %work
+      %head = tw.work.head %work
+      %entry = arith.select %is_ragged, %zero, %sequence : i32
+      %row = arith.addi %row_begin, %query : i32
+      tw.ring.fill %q_ring with %Q[%entry, %head, %row, %zero] : !q_ring, !heads
+
+      %key_entry = arith.select %packs_keys, %zero, %sequence : i32
+      %key_head = arith.divui %head, %sharers : i32
+      func.call @load_keys(%keys, %values, %K, %V, %table, %sequence, %key_entry, %key_head,
+                           %key_begin, %begin, %end)
+          : (!kv_ring, !kv_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32) -> ()
+    }
+  }
+
+  tw.role "attend" (%group of #groups) warps 4 {
+    tw.for_each_work %work in %schedule {
+      %sequence, %row_begin, %row_end = tw.work.group %work
+      %key_begin, %key_end = tw.work.keys %work
+      %first_query, %column = tw.work.origin %work
+      %begin, %end = tw.work.range %work
+      %skipped = arith.muli %group, %rows : i32
+      %query = arith.addi %first_query, %skipped : i32
+      %row = arith.addi %row_begin, %query : i32
+
+      // The last query sees all keys, and each earlier one sees one fewer.
+      %length = arith.subi %key_end, %key_begin : i32
+      %remaining = arith.subi %row_end, %row : i32
+      %later = arith.subi %remaining, %one : i32
+      %seen = arith.subi %length, %later : i32
+      %diagonal = arith.select %is_causal, %seen, %length : i32
+      %o, %lse = func.call @attend(%q_ring, %keys, %values, %group, %scale, %begin, %end, %diagonal)
+          : (!q_ring, !kv_ring, !kv_ring, i32, f32, i32, i32, i32) -> (!o, !row)
+
+      %head = tw.work.head %work
+      %part, %parts = tw.work.split %work
+      %expected = arith.muli %B, %parts : i32
+      %has_room = arith.cmpi eq, %outputs, %expected : i32
+      tw.expect %has_room, "O needs one batch entry for each of Q's and each part of the split"
+      %entry = arith.select %is_ragged, %zero, %sequence : i32
+      %first_part = arith.muli %entry, %parts : i32
+      %output = arith.addi %first_part, %part : i32
+      func.call @store(%o, %lse, %O, %L, %output, %head, %row, %row_end)
+          : (!o, !row, !O, !L, i32, i32, i32, i32) -> ()
+    }
+  }
+}

@@ -1,0 +1,80 @@
+// attention.mlir for single queries. Q is [queries, key heads, sharers, D]: the
+// query heads that share a key head are the rows of one tile, so its keys are
+// read once. decode_plan.mlir makes `plan` and `offsets`. Each part of each query
+// writes its own entry of O and L, which attention_merge.mlir then combines.
+
+#tw.import "attention.mlir"
+
+!plan = memref<?x3xi32>
+
+// Returns an item's sequence, that sequence's first row of keys, and its own keys.
+func.func private @find_keys(%work: !tw.work, %plan: !plan) -> (i32, i32, i32, i32) {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1 : i32
+  %step = arith.constant #BN
+  %query, %first_part, %parts_end = tw.work.group %work
+  %own_part, %head = tw.work.origin %work
+  %t = arith.index_castui %query : i32 to index
+  %entry = vector.load %plan[%t, %c0] : !plan, vector<3xi32>
+  %sequence, %first, %keys = vector.to_elements %entry : vector<3xi32>
+
+  %part = arith.subi %own_part, %first_part : i32
+  %parts = arith.subi %parts_end, %first_part : i32
+  %blocks = arith.ceildivui %keys, %step : i32
+  %run = arith.ceildivui %blocks, %parts : i32
+  %size = arith.muli %run, %step : i32
+  %start = arith.muli %part, %size : i32
+  %stop = arith.addi %start, %size : i32
+  %begin = arith.minui %start, %keys : i32
+  %end = arith.minui %stop, %keys : i32
+  return %sequence, %first, %begin, %end : i32, i32, i32, i32
+}
+
+tw.kernel @decode(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %sequences: i32,
+                  %plan: !plan, %offsets: !list, %table: !table, %O: !O, %L: !L) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %rows = arith.constant #BM
+  %height = arith.constant 64 : i32
+  %T, %H, %G, %D, %entries, %key_rows, %P
+      = tw.match_dims "thgd,ehkd,ehkd,phgd,phg,tf" %Q, %K, %V, %O, %L, %plan -> "thgdekp"
+      : !heads, !heads, !heads, !O, !L, !plan
+  %fits = arith.cmpi ule, %G, %rows : i32
+  tw.require %fits, "at most BM query heads can share a key head"
+  func.call @check_keys(%K, %table, %D, %key_rows, %sequences) : (!heads, !table, i32, i32, i32) -> i32
+  %last_entry = arith.subi %entries, %one : i32
+
+  // A query is a group, whose rows are its parts; the key heads are the columns.
+  %schedule = tw.schedule #tw.scheduler<dispatch = queue>
+      over grouped(%P, %H, %zero, %offsets : !list, %T) tile [1, 1, 1]
+  %q_ring = tw.ring : !q_ring
+  %keys = tw.ring : !kv_ring
+  %values = tw.ring : !kv_ring
+
+  tw.role "load" warps 1 {
+    tw.for_each_work %work in %schedule {
+      %query, %first_part, %parts_end = tw.work.group %work
+      %part, %head = tw.work.origin %work
+      tw.ring.fill %q_ring with %Q[%query, %head, %zero, %zero] : !q_ring, !heads
+      %sequence, %first, %begin, %end = func.call @find_keys(%work, %plan)
+          : (!tw.work, !plan) -> (i32, i32, i32, i32)
+      // Packed keys have a single entry.
+      %entry = arith.minui %sequence, %last_entry : i32
+      func.call @load_keys(%keys, %values, %K, %V, %table, %sequence, %entry, %head, %first, %begin, %end)
+          : (!kv_ring, !kv_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32) -> ()
+    }
+  }
+
+  tw.role "attend" (%group of #groups) warps 4 {
+    tw.for_each_work %work in %schedule {
+      %sequence, %first, %begin, %end = func.call @find_keys(%work, %plan)
+          : (!tw.work, !plan) -> (i32, i32, i32, i32)
+      %o, %lse = func.call @attend(%q_ring, %keys, %values, %group, %scale, %begin, %end, %end)
+          : (!q_ring, !kv_ring, !kv_ring, i32, f32, i32, i32, i32) -> (!o, !row)
+      %part, %head = tw.work.origin %work
+      %row = arith.muli %group, %height : i32
+      func.call @store(%o, %lse, %O, %L, %part, %head, %row, %G)
+          : (!o, !row, !O, !L, i32, i32, i32, i32) -> ()
+    }
+  }
+}

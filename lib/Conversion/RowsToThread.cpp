@@ -1,0 +1,158 @@
+//===- RowsToThread.cpp - Row ops on a thread's share ---------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "ThreadPatterns.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static constexpr auto kRegister = RegisterLayout::Index::Register;
+static constexpr auto kThread = RegisterLayout::Index::Thread;
+
+/// Returns, for each register of `wide`, that of `narrow` with the same row
+/// and, if it has columns, the same column modulo its width.
+static SmallVector<int64_t> matchRegisters(RankedTensorType wide,
+                                           RankedTensorType narrow) {
+  auto locate = [&](const RegisterLayout &layout, int64_t index) {
+    return std::pair(layout.getOffset(0, kRegister, index),
+                     narrow.getRank() == 1
+                         ? 0
+                         : layout.getOffset(1, kRegister, index) %
+                               narrow.getDimSize(1));
+  };
+  RegisterLayout from = getLayout(wide), to = getLayout(narrow);
+  std::map<std::pair<int64_t, int64_t>, int64_t> registers;
+  for (int64_t index : llvm::seq(to.getNumRegisters()))
+    registers[locate(to, index)] = index;
+  return llvm::map_to_vector(
+      llvm::seq(from.getNumRegisters()),
+      [&](int64_t index) { return registers[locate(from, index)]; });
+}
+
+/// Returns what this thread adds to each of its coordinates along `dim`.
+static Int getOwnOffset(IntBuilder &builder, const RegisterLayout &layout,
+                        unsigned dim) {
+  return layout.getOffset(
+      dim, kThread,
+      builder.getLinearThreadIndex().to(builder.getOpBuilder().getI32Type()));
+}
+
+/// Returns what each register adds to its coordinate along `dim`.
+static Value getRegisterOffsets(IntBuilder &builder,
+                                const RegisterLayout &layout, unsigned dim) {
+  return builder.create<arith::ConstantOp>(
+      builder.getOpBuilder().getI32VectorAttr(llvm::map_to_vector(
+          llvm::seq(layout.getNumRegisters()), [&](int64_t index) {
+            return static_cast<int32_t>(
+                layout.getOffset(dim, kRegister, index));
+          })));
+}
+
+namespace {
+struct ReduceLowering : OpConversionPattern<ReduceOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(ReduceOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    IntBuilder builder(rewriter, op.getLoc());
+    auto combine = [&](Value lhs, Value rhs) {
+      return vector::makeArithReduction(rewriter, op.getLoc(), op.getKind(),
+                                        lhs, rhs);
+    };
+    VectorType type = getShareType(op.getType());
+    SmallVector<Value> results(type.getNumElements());
+    for (auto [index, target] : llvm::enumerate(
+             matchRegisters(op.getSource().getType(), op.getType()))) {
+      Value element = builder.create<vector::ExtractOp>(
+          adaptor.getSource(), static_cast<int64_t>(index));
+      results[target] =
+          results[target] ? combine(results[target], element) : element;
+    }
+    if (op.getType().getRank() == 1)
+      for (int64_t distance :
+           getLayout(op.getSource().getType()).getThreadBits(/*dim=*/1))
+        for (Value &result : results)
+          result =
+              combine(result, builder
+                                  .create<gpu::ShuffleOp>(
+                                      result, static_cast<int32_t>(distance),
+                                      kLanes, gpu::ShuffleMode::XOR)
+                                  .getShuffleResult());
+    rewriter.replaceOpWithNewOp<vector::FromElementsOp>(op, type, results);
+    return success();
+  }
+};
+
+struct BroadcastLowering : OpConversionPattern<BroadcastOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(BroadcastOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    rewriter.replaceOpWithNewOp<vector::ShuffleOp>(
+        op, adaptor.getSource(), adaptor.getSource(),
+        matchRegisters(op.getType(), op.getSource().getType()));
+    return success();
+  }
+};
+
+struct IotaLowering : OpConversionPattern<IotaOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(IotaOp op, OpAdaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    IntBuilder builder(rewriter, op.getLoc());
+    RegisterLayout layout = getLayout(op.getType());
+    Value own = builder.create<vector::BroadcastOp>(
+        getShareType(op.getType()), getOwnOffset(builder, layout, op.getDim()));
+    rewriter.replaceOpWithNewOp<arith::AddIOp>(
+        op, own, getRegisterOffsets(builder, layout, op.getDim()));
+    return success();
+  }
+};
+
+struct MaskLowering : OpConversionPattern<MaskOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(MaskOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    IntBuilder builder(rewriter, op.getLoc());
+    RegisterLayout layout = getLayout(op.getType());
+    // With the thread's offset on the side of the lengths, the other is
+    // constant.
+    Value own = builder.create<vector::BroadcastOp>(
+        adaptor.getLengths().getType(), getOwnOffset(builder, layout, 1));
+    Value rest = builder.create<arith::SubIOp>(
+        builder.create<arith::MaxSIOp>(adaptor.getLengths(), own), own);
+    Value limits = builder.create<vector::ShuffleOp>(
+        rest, rest, matchRegisters(op.getType(), op.getLengths().getType()));
+    Value isKept =
+        builder.create<arith::CmpIOp>(arith::CmpIPredicate::sgt, limits,
+                                      getRegisterOffsets(builder, layout, 1));
+    Value fill = builder.create<vector::BroadcastOp>(getShareType(op.getType()),
+                                                     op.getFill());
+    rewriter.replaceOpWithNewOp<arith::SelectOp>(op, isKept,
+                                                 adaptor.getSource(), fill);
+    return success();
+  }
+};
+} // namespace
+
+void tw::populateRowPatterns(const TypeConverter &converter,
+                             RewritePatternSet &patterns) {
+  patterns.add<BroadcastLowering, IotaLowering, MaskLowering, ReduceLowering>(
+      converter, patterns.getContext());
+}

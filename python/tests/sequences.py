@@ -1,0 +1,91 @@
+"""Random attention problems in each layout, and their float64 reference."""
+
+import itertools
+
+import numpy as np
+import tilework
+from matrices import UNIT_ROUNDOFF
+
+
+def reference(q, k, v, causal, scale):
+    """Takes one sequence, [S, H, D]. Returns the result, its log-sum-exp, and a bound on both."""
+    k, v = (each.repeat(q.shape[1] // k.shape[1], 1) for each in (k, v))
+    scores = scale * (q.transpose(1, 0, 2) @ k.transpose(1, 2, 0))
+    if causal:
+        scores[:, ~np.tri(len(q), len(k), len(k) - len(q), bool)] = -np.inf
+    lse = np.logaddexp.reduce(scores, -1, initial=-np.inf)
+    weights = np.exp(scores - np.nan_to_num(lse, neginf=0)[..., None])
+    result, size = ((weights @ each.swapaxes(0, 1)).swapaxes(0, 1) for each in (v, abs(v)))
+    return result, lse, size
+
+
+class Batch:
+    """Sequences in a layout: "batched", "packed", "cache" or "paged". Unused keys are NaN."""
+
+    def __init__(
+        self, device, rng, q_lens, kv_lens, heads=(2, 1), depth=64, dtype="bf16", layout="packed",
+        page=16, unused=np.nan,
+    ):  # fmt: skip
+        self.device, self.dtype, self.is_packed = (
+            device,
+            dtype,
+            layout == "packed" or len(set(q_lens)) > 1,
+        )
+
+        def draw(length, count):
+            return device.numpy(device.array(rng.standard_normal((length, count, depth)), dtype))
+
+        self.sequences = [
+            (draw(queries, heads[0]), draw(keys, heads[1]), draw(keys, heads[1]))
+            for queries, keys in zip(q_lens, kv_lens, strict=True)
+        ]
+        q, k, v = zip(*self.sequences, strict=True)
+        indices = {"cu_seqlens_q": np.cumsum([0, *q_lens])} if self.is_packed else {}
+        q = np.concatenate(q) if self.is_packed else np.stack(q)
+        if layout == "packed":
+            k, v = np.concatenate(k), np.concatenate(v)
+            indices["cu_seqlens_k"] = np.cumsum([0, *kv_lens])
+        else:
+            room = max(kv_lens) if layout == "batched" else (max(kv_lens) // page + 2) * page
+            k, v = (
+                np.stack(
+                    [
+                        np.pad(x, [(0, room - len(x)), (0, 0), (0, 0)], constant_values=unused)
+                        for x in each
+                    ]
+                )
+                for each in (k, v)
+            )
+            indices |= {} if layout == "batched" else {"seqused_k": kv_lens}
+        if layout == "paged":
+            order = rng.permutation(len(k) * room // page)
+            k, v = (each.reshape(-1, page, heads[1], depth)[order] for each in (k, v))
+            table = indices["page_table"] = order.argsort().reshape(len(q_lens), -1)
+            table[np.arange(0, room, page) >= np.array(kv_lens)[:, None]] = 10**9
+        self.operands = [device.array(each, dtype) for each in (q, k, v)]
+        self.indices = {name: device.array(each, "i32") for name, each in indices.items()}
+
+    def run(self, **options):
+        """Returns the result and the log-sum-exp of each sequence."""
+        poison = np.full(self.operands[0].shape, np.nan)
+        out = self.device.array(poison, options.pop("out_dtype", self.dtype))
+        result, lse = tilework.attention(
+            *self.operands, **self.indices, out=out, return_lse=True, **options
+        )
+        assert result is out
+        result, lse = self.device.numpy(result), self.device.numpy(lse)
+        if not self.is_packed:
+            return list(zip(result, lse, strict=True))
+        bounds = itertools.accumulate((len(q) for q, _, _ in self.sequences), initial=0)
+        return [(result[begin:end], lse[:, begin:end]) for begin, end in itertools.pairwise(bounds)]
+
+    def check(self, causal=False, scale=None, **options):
+        results = self.run(causal=causal, scale=scale, **options)
+        for (q, k, v), (result, lse) in zip(self.sequences, results, strict=True):
+            factor = q.shape[-1] ** -0.5 if scale is None else scale
+            exact, exact_lse, size = reference(q, k, v, causal, factor)
+            # The weights are rounded once, and the result once.
+            bound = UNIT_ROUNDOFF[self.dtype] * (size + abs(exact)) + 1e-6
+            assert (abs(result - exact) <= bound).all()
+            np.testing.assert_allclose(lse, exact_lse, rtol=1e-5, atol=1e-5, equal_nan=False)
+        return results

@@ -1,0 +1,209 @@
+"""The forward pass of attention."""
+
+import struct
+from typing import Any, NamedTuple
+
+from . import _arrays, _attention_config, _tma
+from ._arrays import Array
+from ._attention_problem import Problem, by_head, check_scale
+from ._kernel import check_max_ctas
+from ._library import EMULATOR
+from ._options import Options, compile_once
+
+_SMALLEST_SCALE = 1e-37
+
+
+def attention(
+    q: Any,
+    k: Any,
+    v: Any,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    cu_seqlens_q: Any = None,
+    cu_seqlens_k: Any = None,
+    max_seqlen_q: int | None = None,
+    max_seqlen_k: int | None = None,
+    seqused_k: Any = None,
+    page_table: Any = None,
+    return_lse: bool = False,
+    out: Any = None,
+    out_dtype: Any = None,
+    scheduler: str | None = None,
+    max_ctas: int | None = None,
+    target: str | None = None,
+    mode: str = "deterministic",
+) -> Any:
+    """Returns `softmax(scale * q @ k.T) @ v` for each head, in bf16 or f16.
+
+    A query that sees no key gives 0. On a GPU the arrays of indices are read only there, and bad
+    entries are clamped; on the CPU they raise.
+
+    Args:
+        q: [B, S, H, D], or [T, H, D] with `cu_seqlens_q`. D is a multiple of 8, up to 256.
+        k, v: [B, S, H, D]; [T, H, D] with `cu_seqlens_k`; or [pages, page, H, D] with
+            `page_table`. Their heads must divide those of `q`.
+        causal: whether to mask, so that a sequence's last query sees all of its keys.
+        scale: by default 1 / √D.
+        cu_seqlens_q, cu_seqlens_k: the B + 1 bounds of packed sequences.
+        max_seqlen_q, max_seqlen_k: optional bounds on their lengths.
+        seqused_k: how many keys each sequence uses, [B].
+        page_table: the pages of each sequence, [B, most pages]. A page has a multiple of 8 keys.
+        return_lse: whether to return the natural log-sum-exp too: f32, [B, H, S] or [H, T].
+
+    The other arguments are those of `matmul`.
+    """
+    options = Options(out, out_dtype, scheduler, max_ctas, target, mode)
+    options.check()
+    indices = {
+        "cu_seqlens_q": cu_seqlens_q,
+        "cu_seqlens_k": cu_seqlens_k,
+        "seqused_k": seqused_k,
+        "page_table": page_table,
+    }
+    problem = Problem(
+        q, k, v, indices, {"max_seqlen_q": max_seqlen_q, "max_seqlen_k": max_seqlen_k}
+    )
+    queries = problem.arrays["q"]
+    result = options.prepare_result(queries, queries.shape, queries.dtype)
+    device = _arrays.common_device(problem.arrays | {"out": result})
+    if device == EMULATOR:
+        problem.check_on_host()
+
+    # The kernels find a row's maximum before they scale it, so the scale must be positive.
+    factor = check_scale(scale, problem.shape.depth)
+    if factor < _SMALLEST_SCALE:
+        sign = -1 if factor <= -_SMALLEST_SCALE else 0
+        problem.arrays["q"] = _arrays.view(q * sign, "q").converted(queries.dtype)
+        factor = -factor if sign else 1
+
+    call = _Call(problem, options, device, bool(causal), bool(return_lse), factor)
+    is_decode = scheduler is None and problem.shape.suits_decode
+    written = result
+    is_usable = result.is_contiguous if is_decode else _tma.find_major(by_head(result), ("row",))
+    if not is_usable or any(map(result.may_overlap, problem.arrays.values())):
+        written = result.new_array(result.shape, result.dtype)
+        if out is not None:
+            written.source[...] = out
+    lse = (call.decode if is_decode else call.prefill)(written)
+    if written is not result:
+        result.source[...] = written.source
+    return (result.source, lse) if return_lse else result.source
+
+
+class _Call(NamedTuple):
+    problem: Problem
+    options: Options
+    device: int
+    causal: bool
+    has_lse: bool
+    scale: float
+
+    @property
+    def scale_bits(self) -> int:
+        return int.from_bytes(struct.pack("<f", self.scale), "little")
+
+    def launch(
+        self, name: str, arguments: list[Array | int], parts: int = 1, **parameters: Any
+    ) -> None:
+        kernel = compile_once(name, self.options.target, **parameters)
+        kernel._launch(arguments, self.device, check_max_ctas(self.options.max_ctas), parts)
+
+    def new_parts(self, count: int, like: Array) -> tuple[Array, Array]:
+        """Allocates `count` batch entries of results in f32, and their log-sum-exp."""
+        shape = (count, *like.shape[1:])
+        return like.new_array(shape, "f32"), like.new_array(shape[:-1], "f32")
+
+    def merge(self, parts: tuple[Array, Array], offsets: Array, result: Array, lse: Array) -> None:
+        self.launch(
+            "attention_merge",
+            [*parts, offsets, result, lse],
+            depth=self.problem.shape.padded_depth,
+            planned=offsets.source is not None,
+            lse=self.has_lse,
+            out_dtype=result.dtype,
+        )
+
+    def prefill(self, result: Array) -> Any:
+        """Runs kernels/attention.mlir, and returns the log-sum-exp if it is wanted."""
+        problem, shape, options = self.problem, self.problem.shape, self.options
+        is_uneven = self.causal or shape.is_packed or problem.has("seqused_k")
+        config, parts = _attention_config.choose(
+            shape,
+            problem.page,
+            is_uneven,
+            options.count_ctas(self.device),
+            options.scheduler,
+            options.mode,
+        )
+        result = by_head(result)
+        lse = result.new_array(result.shape[:-1], "f32") if self.has_lse else _arrays.absent(3)
+        outputs = self.new_parts(parts * result.shape[0], result) if parts > 1 else (result, lse)
+        # Only the other orders need the bound, so this one is right even if it is wrong.
+        bound = 0 if "longest_first" in config.scheduler else shape.max_queries
+        names = ("cu_seqlens_q", "cu_seqlens_k", "seqused_k", "page_table")
+        self.launch(
+            "attention",
+            [
+                *map(problem.readable, "qkv"),
+                self.scale_bits,
+                bound,
+                *map(problem.indices, names),
+                *outputs,
+            ],
+            parts,
+            **config._asdict(),
+            dtype=problem.arrays["q"].dtype,
+            out_dtype=outputs[0].dtype,
+            causal=self.causal,
+            ragged=shape.is_packed,
+            used=problem.has("seqused_k"),
+            lse=self.has_lse or parts > 1,
+        )
+        if parts > 1:
+            self.merge(outputs, _arrays.absent(1), result, lse)
+        return lse.source[0] if self.has_lse and shape.is_packed else lse.source
+
+    def decode(self, result: Array) -> Any:
+        """Plans, runs and merges kernels/decode.mlir, for a contiguous result."""
+        problem, shape = self.problem, self.problem.shape
+        config, budget = _attention_config.choose_decode(
+            shape, problem.page, self.options.count_ctas(self.device), self.options.mode
+        )
+        grouped = (shape.queries, shape.key_heads, shape.sharers, shape.depth)
+        queries, results = (
+            problem.arrays["q"].source.reshape(grouped),
+            result.source.reshape(grouped),
+        )
+        k, v, table = problem.readable("k"), problem.readable("v"), problem.indices("page_table")
+        lists = [problem.indices(name) for name in ("cu_seqlens_q", "cu_seqlens_k", "seqused_k")]
+        lengths = [shape.sequences, shape.max_queries, min(shape.max_keys, 2**31 - 2**16), budget]
+        all_lse = result.new((shape.heads, shape.queries), "f32") if self.has_lse else None
+
+        for first in range(0, shape.queries, _attention_config.PLAN_QUERIES):
+            part = slice(first, first + _attention_config.PLAN_QUERIES)
+            q = _tma.readable(_arrays.view(queries[part], "q"), ("row",))
+            count = q.shape[0]
+            plan, offsets = q.new_array((count, 3), "i32"), q.new_array((count + 1,), "i32")
+            self.launch("decode_plan", [first, *lengths, *lists, plan, offsets], causal=self.causal)
+            parts = self.new_parts(count + budget, q)
+            self.launch(
+                "decode",
+                [q, k, v, self.scale_bits, shape.sequences, plan, offsets, table, *parts],
+                **config._asdict(),
+                dtype=q.dtype,
+                out_dtype="f32",
+                lse=True,
+            )
+            lse = _arrays.absent(3)
+            if all_lse is not None:
+                lse = _arrays.view(all_lse.T.reshape(grouped[:-1])[part], "lse")
+            self.merge(parts, offsets, _arrays.view(results[part], "out"), lse)
+
+        if all_lse is None or shape.is_packed:
+            return all_lse
+        by_sequence = result.new((shape.sequences, shape.heads, shape.max_queries), "f32")
+        by_sequence[...] = all_lse.reshape(
+            shape.heads, shape.sequences, shape.max_queries
+        ).swapaxes(0, 1)
+        return by_sequence

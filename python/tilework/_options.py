@@ -1,0 +1,55 @@
+"""What all library functions share."""
+
+import functools
+from typing import Any, NamedTuple
+
+from . import _arrays, _library
+from ._arrays import Array
+from ._kernel import KERNELS, Kernel, check_max_ctas, compile
+
+_OUTPUT_TYPES = ("bf16", "f16", "f32")
+_MODES = ("deterministic", "batch_invariant", "fast")
+
+
+class Options(NamedTuple):
+    """The keywords of every library function."""
+
+    out: Any
+    out_dtype: Any
+    scheduler: str | None
+    max_ctas: int | None
+    target: str | None
+    mode: str
+
+    def check(self) -> None:
+        if self.mode not in _MODES:
+            raise ValueError(f"mode is {self.mode!r}, but must be one of {', '.join(_MODES)}")
+        for name, text in (("scheduler", self.scheduler), ("target", self.target)):
+            if not isinstance(text, str | None):
+                raise TypeError(f"{name} must be a string, not {type(text)}")
+
+    def count_ctas(self, device: int) -> int:
+        sm_count = _library.query_device(device).sm_count
+        return min(sm_count, check_max_ctas(self.max_ctas) or sm_count)
+
+    def prepare_result(self, like: Array, shape: tuple[int, ...], default_dtype: str) -> Array:
+        given = None if self.out is None else _arrays.view(self.out, "out")
+        dtype = given.dtype if given else default_dtype
+        if self.out_dtype is not None:
+            dtype = _arrays.dtype_name(self.out_dtype)
+        if dtype not in _OUTPUT_TYPES:
+            raise TypeError(f"the result cannot be {dtype}; it must be bf16, f16 or f32")
+        if given is None:
+            return like.new_array(shape, dtype)
+        if given.dtype != dtype:
+            raise TypeError(f"out is {given.dtype}, but out_dtype is {dtype}")
+        if given.shape != shape:
+            raise ValueError(f"out is {given.shape}, but the result is {shape}")
+        if not given.is_writable:
+            raise ValueError("out is read-only or overlaps itself")
+        return given
+
+
+@functools.cache
+def compile_once(name: str, target: str | None, /, **parameters: Any) -> Kernel:
+    return compile(KERNELS / f"{name}.mlir", target, **parameters)
