@@ -89,8 +89,10 @@ def list_variants(
 
 def measure_copy_bandwidth() -> float:
     """Returns the TB/s of a large copy, reads and writes together."""
-    source, target = (torch.zeros(2**29, dtype=torch.uint8, device="cuda") for _ in range(2))
-    return 2e-6 * 2**29 / timing.compare({"copy": lambda _: target.copy_(source)}, 1)["copy"]
+    source, target = (torch.zeros(2**27, device="cuda") for _ in range(2))
+    # A kernel is faster than the copy engines, which `copy_` would use.
+    times = timing.compare({"copy": lambda _: torch.neg(source, out=target)}, 1)
+    return 2e-6 * source.nbytes / times["copy"]
 
 
 def report(family: str, workloads: list[Workload], flags: argparse.Namespace) -> None:

@@ -18,8 +18,6 @@
 #scheduler = #tw.param<"scheduler", #tw.scheduler<order = longest_first, dispatch = queue>>
 #groups = #tw.calc<#BM ceildiv 64>
 #key_bytes = #tw.calc<4 * #depth>
-// The largest heads need every register that the loader can spare.
-#load_regs = #tw.param<"load_regs", #tw.calc<select(#depth floordiv 256, 24, 40)>>
 
 #causal  = #tw.param<"causal", false>
 #ragged  = #tw.param<"ragged", false>
@@ -27,6 +25,8 @@
 #piece   = #tw.param<"piece", 0>
 #pieces  = #tw.calc<select(#piece, #BN floordiv max(#piece, 1), 1)>
 #has_lse = #tw.param<"lse", false>
+// Whether each key is read only once, as in decoding.
+#streaming = #tw.param<"streaming", false>
 #q_in_registers = #tw.param<"q_in_registers", true>
 // Scales Q in its registers rather than the scores, at the cost of a rounding.
 #prescale = #tw.param<"prescale", false>
@@ -96,10 +96,32 @@ func.func private @load_keys(%keys: !kv_ring, %values: !kv_ring, %K: !heads, %V:
       %absolute = arith.addi %first, %key : i32
       scf.yield %entry, %absolute : i32, i32
     }
-    tw.ring.fill %keys with %K[%page, %head, %row, %zero] pieces #pieces : !kv_ring, !heads
-    tw.ring.fill %values with %V[%page, %head, %row, %zero] pieces #pieces : !kv_ring, !heads
+    tw.ring.fill %keys with %K[%page, %head, %row, %zero] pieces #pieces
+        {streaming = #streaming} : !kv_ring, !heads
+    tw.ring.fill %values with %V[%page, %head, %row, %zero] pieces #pieces
+        {streaming = #streaming} : !kv_ring, !heads
   }
   return
+}
+
+// Passes over the blocks that start at %needed or later. Returns where the rest end.
+func.func private @skip_keys(%keys: !kv_ring, %values: !kv_ring, %begin: i32, %end: i32,
+                             %needed: i32) -> i32 {
+  %step = arith.constant #BN
+  %most = arith.minsi %needed, %end : i32
+  %least = arith.maxsi %most, %begin : i32
+  %length = arith.subi %least, %begin : i32
+  %blocks = arith.ceildivui %length, %step : i32
+  %size = arith.muli %blocks, %step : i32
+  %cut = arith.addi %begin, %size : i32
+  scf.for %key = %cut to %end step %step : i32 {
+    %k_slot, %k = tw.ring.take %keys : !kv_ring
+    tw.ring.release %k_slot
+    %v_slot, %v = tw.ring.take %values : !kv_ring
+    tw.ring.release %v_slot
+  }
+  %rest = arith.minsi %cut, %end : i32
+  return %rest : i32
 }
 
 func.func private @start_scores(%queries: !queries, %q: !q, %k: !kv, %group: i32) -> !tw.pending<!s> {
@@ -378,7 +400,7 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
   %keys = tw.ring : !kv_ring
   %values = tw.ring : !kv_ring
 
-  tw.role "load" warps 1 regs #load_regs {
+  tw.role "load" warps 1 {
     tw.for_each_work %work in %schedule {
       %sequence, %row_begin, %row_end = tw.work.group %work
       %key_begin, %key_end = tw.work.keys %work
@@ -413,7 +435,16 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
       %later = arith.subi %remaining, %one : i32
       %seen = arith.subi %length, %later : i32
       %diagonal = arith.select %is_causal, %seen, %length : i32
-      %o, %lse = func.call @attend(%q_ring, %keys, %values, %group, %scale, %begin, %end, %diagonal)
+
+      // The tensor cores go to the other warpgroup while this one has nothing to see.
+      %live = arith.minsi %remaining, %rows : i32
+      %others = arith.subi %live, %one : i32
+      %widest = arith.addi %diagonal, %others : i32
+      %has_rows = arith.cmpi sgt, %live, %zero : i32
+      %reach = arith.select %has_rows, %widest, %zero : i32
+      %own_end = func.call @skip_keys(%keys, %values, %begin, %end, %reach)
+          : (!kv_ring, !kv_ring, i32, i32, i32) -> i32
+      %o, %lse = func.call @attend(%q_ring, %keys, %values, %group, %scale, %begin, %own_end, %diagonal)
           : (!q_ring, !kv_ring, !kv_ring, i32, f32, i32, i32, i32) -> (!o, !row)
 
       %head = tw.work.head %work

@@ -83,7 +83,7 @@ tw.kernel @attention_merge(%parts: !parts, %part_lse: !L, %offsets: !list, %O: !
         %new_mass = math.fma %old_mass, %shrink, %weight : f32
         scf.yield %new_sum, %new_max, %new_mass : !sum, f32, f32
       // The loads of several parts then wait together.
-      } {loop_annotation = #llvm.loop_annotation<unroll = <count = 8>>}
+      } {loop_annotation = #llvm.loop_annotation<unroll = <count = 16>>}
 
       %is_empty = arith.cmpf oeq, %mass, %nothing : f32
       %divisor = arith.select %is_empty, %unit, %mass : f32

@@ -11,6 +11,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "tilework/Compiler/Pipelines.h"
 #include "tilework/Target/NVIDIA/Assembly.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::tw;

@@ -10,6 +10,7 @@
 #include "ToolSupport.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/APSInt.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"
 

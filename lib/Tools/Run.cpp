@@ -11,6 +11,7 @@
 #include "ToolSupport.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/APSInt.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::tw;

@@ -74,6 +74,11 @@ def test_decode_splits_one_long_sequence_among_short_ones(device, rng):
     Batch(device, rng, [1] * 4, [5, 4000, 0, 700], (8, 2), layout="paged").check()
 
 
+@pytest.mark.parametrize("keys", [0, 100, 2500])
+def test_decode_of_equal_sequences(device, rng, keys):
+    Batch(device, rng, [1] * 2, [keys] * 2, (6, 2), layout="batched").check(True)
+
+
 def test_decode_with_more_queries_than_one_plan(gpu, rng):
     Batch(gpu, rng, [1] * 2100, rng.integers(0, 40, 2100), (2, 1), 8).check()
 

@@ -74,9 +74,11 @@ def test_fragments_in_main(device_flag):
     assert sorted(map(str.strip, result.stdout.splitlines())) == sorted(map(str.strip, expected))
 
 
-def test_lane_maps_of_row_scales_on_a_gpu(gpu):
+@pytest.mark.parametrize("name", ["row_scales", "q_buffer"])
+def test_lane_maps_on_a_gpu(gpu, name):
     folder = ROOT / "test/Execution"
-    command = [folder / "Inputs/row_scales.py", folder / "row-scales.mlir", "gpu", find("run")]
+    source = folder / f"{name.replace('_', '-')}.mlir"
+    command = [folder / f"Inputs/{name}.py", source, "gpu", find("run")]
     assert subprocess.run([sys.executable, *command]).returncode == 0
 
 

@@ -85,7 +85,10 @@ def attention(
         written = result.new_array(result.shape, result.dtype)
         if out is not None:
             written.source[...] = out
-    lse = (call.decode if is_decode else call.prefill)(written)
+    if not is_decode:
+        lse = call.prefill(written)
+    else:
+        lse = (call.decode_evenly if problem.is_even_decode else call.decode)(written)
     if written is not result:
         result.source[...] = written.source
     return (result.source, lse) if return_lse else result.source
@@ -163,6 +166,15 @@ class _Call(NamedTuple):
         if parts > 1:
             self.merge(outputs, _arrays.absent(1), result, lse)
         return lse.source[0] if self.has_lse and shape.is_packed else lse.source
+
+    def decode_evenly(self, result: Array) -> Any:
+        """Needs no plan: the heads that share keys become the queries of a prefill."""
+        shape, arrays = self.problem.shape, self.problem.arrays
+        grouped = (shape.sequences, shape.key_heads, shape.sharers, shape.depth)
+        q, out = (each.source.reshape(grouped).swapaxes(1, 2) for each in (arrays["q"], result))
+        problem = Problem(q, arrays["k"].source, arrays["v"].source, {}, {})
+        lse = self._replace(problem=problem, causal=False).prefill(_arrays.view(out, "out"))
+        return lse.reshape(shape.sequences, shape.heads, 1) if self.has_lse else None
 
     def decode(self, result: Array) -> Any:
         """Plans, runs and merges kernels/decode.mlir, for a contiguous result."""

@@ -52,23 +52,24 @@ class Config(NamedTuple):
     stages: int
     q_in_registers: bool
     piece: int
+    streaming: bool
     scheduler: str
 
 
-def _configure(shape: Shape, rows: int, page: int, scheduler: str) -> Config:
+def _configure(shape: Shape, rows: int, page: int, streaming: bool, scheduler: str) -> Config:
     depth = shape.padded_depth
     # One width for each depth, so that a row has the same bits in any tile.
     columns = 128 if depth <= 128 else 64
     stages = 4 if depth == 64 else 3 if depth == 128 and rows == _WARPGROUP_ROWS else 2
     piece = math.gcd(page, columns) if page else 0
-    return Config(rows, columns, depth, stages, depth <= 128, piece, scheduler)
+    return Config(rows, columns, depth, stages, depth <= 128, piece, streaming, scheduler)
 
 
 def choose_decode(shape: Shape, page: int, ctas: int, mode: str) -> tuple[Config, int]:
     """Returns the parameters, and how many parts the queries of one plan may share."""
     waves = 1 if shape.queries == 1 else _DECODE_WAVES
     budget = 0 if mode == "batch_invariant" else waves * ctas // shape.key_heads
-    return _configure(shape, _WARPGROUP_ROWS, page, ""), budget
+    return _configure(shape, _WARPGROUP_ROWS, page, shape.queries <= shape.sequences, ""), budget
 
 
 @functools.lru_cache(maxsize=4096)
@@ -100,4 +101,5 @@ def choose(
     chosen = {"order": "longest_first", "dispatch": "queue"} if is_uneven else {"order": "forward"}
     if parts > 1:
         chosen["split"] = "split_k<?>"
-    return _configure(shape, rows, page, _scheduler.spell(chosen | given)), parts
+    reads_once = is_low and shape.sharers == 1
+    return _configure(shape, rows, page, reads_once, _scheduler.spell(chosen | given)), parts

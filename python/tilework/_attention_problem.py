@@ -46,6 +46,11 @@ class Problem:
     def has(self, name: str) -> bool:
         return name in self.arrays
 
+    @property
+    def is_even_decode(self) -> bool:
+        """Whether each sequence has one query and the same keys, as the shapes alone show."""
+        return self.arrays.keys() == set("qkv") and self.shape.max_queries == 1
+
     def indices(self, name: str) -> Array:
         if self.has(name):
             return _arrays.to_i32(self.arrays[name])

@@ -223,7 +223,7 @@ private:
           Int offset = layout.getLinearOffset(line + piece * ownLines,
                                               builder.i32(byte));
           emitCopy(builder, slot.tiles + plan.tileOffsets[index] + offset,
-                   source.map, coordinates, barrier, mask);
+                   source.map, coordinates, barrier, mask, op.getStreaming());
         }
     }
   }
@@ -237,12 +237,15 @@ private:
   }
 
   static void emitCopy(NVVMBuilder &builder, Int destination, Value map,
-                       ValueRange coordinates, Value barrier, Value mask) {
+                       ValueRange coordinates, Value barrier, Value mask,
+                       bool isStreaming) {
+    // What `createpolicy.fractional.L2::evict_first` returns.
+    constexpr int64_t kEvictFirst = 0x12F0000000000000;
+    Value policy = isStreaming ? builder.i64(kEvictFirst) : Value();
     Value pointer = builder.sharedPointer(destination, /*inCluster=*/true);
     builder.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
         pointer, map, coordinates, barrier, /*im2colOffsets=*/ValueRange(),
-        mask,
-        /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
+        mask, policy, NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
         /*group=*/nullptr, /*predicate=*/Value());
   }
 };

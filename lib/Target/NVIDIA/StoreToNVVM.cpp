@@ -232,8 +232,11 @@ private:
   /// TMA cannot write. Each lane takes whole lines.
   void copyLineEnds(const Strip &strip) {
     builder.ifThen(strip.chunked != strip.elements, [&] {
+      // ptxas does not hoist a shuffle, so the addresses of this rare path take
+      // no registers during the main loop.
+      Int first = builder.broadcast(strip.chunked);
       builder.forLoop(lane, strip.lines, kWarpSize, [&](Int line) {
-        builder.forLoop(strip.chunked, strip.elements, 1,
+        builder.forLoop(first, strip.elements, 1,
                         [&](Int element) { copy(strip, line, element, 1); });
       });
     });

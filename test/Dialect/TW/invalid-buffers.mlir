@@ -61,3 +61,107 @@ func.func @invalid(%i: i32) {
   twnv.barrier %i threads 48
   return
 }
+
+// -----
+
+func.func @invalid() {
+  // expected-error @below {{no whole number of 64x16 fragments}}
+  builtin.unrealized_conversion_cast to !tw.q_buffer<[96, 64], 32, tensor<64x16xbf16, #tw.wgmma>>
+  return
+}
+
+// -----
+
+func.func @invalid() {
+  // expected-error @below {{the 64x24 strips of this Q buffer are no whole number}}
+  builtin.unrealized_conversion_cast to !tw.q_buffer<[64, 64], 24, tensor<64x16xbf16, #tw.wgmma>>
+  return
+}
+
+// -----
+
+func.func @invalid() {
+  // expected-error @below {{with floats of up to 16 bits}}
+  builtin.unrealized_conversion_cast to !tw.q_buffer<[64, 64], 32, tensor<64x16xf32, #tw.wgmma>>
+  return
+}
+
+// -----
+
+func.func @invalid() {
+  // expected-error @below {{a size of a Q buffer is 0}}
+  builtin.unrealized_conversion_cast to !tw.q_buffer<[64, 0], 32, tensor<64x16xbf16, #tw.wgmma>>
+  return
+}
+
+// -----
+
+func.func @invalid(%q: !tw.q_buffer<[64, 64], 32, tensor<64x16xbf16, #tw.wgmma>>) {
+  // expected-error @below {{is outside the buffer's 2 strips of 2 steps}}
+  tw.q.mma_tile %q[0, 2] : !tw.q_buffer<[64, 64], 32, tensor<64x16xbf16, #tw.wgmma>>
+  return
+}
+
+// -----
+
+func.func @invalid(%tile: !tw.shared<[64, 128], bf16>, %i: i32) {
+  // expected-error @below {{a row-major tile of the buffer's depth and type}}
+  tw.q.load %tile[%i] : !tw.shared<[64, 128], bf16> -> !tw.q_buffer<[64, 64], 32, tensor<64x16xbf16, #tw.wgmma>>
+  return
+}
+
+// -----
+
+func.func @invalid(%x: tensor<8x64xf32, #tw.wgmma<transposed>>) {
+  // expected-error @below {{needs an untransposed #tw.wgmma tile}}
+  tw.reduce <add> %x : tensor<8x64xf32, #tw.wgmma<transposed>> -> tensor<64xf32, #tw.rows>
+  return
+}
+
+// -----
+
+func.func @invalid(%x: tensor<64x8xf32, #tw.wgmma>) {
+  // expected-error @below {{needs floats, and a kind that combines them}}
+  tw.reduce <xor> %x : tensor<64x8xf32, #tw.wgmma> -> tensor<64xf32, #tw.rows>
+  return
+}
+
+// -----
+
+func.func @invalid(%row: tensor<128xf32, #tw.rows>) {
+  // expected-error @below {{for the rows of its tile, but needs 'tensor<64xf32, #tw.rows>'}}
+  tw.broadcast %row : tensor<128xf32, #tw.rows> -> tensor<64x8xf32, #tw.wgmma>
+  return
+}
+
+// -----
+
+func.func @invalid(%x: tensor<64x8xf32, #tw.wgmma>, %row: tensor<64xf32, #tw.rows>, %fill: f32) {
+  // expected-error @below {{for the rows of its tile, but needs 'tensor<64xi32, #tw.rows>'}}
+  tw.mask %x from %row with %fill : tensor<64x8xf32, #tw.wgmma>, tensor<64xf32, #tw.rows>
+  return
+}
+
+// -----
+
+func.func @invalid() {
+  // expected-error @below {{needs an i32 tile with a dimension 1}}
+  tw.iota along 1 : tensor<64xi32, #tw.rows>
+  return
+}
+
+// -----
+
+func.func @invalid(%tile: !tw.shared<[64, 64], bf16, column>, %i: i32) {
+  // expected-error @below {{needs a row-major tile}}
+  tw.shared.clear %tile from %i : !tw.shared<[64, 64], bf16, column>
+  return
+}
+
+// -----
+
+func.func @invalid(%ring: !tw.ring<2, [!tw.shared<[64, 64], bf16>]>, %K: memref<?x?xbf16>, %i: i32) {
+  // expected-error @below {{cannot gather 64 lines from 16 pieces}}
+  tw.ring.fill %ring with %K[%i, %i] pieces 16 : !tw.ring<2, [!tw.shared<[64, 64], bf16>]>, memref<?x?xbf16>
+  return
+}

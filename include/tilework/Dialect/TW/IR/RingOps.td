@@ -68,6 +68,9 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
     its columns if it is column-major. Thread `t` of the role gives the indices of
     run `t`. N is at most 32, and a run has a multiple of 8 lines.
 
+    `{streaming = true}` says that nothing reads the data again soon, so that L2
+    drops it first.
+
     `tw-infer-multicast` sets `multicast`: for each source, 1 if the CTAs along
     M share the copy, 2 if those along N do, and 3 for both.
   }];
@@ -78,6 +81,7 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
     VariadicOfVariadic<I32, "index_counts">:$indices,
     DenseI32ArrayAttr:$index_counts,
     DefaultValuedAttr<I64Attr, "1">:$pieces,
+    DefaultValuedAttr<BoolAttr, "false">:$streaming,
     OptionalAttr<DenseI32ArrayAttr>:$multicast);
   let assemblyFormat = [{
     $ring `with` custom<Sources>($sources, $indices) (`pieces` custom<Size>($pieces)^)?

@@ -1,0 +1,49 @@
+// RUN: tilework-opt %s | tilework-opt | FileCheck %s
+// RUN: tilework-opt %s --mlir-print-op-generic | tilework-opt | FileCheck %s
+// RUN: tilework-opt %s --emit-bytecode | tilework-opt | FileCheck %s
+
+!q = !tw.q_buffer<[64, 80], 32, tensor<64x16xbf16, #tw.wgmma>>
+
+// CHECK-LABEL: func @queries
+func.func @queries(%Q: memref<?x?xbf16>, %i: i32, %by: f32) {
+  // CHECK: %[[Q:.*]] = tw.q.load %arg0[%arg1, %arg1] until %arg1 : memref<?x?xbf16> -> !tw.q_buffer<[64, 80], 32, tensor<64x16xbf16, #tw.wgmma>>
+  %q = tw.q.load %Q[%i, %i] until %i : memref<?x?xbf16> -> !q
+  // CHECK: tw.q.scale %[[Q]] by %arg2 : !tw.q_buffer
+  %scaled = tw.q.scale %q by %by : !q
+  // CHECK: tw.q.mma_tile %[[Q]][2, 1] : !tw.q_buffer
+  %step = tw.q.mma_tile %q[2, 1] : !q
+  // CHECK: tw.q.zero : !tw.q_buffer
+  %zeros = tw.q.zero : !q
+  return
+}
+
+!tile = tensor<64x16xf32, #tw.wgmma>
+!row = tensor<64xf32, #tw.rows>
+!lengths = tensor<64xi32, #tw.rows>
+
+// CHECK-LABEL: func @rows
+func.func @rows(%x: !tile, %fill: f32) {
+  // CHECK: %[[SUM:.*]] = tw.reduce <add> %arg0 : tensor<64x16xf32, #tw.wgmma> -> tensor<64xf32, #tw.rows>
+  %sum = tw.reduce <add> %x : !tile -> !row
+  // CHECK: tw.broadcast %[[SUM]] : tensor<64xf32, #tw.rows> -> tensor<64x16xf32, #tw.wgmma>
+  %spread = tw.broadcast %sum : !row -> !tile
+  // CHECK: %[[LENGTHS:.*]] = tw.iota along 0 : tensor<64xi32, #tw.rows>
+  %lengths = tw.iota along 0 : !lengths
+  // CHECK: tw.mask %arg0 from %[[LENGTHS]] with %arg1 :
+  %masked = tw.mask %x from %lengths with %fill : !tile, !lengths
+  // CHECK: tw.settle %arg0 : tensor<64x16xf32, #tw.wgmma>
+  %settled = tw.settle %x : !tile
+  return
+}
+
+!keys = !tw.shared<[64, 64], bf16>
+!ring = !tw.ring<2, [!keys]>
+
+// CHECK-LABEL: func @pages
+func.func @pages(%ring: !ring, %K: memref<?x?x?xbf16>, %tile: !keys, %i: i32) {
+  // CHECK: tw.ring.fill %arg0 with %arg1[%arg3, %arg3, %arg3] pieces 4 {streaming = true}
+  tw.ring.fill %ring with %K[%i, %i, %i] pieces 4 {streaming = true} : !ring, memref<?x?x?xbf16>
+  // CHECK: tw.shared.clear %arg2 from %arg3 : !tw.shared
+  tw.shared.clear %tile from %i : !keys
+  return
+}
