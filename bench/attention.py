@@ -134,7 +134,8 @@ def build(workload: Workload) -> Case:
         2 if causal else 1
     )
     return Case(
-        f"{len(q_lens)} x up to {max(q_lens)} x {max(kv_lens)}, {heads}/{key_heads} heads of {depth}",
+        f"{len(q_lens)} x up to {max(q_lens)} x {max(kv_lens)}, "
+        f"{heads}/{key_heads} heads of {depth}",
         4 * pairs * heads * depth,
         size,
         sets,

@@ -92,7 +92,7 @@ def measure_copy_bandwidth() -> float:
     source, target = (torch.zeros(2**27, device="cuda") for _ in range(2))
     # A kernel is faster than the copy engines, which `copy_` would use.
     times = timing.compare({"copy": lambda _: torch.neg(source, out=target)}, 1)
-    return 2e-6 * source.nbytes / times["copy"]
+    return 2e-6 * int(source.nbytes) / times["copy"]
 
 
 def report(family: str, workloads: list[Workload], flags: argparse.Namespace) -> None:

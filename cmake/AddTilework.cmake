@@ -6,6 +6,27 @@ include_directories(${PROJECT_SOURCE_DIR}/include)
 add_compile_options(
   -Wall -Wextra -Wno-unused-parameter -ffunction-sections -fdata-sections
   -fvisibility-inlines-hidden)
+add_compile_definitions(TILEWORK_VERSION="${PROJECT_VERSION}")
+
+# tilework_export(<target> <name>) installs the target as Tilework::<name>.
+function(tilework_export target name)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL "EXECUTABLE")
+    add_executable(Tilework::${name} ALIAS ${target})
+  else()
+    add_library(Tilework::${name} ALIAS ${target})
+  endif()
+  install(TARGETS ${target} EXPORT TileworkTargets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endfunction()
+
+add_library(TileworkHeaders INTERFACE)
+target_compile_features(TileworkHeaders INTERFACE cxx_std_17)
+target_include_directories(TileworkHeaders INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(TileworkHeaders SYSTEM INTERFACE
+  "$<BUILD_INTERFACE:${MLIR_INCLUDE_DIRS};${PROJECT_BINARY_DIR}/include>")
+tilework_export(TileworkHeaders Headers)
 
 add_custom_target(tilework-headers)
 add_custom_target(tilework-doc)
@@ -47,19 +68,46 @@ endif()
 function(add_tilework_library name)
   cmake_parse_arguments(ARG "" "" "DEPENDS;MLIR;LLVM" ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PUBLIC ${ARG_DEPENDS})
+  target_link_libraries(${name} PUBLIC ${ARG_DEPENDS} TileworkHeaders)
+  string(REGEX REPLACE "^Tilework" "" short_name ${name})
+  tilework_export(${name} ${short_name})
   if(NOT ARG_MLIR AND NOT ARG_LLVM)
     return()
   endif()
 
   add_dependencies(${name} tilework-headers)
-  if(TILEWORK_STATIC_MLIR)
-    llvm_map_components_to_libnames(llvm_libraries Support ${ARG_LLVM})
-    target_link_libraries(${name} PUBLIC ${ARG_MLIR} ${llvm_libraries})
-  else()
-    target_link_libraries(${name} PUBLIC MLIR LLVM)
+  # Whatever links this library chooses between libMLIR.so and MLIR's archives,
+  # with its property TILEWORK_MLIR_ARCHIVES. Those need LLVM in turn.
+  llvm_map_components_to_libnames(llvm Support ${ARG_LLVM})
+  if(LLVM_LINK_LLVM_DYLIB AND TILEWORK_STATIC_MLIR)
+    set(llvm "$<BUILD_INTERFACE:${llvm}>;$<INSTALL_INTERFACE:LLVM>")
+  elseif(LLVM_LINK_LLVM_DYLIB)
+    set(llvm LLVM)
   endif()
+  set(archives "${ARG_MLIR};${llvm}")
+  if(TARGET MLIR)
+    set(wanted $<BOOL:$<TARGET_PROPERTY:TILEWORK_MLIR_ARCHIVES>>)
+    set(archives "$<${wanted}:${archives}>;$<$<NOT:${wanted}>:MLIR;LLVM>")
+  endif()
+  set_property(TARGET ${name} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "${archives}")
   if(ARG_MLIR AND TARGET TileworkPCH)
     target_precompile_headers(${name} REUSE_FROM TileworkPCH)
   endif()
+endfunction()
+
+# tilework_embed(<target> <function> <files>...) puts the files into the target, and
+# defines `std::string_view mlir::tw::<function>(std::string_view name)`. That
+# returns the contents of the file with that name, and a null byte follows them.
+function(tilework_embed target function)
+  foreach(path IN LISTS ARGN)
+    get_filename_component(name ${path} NAME)
+    string(MAKE_C_IDENTIFIER "tilework_${name}" symbol)
+    string(APPEND data "EMBED(${symbol}, \"${path}\")\n")
+    string(APPEND cases "  FIND(${symbol}, \"${name}\")\n")
+  endforeach()
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/Embed.cpp.in ${source} @ONLY)
+  target_sources(${target} PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES
+    OBJECT_DEPENDS "${ARGN}" SKIP_PRECOMPILE_HEADERS ON)
 endfunction()

@@ -19,9 +19,12 @@ for name in ("CUDA_HOME", "CUDA_PATH", "TILEWORK_PTXAS", "ASAN_OPTIONS", "UBSAN_
 
 for name, path in {
     "%{build}": config.build_root,
+    "%{cc}": config.c_compiler,
+    "%{cmake}": config.cmake,
     "%{kernels}": os.path.join(config.source_root, "kernels"),
     "%{llvm-lib}": config.llvm_lib_dir,
     "%{python}": config.python,
     "%{source}": config.source_root,
 }.items():
     config.substitutions.append((name, shlex.quote(path)))
+config.substitutions.append(("%{toolchain}", shlex.join(config.toolchain)))

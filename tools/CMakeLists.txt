@@ -1,8 +1,11 @@
 add_custom_target(tilework-tools)
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
-foreach(tool IN ITEMS tilework-compile tilework-opt tilework-run tilework-schedule)
+foreach(tool IN ITEMS tilework-compile tilework-lsp-server tilework-opt tilework-run tilework-schedule)
   add_executable(${tool} Main.cpp)
   target_compile_definitions(${tool} PRIVATE TILEWORK_TOOL="${tool}")
   target_link_libraries(${tool} PRIVATE Tilework)
   add_dependencies(tilework-tools ${tool})
+  set_target_properties(${tool} PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
+  tilework_export(${tool} ${tool})
 endforeach()

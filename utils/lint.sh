@@ -6,12 +6,12 @@ cd "$(dirname "$0")/.."
 sources() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
 
 if [[ ${1:-} == --fix ]]; then
-  sources '*.cpp' '*.h' | xargs -0 clang-format-22 -i
+  sources '*.c' '*.cpp' '*.h' | xargs -0 clang-format-22 -i
   .venv/bin/ruff check --quiet --fix-only
   exec .venv/bin/ruff format --quiet
 fi
 
-sources '*.cpp' '*.h' | xargs -0 clang-format-22 --dry-run --Werror
+sources '*.c' '*.cpp' '*.h' | xargs -0 clang-format-22 --dry-run --Werror
 .venv/bin/ruff format --quiet --check
 .venv/bin/ruff check --quiet
 .venv/bin/mypy --no-error-summary

@@ -7,33 +7,31 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # These builds lie where they would not find the ptxas that setup.sh installs.
 [[ ! -d build/nvidia ]] || export TILEWORK_PTXAS=$PWD/build/nvidia/cu13/bin/ptxas
 
-run_lit() {
-  local directory=$1
-  shift
-  cmake -S . -B "$directory" -G Ninja --log-level=WARNING \
-    -DPython3_EXECUTABLE="$PWD/.venv/bin/python" "$@"
-  cmake --build "$directory" --target check-tilework
-}
-
-# Installs the package into a new environment, and tests it there.
+# Installs packages into a new environment, and runs the tests there.
 test_install() {
   local environment
   environment=$(mktemp -d)
   /usr/bin/python3 -m venv "$environment"
-  "$environment/bin/pip" install --quiet --disable-pip-version-check "$1" pytest pytest-xdist
+  "$environment/bin/pip" install --quiet --disable-pip-version-check "$@" pytest pytest-xdist
   "$environment/bin/python" -m pytest --quiet --numprocesses "$(nproc)"
   rm -r "$environment"
 }
 
-# Also covers linking against libMLIR.so.
+# Builds Tilework as a subdirectory of the example compiler, against libMLIR.so.
 check_gcc() {
-  run_lit build-gcc -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++ \
-    -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DTILEWORK_STATIC_MLIR=OFF
+  cmake -S examples/compiler -B build-gcc -G Ninja --log-level=WARNING \
+    -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++ \
+    -DPython3_EXECUTABLE="$PWD/.venv/bin/python" \
+    -DTILEWORK_SOURCE="$PWD" -DTILEWORK_INCLUDE_TESTS=ON
+  cmake --build build-gcc --target check-demo check-tilework
 }
 
 check_sanitizers() {
-  UBSAN_OPTIONS=halt_on_error=1 run_lit build-sanitizers --toolchain cmake/PreferClang.cmake \
-    -DCMAKE_CXX_FLAGS_RELEASE='-O1 -fsanitize=undefined -fno-sanitize=vptr,function -D_GLIBCXX_ASSERTIONS'
+  cmake -S . -B build-sanitizers -G Ninja --log-level=WARNING --toolchain cmake/PreferClang.cmake \
+    -DPython3_EXECUTABLE="$PWD/.venv/bin/python" \
+    -DCMAKE_CXX_FLAGS_RELEASE=-O1 \
+    -DCMAKE_CXX_FLAGS='-fsanitize=undefined -fno-sanitize=vptr,function -D_GLIBCXX_ASSERTIONS'
+  UBSAN_OPTIONS=halt_on_error=1 cmake --build build-sanitizers --target check-tilework
 }
 
 check_wheel() {
@@ -43,7 +41,7 @@ check_wheel() {
     echo "error: the wheel is larger than 40 MB" >&2
     exit 1
   fi
-  test_install dist/*.whl
+  test_install dist/*.whl jax torch
 }
 
 check_git() { test_install "git+file://$PWD"; }

@@ -49,6 +49,8 @@ typedef struct TileworkLaunch {
   int32_t device;
   /// The count of `split_k<?>`.
   int32_t partitions;
+  /// Nonzero to do without programmatic dependent launch.
+  int32_t disablePdl;
   /// The most CTAs to plan for, or 0 for no limit.
   int64_t maxCtas;
   void *stream;
@@ -64,7 +66,8 @@ typedef struct TileworkLaunch {
 /// or what a function below says that it leaves. Valid until the next call.
 const char *tileworkGetText(void);
 
-/// Parses and checks a kernel. Leaves its signature as JSON.
+/// Parses and checks a kernel, unless the cache has it. Leaves its signature as
+/// JSON.
 TileworkStatus tileworkKernelCreate(const TileworkSource *source,
                                     TileworkKernel **kernel);
 void tileworkKernelDestroy(TileworkKernel *kernel);

@@ -1,11 +1,17 @@
+add_tilework_library(TileworkCAPI
+  Dialect.cpp
+
+  DEPENDS TileworkPipelines
+  MLIR MLIRCAPIIR)
+
 # The one shared library, behind the tools and the Python package.
 add_library(Tilework SHARED Program.cpp)
 target_link_libraries(Tilework PRIVATE TileworkTools)
 target_link_options(Tilework PRIVATE LINKER:--gc-sections,--as-needed)
 
-# `#tw.import` finds the kernels beside the library.
-file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/kernels SYMBOLIC)
+target_link_libraries(Tilework INTERFACE TileworkHeaders)
+set_target_properties(Tilework PROPERTIES TILEWORK_MLIR_ARCHIVES ${TILEWORK_STATIC_MLIR})
+tilework_export(Tilework Library)
 
 # Export the C API alone, so that another LLVM can live in the same process.
 # With libMLIR.so that would hide the type IDs that g++ shares with it.

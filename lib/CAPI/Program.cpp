@@ -7,9 +7,7 @@
 
 #include "tilework-c/Program.h"
 
-#include "mlir/IR/TypeUtilities.h"
-#include "mlir/Support/DebugStringHelper.h"
-#include "tilework/Compiler/Program.h"
+#include "tilework/Compiler/CachedKernel.h"
 #include "tilework/Tools/Tools.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -21,10 +19,9 @@ using namespace mlir::tw;
 using tilework::Status;
 namespace json = llvm::json;
 
-struct TileworkKernel {
-  std::unique_ptr<Program> program;
-  const Signature *signature = nullptr;
-};
+static CachedKernel *unwrap(TileworkKernel *kernel) {
+  return reinterpret_cast<CachedKernel *>(kernel);
+}
 
 static thread_local std::string lastText;
 
@@ -39,19 +36,16 @@ static TileworkStatus report(function_ref<Status()> step) {
                                                    : TileworkFailed;
 }
 
-static std::string describe(const Signature &signature) {
+static std::string describe(const CachedKernel &kernel) {
   json::Array arguments;
-  for (const Signature::Argument &argument : signature.arguments) {
-    Type element = getElementTypeOrSelf(argument.type);
-    auto memref = dyn_cast<MemRefType>(argument.type);
-    arguments.push_back(
-        json::Object{{"name", argument.name},
-                     {"dtype", debugString(element)},
-                     {"rank", memref ? json::Value(memref.getRank()) : nullptr},
-                     {"is_written", argument.isWritten}});
-  }
+  for (const tilework::ArgumentSpec &spec : kernel.getArguments())
+    arguments.push_back(json::Object{
+        {"name", spec.name},
+        {"dtype", spec.dtype},
+        {"rank", spec.isArray ? json::Value(spec.sizes.size()) : nullptr},
+        {"is_written", spec.isWritten}});
   return llvm::formatv(
-      "{0}", json::Value(json::Object{{"name", signature.name},
+      "{0}", json::Value(json::Object{{"name", kernel.getName()},
                                       {"arguments", std::move(arguments)}}));
 }
 
@@ -63,32 +57,26 @@ TileworkStatus tileworkKernelCreate(const TileworkSource *source,
     for (size_t i = 0; i < source->numParameters; ++i)
       options.parameters[source->parameters[2 * i]] =
           source->parameters[2 * i + 1];
-    auto created = std::make_unique<TileworkKernel>();
+    std::unique_ptr<CachedKernel> created;
     TILEWORK_TRY(
-        Program::create(llvm::MemoryBuffer::getMemBufferCopy(
-                            {source->text, source->length}, source->path),
-                        options, created->program));
-    TILEWORK_TRY(
-        created->program->findKernel(source->kernel, created->signature));
-    lastText = describe(*created->signature);
-    *kernel = created.release();
+        CachedKernel::create(llvm::MemoryBuffer::getMemBufferCopy(
+                                 {source->text, source->length}, source->path),
+                             source->kernel, options, created));
+    lastText = describe(*created);
+    *kernel = reinterpret_cast<TileworkKernel *>(created.release());
     return Status();
   });
 }
 
-void tileworkKernelDestroy(TileworkKernel *kernel) { delete kernel; }
+void tileworkKernelDestroy(TileworkKernel *kernel) { delete unwrap(kernel); }
 
 TileworkStatus tileworkKernelEmitPtx(TileworkKernel *kernel) {
-  return report([&] {
-    return kernel->program->emitPtx(kernel->signature->name, lastText);
-  });
+  return report([&] { return unwrap(kernel)->emitPtx(lastText); });
 }
 
 TileworkStatus tileworkKernelPrepare(TileworkKernel *kernel, int device) {
   return report([&] {
-    Status status = kernel->program->prepare(device != TileworkEmulator);
-    lastText = kernel->program->takeWarnings();
-    return status;
+    return unwrap(kernel)->prepare(device != TileworkEmulator, lastText);
   });
 }
 
@@ -96,25 +84,6 @@ TileworkStatus tileworkKernelLaunch(TileworkKernel *kernel,
                                     const int64_t *arguments, size_t count,
                                     const TileworkLaunch *launch) {
   return report([&] {
-    ArrayRef<int64_t> words(arguments, count);
-    SmallVector<ArgumentValue, 16> values;
-    for (const Signature::Argument &argument : kernel->signature->arguments) {
-      auto memref = dyn_cast<MemRefType>(argument.type);
-      size_t rank = memref ? memref.getRank() : 0;
-      if (words.size() < 1 + 2 * rank)
-        return Status::invalid("the arguments end before those of ",
-                               argument.name);
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      void *data = memref ? reinterpret_cast<void *>(words[0])
-                          : const_cast<int64_t *>(words.data());
-      values.push_back(
-          {data, words.slice(1, rank), words.slice(1 + rank, rank)});
-      words = words.drop_front(1 + 2 * rank);
-    }
-    if (!words.empty())
-      return Status::invalid("the arguments have ", words.size(),
-                             " values too many");
-
     RunOptions options;
     auto allocate = [launch](size_t bytes) {
       return launch->allocate ? launch->allocate(bytes, launch->context)
@@ -122,11 +91,12 @@ TileworkStatus tileworkKernelLaunch(TileworkKernel *kernel,
     };
     if (launch->device != TileworkEmulator)
       options.device = tilework::GpuOptions{launch->device, launch->stream,
-                                            /*hostMemory=*/false, allocate};
+                                            /*hostMemory=*/false, allocate,
+                                            launch->disablePdl == 0};
     if (launch->maxCtas != 0)
       options.plan.maxCtas = launch->maxCtas;
     options.plan.partitions = launch->partitions;
-    return kernel->program->launch(*kernel->signature, values, options);
+    return unwrap(kernel)->launch({arguments, count}, options);
   });
 }
 
@@ -146,6 +116,7 @@ TileworkStatus tileworkQueryDevice(int device, int *smCount, int *capability) {
 int tileworkToolMain(const char *tool, int argc, char **argv) {
   auto *main = llvm::StringSwitch<int (*)(int, char **)>(tool)
                    .Case("tilework-compile", compileMain)
+                   .Case("tilework-lsp-server", lspServerMain)
                    .Case("tilework-opt", optMain)
                    .Case("tilework-run", runMain)
                    .Case("tilework-schedule",

@@ -1,18 +1,30 @@
+add_tilework_library(TileworkPipelines
+  Pipelines.cpp
+  Registration.cpp
+
+  DEPENDS TileworkFromUpstream TileworkNVIDIA
+  MLIR MLIRAffineToStandard MLIRBuiltinToLLVMIRTranslation MLIRFuncInlinerExtension
+       MLIRGPUToLLVMIRTranslation MLIRGPUTransforms MLIRLLVMIRTransforms
+       MLIRLLVMToLLVMIRTranslation MLIRMemRefTransforms MLIRNVVMTarget MLIRNVVMToLLVM
+       MLIRNVVMToLLVMIRTranslation MLIRReconcileUnrealizedCasts MLIRTransforms MLIRVectorToSCF)
+
 add_tilework_library(TileworkCompiler
+  CacheEntry.cpp
+  CachedKernel.cpp
   Executable.cpp
-  Imports.cpp
+  HostObject.cpp
   Jit.cpp
   JitSymbols.cpp
-  Parse.cpp
-  Pipelines.cpp
   Program.cpp
-  Registration.cpp
+  SharedLibrary.cpp
   Signature.cpp
 
-  DEPENDS TileworkEmulator TileworkNVIDIA
-  MLIR MLIRAffineToStandard MLIRBuiltinToLLVMIRTranslation MLIRExecutionEngine
-       MLIRExecutionEngineUtils MLIRFuncInlinerExtension MLIRGPUToLLVMIRTranslation
-       MLIRGPUTransforms MLIRLLVMIRTransforms MLIRLLVMToLLVMIRTranslation
-       MLIRMemRefTransforms MLIRNVVMTarget MLIRNVVMToLLVM MLIRNVVMToLLVMIRTranslation
-       MLIRParser MLIRReconcileUnrealizedCasts MLIRTransforms MLIRVectorToSCF
+  DEPENDS TileworkEmulator TileworkPipelines
+  MLIR MLIRExecutionEngine MLIRExecutionEngineUtils
   LLVM IRReader Linker OrcJIT Passes PerfJITEvents native)
+
+add_dependencies(TileworkCompiler TileworkStandalone)
+tilework_embed(TileworkCompiler findLibraryPart
+  ${CMAKE_CURRENT_SOURCE_DIR}/Library.cpp.in ${CMAKE_CURRENT_SOURCE_DIR}/Library.h.in
+  ${PROJECT_SOURCE_DIR}/lib/Runtime/Standalone.h
+  ${PROJECT_BINARY_DIR}/lib/Runtime/libTileworkStandalone.a)

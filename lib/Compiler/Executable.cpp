@@ -7,9 +7,11 @@
 
 #include "Executable.h"
 
+#include "HostObject.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "tilework/Compiler/Pipelines.h"
+#include "tilework/Dialect/TW/IR/TW.h"
 #include "tilework/Target/NVIDIA/Assembly.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -49,6 +51,40 @@ static int getCapability(StringRef chip) {
       .take_while(llvm::isDigit)
       .getAsInteger(10, capability);
   return capability;
+}
+
+LogicalResult tw::compileKernel(ModuleOp source, const Signature &kernel,
+                                const ProgramOptions &options,
+                                CompiledKernel &compiled) {
+  compiled.name = kernel.name;
+  compiled.arguments = kernel.specs;
+  compiled.capability = getCapability(options.chip);
+  std::string launch = kernel.name + "_launch";
+  source.lookupSymbol(launch)->walk([&](ResidentCtasOp query) {
+    int64_t x = query.getCluster()[0], y = query.getCluster()[1];
+    compiled.module = query.getKernel().getRootReference().str();
+    compiled.function = query.getKernel().getLeafReference().str();
+    compiled.shape = {{x, y, 1},
+                      {x, y, 1},
+                      {query.getThreads(), 1, 1},
+                      query.getSharedBytes(),
+                      0,
+                      0};
+  });
+
+  OwningOpRef<ModuleOp> module = lowerCopy(source, options.chip, true);
+  if (!module)
+    return failure();
+  FailureOr<GpuImage> image = compileImage(
+      module->lookupSymbol<gpu::GPUModuleOp>(compiled.module), options);
+  if (failed(image))
+    return failure();
+  compiled.image = std::move(*image);
+  for (auto device :
+       llvm::make_early_inc_range(module->getOps<gpu::GPUModuleOp>()))
+    device.erase();
+  compiled.hostObject = compileHostObject(*module, launch).value_or("");
+  return failure(compiled.hostObject.empty());
 }
 
 std::unique_ptr<Executable> Executable::compile(ModuleOp source,

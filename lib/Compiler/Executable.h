@@ -35,6 +35,11 @@ private:
 /// `tw-lower-to-emulator`, or null.
 OwningOpRef<ModuleOp> lowerCopy(ModuleOp module, StringRef chip, bool forGpu);
 
+/// Compiles one kernel of a module that `tw-lower-to-gpu` has lowered.
+LogicalResult compileKernel(ModuleOp module, const Signature &kernel,
+                            const ProgramOptions &options,
+                            tilework::CompiledKernel &compiled);
+
 } // namespace mlir::tw
 
 #endif // TILEWORK_LIB_COMPILER_EXECUTABLE_H

@@ -12,7 +12,6 @@
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
@@ -20,11 +19,7 @@ using namespace mlir::tw;
 
 static llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createHostMachine() {
-  static llvm::once_flag initialized;
-  llvm::call_once(initialized, [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-  });
+  initializeHostTarget();
   auto builder = llvm::orc::JITTargetMachineBuilder::detectHost();
   if (!builder)
     return builder.takeError();
@@ -51,13 +46,7 @@ createEngine(Operation *module, ArrayRef<std::string> libraries) {
   auto engine = ExecutionEngine::create(module, options, std::move(*machine));
   if (!engine)
     return engine;
-  (*engine)->registerSymbols([](llvm::orc::MangleAndInterner intern) {
-    llvm::orc::SymbolMap symbols;
-    for (const auto &[name, address] : getJitSymbols())
-      symbols[intern(name)] = {llvm::orc::ExecutorAddr::fromPtr(address),
-                               llvm::JITSymbolFlags::Exported};
-    return symbols;
-  });
+  (*engine)->registerSymbols(getJitSymbols);
 
   // Link now, so that a missing symbol is reported once, and here.
   for (auto function : module->getRegion(0).getOps<LLVM::LLVMFuncOp>())

@@ -10,6 +10,8 @@
 #include "tilework/Emulator/DeviceABI.h"
 #include "tilework/Runtime/HostABI.h"
 #include "llvm/ADT/APFloat.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/Threading.h"
 
 #include <cinttypes>
 #include <cstdio>
@@ -49,11 +51,20 @@ static void *erase(Function *function) {
   return reinterpret_cast<void *>(function);
 }
 
-const llvm::StringMap<void *> &mlir::tw::getJitSymbols() {
+void mlir::tw::initializeHostTarget() {
+  static llvm::once_flag initialized;
+  llvm::call_once(initialized, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+}
+
+llvm::orc::SymbolMap
+mlir::tw::getJitSymbols(llvm::orc::MangleAndInterner intern) {
 #define TILEWORK_SYMBOL(name) {#name, erase(name)},
 #define TILEWORK_EMULATOR_SYMBOL(result, name, parameters) TILEWORK_SYMBOL(name)
   // clang-format off
-  static const llvm::StringMap<void *> symbols = {
+  static const std::pair<const char *, void *> addresses[] = {
       TILEWORK_EMULATOR_FUNCTIONS(TILEWORK_EMULATOR_SYMBOL)
       TILEWORK_SYMBOL(twrtBind)
       TILEWORK_SYMBOL(twrtCounters)
@@ -83,5 +94,9 @@ const llvm::StringMap<void *> &mlir::tw::getJitSymbols() {
   // clang-format on
 #undef TILEWORK_EMULATOR_SYMBOL
 #undef TILEWORK_SYMBOL
+  llvm::orc::SymbolMap symbols;
+  for (auto [name, address] : addresses)
+    symbols[intern(name)] = {llvm::orc::ExecutorAddr::fromPtr(address),
+                             llvm::JITSymbolFlags::Exported};
   return symbols;
 }

@@ -1,4 +1,4 @@
-//===- JitSymbols.h - What generated code can call --------------*- C++ -*-===//
+//===- JitSymbols.h - What generated code needs of this process -*- C++ -*-===//
 //
 // Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -8,13 +8,16 @@
 #ifndef TILEWORK_LIB_COMPILER_JITSYMBOLS_H
 #define TILEWORK_LIB_COMPILER_JITSYMBOLS_H
 
-#include "llvm/ADT/StringMap.h"
+#include "llvm/ExecutionEngine/Orc/Mangling.h"
 
 namespace mlir::tw {
 
-/// Returns the functions of the runtime and the emulator, and those behind
-/// `vector.print` and 16-bit floats. The library exports none of them.
-const llvm::StringMap<void *> &getJitSymbols();
+/// Lets LLVM generate code for this CPU.
+void initializeHostTarget();
+
+/// Returns the functions of the runtime, of the emulator and of `vector.print`,
+/// and the conversions of 16-bit floats that a system's libgcc may lack.
+llvm::orc::SymbolMap getJitSymbols(llvm::orc::MangleAndInterner intern);
 
 } // namespace mlir::tw
 

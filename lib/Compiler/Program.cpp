@@ -11,10 +11,10 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
-#include "tilework/Compiler/Parse.h"
 #include "tilework/Compiler/Pipelines.h"
 #include "tilework/Compiler/Registration.h"
 #include "tilework/Dialect/TW/IR/TW.h"
+#include "tilework/Parser/Parse.h"
 #include "tilework/Target/NVIDIA/Assembly.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -111,9 +111,10 @@ Status Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
 Status Program::findKernel(StringRef name, const Signature *&kernel) const {
   SmallVector<StringRef> names;
   for (const Signature &candidate : state->kernels) {
-    kernel = &candidate;
-    if (name.empty() ? state->kernels.size() == 1 : candidate.name == name)
+    if (name.empty() ? state->kernels.size() == 1 : candidate.name == name) {
+      kernel = &candidate;
       return {};
+    }
     names.push_back(candidate.name);
   }
   if (names.empty())
@@ -164,18 +165,27 @@ Status Program::emitCubin(StringRef kernel, std::string &cubin) {
   });
 }
 
+Status Program::emitKernel(const Signature &kernel,
+                           tilework::CompiledKernel &compiled) {
+  std::scoped_lock lock(state->mutex);
+  TILEWORK_TRY(state->diagnose([&] {
+    return compileKernel(*state->module, kernel, state->options, compiled);
+  }));
+  compiled.warnings = std::exchange(state->warnings, {});
+  return {};
+}
+
 Status Program::prepare(bool forGpu) {
   Executable *executable = nullptr;
   return state->getExecutable(forGpu, executable);
 }
 
 Status Program::launch(const Signature &kernel,
-                       ArrayRef<ArgumentValue> arguments,
+                       tilework::ArgumentWords arguments,
                        const RunOptions &options) {
-  SmallVector<int64_t, 64> fields;
-  SmallVector<void *, 64> pointers;
-  TILEWORK_TRY(kernel.pack(arguments, fields, pointers));
-  return state->run(kernel.name + "_launch", pointers.data(), options);
+  tilework::PackedArguments packed;
+  TILEWORK_TRY(packed.pack(kernel.specs, arguments));
+  return state->run(kernel.name + "_launch", packed.getPointers(), options);
 }
 
 Status Program::call(StringRef function, const RunOptions &options) {

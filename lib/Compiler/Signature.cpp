@@ -7,11 +7,12 @@
 
 #include "tilework/Compiler/Signature.h"
 
+#include "mlir/Support/DebugStringHelper.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 
 using namespace mlir;
 using namespace mlir::tw;
-using tilework::Status;
+using tilework::ArgumentSpec;
 
 int64_t tw::getStorageBytes(Type scalar) {
   if (scalar.isIndex())
@@ -34,6 +35,25 @@ static bool mayBeWritten(Value memref) {
   });
 }
 
+static ArgumentSpec describe(const Signature::Argument &argument) {
+  static_assert(ArgumentSpec::kDynamic == ShapedType::kDynamic);
+  Type element = getElementTypeOrSelf(argument.type);
+  ArgumentSpec spec;
+  spec.name = argument.name;
+  spec.dtype = debugString(element);
+  spec.elementBytes = getStorageBytes(element);
+  spec.isWritten = argument.isWritten;
+  if (auto memref = dyn_cast<MemRefType>(argument.type)) {
+    auto [strides, offset] = memref.getStridesAndOffset();
+    spec.isArray = true;
+    spec.isPacked = memref.getLayout().isIdentity();
+    spec.offset = offset;
+    spec.sizes = memref.getShape();
+    spec.strides = ArrayRef(strides);
+  }
+  return spec;
+}
+
 Signature::Signature(KernelOp kernel) : name(kernel.getName()) {
   for (BlockArgument argument : kernel.getArguments())
     arguments.push_back(
@@ -45,64 +65,5 @@ Signature::Signature(KernelOp kernel) : name(kernel.getName()) {
     for (auto [labels, memref] :
          llvm::zip_equal(match.getLabels(), match.getMemrefs()))
       arguments[cast<BlockArgument>(memref).getArgNumber()].labels = labels;
-}
-
-static Status packMemRef(const std::string &name, MemRefType type,
-                         const ArgumentValue &value,
-                         SmallVectorImpl<int64_t> &fields) {
-  size_t rank = type.getRank();
-  if (value.sizes.size() != rank)
-    return Status::invalid(name, " has ", value.sizes.size(),
-                           " dimensions, but needs ", rank);
-  auto [strides, offset] = type.getStridesAndOffset();
-  bool isEmpty = llvm::is_contained(value.sizes, 0);
-  // An identity layout says more than its dynamic strides do.
-  int64_t packedStride = 1;
-  for (size_t dim : llvm::reverse(llvm::seq(rank))) {
-    int64_t size = value.sizes[dim];
-    if (size < 0 || (!type.isDynamicDim(dim) && size != type.getDimSize(dim)))
-      return Status::invalid(
-          "dimension ", dim, " of ", name, " is ", size, ", but must be ",
-          size < 0 ? "0 or more" : std::to_string(type.getDimSize(dim)));
-    if (type.getLayout().isIdentity())
-      strides[dim] = std::exchange(packedStride, packedStride * size);
-    if (ShapedType::isDynamic(strides[dim]))
-      strides[dim] = value.strides[dim];
-    if (strides[dim] != value.strides[dim] && size > 1 && !isEmpty)
-      return Status::invalid("dimension ", dim, " of ", name,
-                             " has the stride ", value.strides[dim],
-                             ", but the kernel needs ", strides[dim]);
-  }
-
-  int64_t elementBytes = getStorageBytes(type.getElementType());
-  auto address = reinterpret_cast<int64_t>(value.data);
-  if (address % elementBytes != 0)
-    return Status::invalid(name, " is not aligned to its ", elementBytes,
-                           "-byte elements");
-  offset = ShapedType::isDynamic(offset) ? 0 : offset;
-  fields.append(2, address - offset * elementBytes);
-  fields.push_back(offset);
-  llvm::append_range(fields, value.sizes);
-  llvm::append_range(fields, strides);
-  return {};
-}
-
-Status Signature::pack(ArrayRef<ArgumentValue> values,
-                       SmallVectorImpl<int64_t> &fields,
-                       SmallVectorImpl<void *> &pointers) const {
-  if (values.size() != arguments.size())
-    return Status::invalid("@", name, " takes ", arguments.size(),
-                           " arguments, but ", values.size(), " are given");
-  for (auto [argument, value] : llvm::zip_equal(arguments, values)) {
-    if (auto type = dyn_cast<MemRefType>(argument.type))
-      TILEWORK_TRY(packMemRef(argument.name, type, value, fields));
-    else if (size_t bytes = getStorageBytes(argument.type);
-             bytes <= sizeof(int64_t))
-      std::memcpy(&fields.emplace_back(), value.data, bytes);
-    else
-      return Status::invalid(argument.name, " is wider than 64 bits");
-  }
-  for (int64_t &field : fields)
-    pointers.push_back(&field);
-  return {};
+  llvm::append_range(specs, llvm::map_range(arguments, describe));
 }

@@ -1,4 +1,4 @@
-add_tilework_library(TileworkScheduleToSCF
+add_tilework_library(TileworkSchedulers
   DeviceScheduleBuilder.cpp
   ScheduleToSCF.cpp
 
@@ -16,7 +16,14 @@ add_tilework_library(TileworkConversion
   SerializeLaunches.cpp
   TileToThread.cpp
 
-  DEPENDS TileworkScheduleToSCF
+  DEPENDS TileworkSchedulers
   MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM MLIRFuncToLLVM
        MLIRFuncTransforms MLIRIndexToLLVM MLIRMathToLLVM MLIRMemRefToLLVM
        MLIRSCFToControlFlow MLIRUBToLLVM MLIRVectorToLLVM)
+
+add_tilework_library(TileworkFromUpstream
+  ForallToTW.cpp
+  LinalgToTW.cpp
+
+  DEPENDS TileworkParser
+  MLIR MLIRLinalgDialect MLIRPass MLIRSCFTransforms)

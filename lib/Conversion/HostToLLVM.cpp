@@ -280,12 +280,18 @@ struct ConvertHostToLLVMPass
     LLVMConversionTarget target(getContext());
     target.addLegalOp<ModuleOp, gpu::GPUModuleOp>();
     target.markOpRecursivelyLegal<gpu::GPUModuleOp>();
-    if (failed(
-            applyFullConversion(getOperation(), target, std::move(patterns))))
+    addIllegalSourceDialects(target);
+    if (failed(applyPartialConversion(getOperation(), target,
+                                      std::move(patterns))))
       signalPassFailure();
   }
 };
 } // namespace
+
+void tw::addIllegalSourceDialects(ConversionTarget &target) {
+  target.addIllegalDialect("arith", "cf", "func", "gpu", "index", "math",
+                           "memref", "scf", "tw", "ub", "vector");
+}
 
 void tw::populateHostToRuntimePatterns(const LLVMTypeConverter &converter,
                                        RewritePatternSet &patterns) {

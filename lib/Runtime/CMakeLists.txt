@@ -1,9 +1,17 @@
-add_tilework_library(TileworkRuntime
+set(sources
+  Arguments.cpp
+  CompiledKernel.cpp
   CounterPool.cpp
   Cuda.cpp
   CudaDriver.cpp
   HostABI.cpp
   HostMirror.cpp
-  HostWorkspace.cpp
+  HostWorkspace.cpp)
 
-  DEPENDS ${CMAKE_DL_LIBS})
+add_tilework_library(TileworkRuntime ${sources} DEPENDS ${CMAKE_DL_LIBS})
+
+# The copy that goes into each kernel's library. Any compiler must be able to link it.
+add_library(TileworkStandalone STATIC ${sources} Standalone.cpp)
+target_compile_options(TileworkStandalone PRIVATE -O2 -g0 -fno-lto -fno-sanitize=all)
+set_target_properties(TileworkStandalone PROPERTIES
+  ARCHIVE_OUTPUT_DIRECTORY $<1:${CMAKE_CURRENT_BINARY_DIR}>)

@@ -65,6 +65,14 @@ struct GpuProgram::State {
   std::map<int, LoadedProgram> byOrdinal;
 };
 
+/// Allocates only if the name is new.
+template <typename Map>
+static typename Map::reference findOrAdd(Map &map, std::string_view name) {
+  auto found = map.find(name);
+  return found != map.end() ? *found
+                            : *map.try_emplace(std::string(name)).first;
+}
+
 static Status loadImage(const GpuImage &image, Module &module) {
   if (!image.cubin.empty() &&
       !driver()
@@ -175,15 +183,14 @@ private:
   /// Needs the program's lock.
   Status load(KernelName name, const LaunchShape &shape,
               LoadedKernel *&kernel) {
-    LoadedModule &module = program.modules[std::string(name.module)];
+    LoadedModule &module = findOrAdd(program.modules, name.module).second;
     if (!module.module) {
       auto image = state.images.find(name.module);
       if (image == state.images.end())
         return Status::invalid("the program has no code for @", name.module);
       TILEWORK_TRY(loadImage(image->second, module.module));
     }
-    auto &[function, loaded] =
-        *module.kernels.try_emplace(std::string(name.function)).first;
+    auto &[function, loaded] = findOrAdd(module.kernels, name.function);
     kernel = &loaded;
     if (!kernel->function)
       TILEWORK_TRY(driver().getFunction(&kernel->function, module.module,
@@ -211,7 +218,7 @@ private:
     }
     if (shape.isCooperative)
       attributes[config.numAttributes++] = {kLaunchCooperative, {1}};
-    else if (shape.startsEarly)
+    else if (shape.startsEarly && options.usesPdl)
       attributes[config.numAttributes++] = {kLaunchProgrammaticSerialization,
                                             {1}};
     return config;

@@ -1,6 +1,7 @@
 add_tilework_library(TileworkTools
   Compile.cpp
   HostArray.cpp
+  LspServer.cpp
   Npy.cpp
   Opt.cpp
   Run.cpp
@@ -9,4 +10,5 @@ add_tilework_library(TileworkTools
   ToolSupport.cpp
 
   DEPENDS TileworkChecker
-  MLIR MLIROptLib)
+  MLIR MLIRLinalgTransforms MLIRLspServerLib MLIROptLib MLIRSCFToControlFlow
+  LLVM SupportLSP)

@@ -8,24 +8,32 @@
 #include "tilework/Tools/Tools.h"
 
 #include "ToolSupport.h"
+#include "tilework/Compiler/SharedLibrary.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Format : uint8_t { Ptx, Cubin };
+enum class Format : uint8_t { Ptx, Cubin, Shared };
 
 struct Flags : ProgramFlags {
-  cl::opt<Format> format{"emit", cl::desc("What to write"),
-                         cl::init(Format::Ptx),
-                         cl::values(clEnumValN(Format::Ptx, "ptx", "PTX text"),
-                                    clEnumValN(Format::Cubin, "cubin",
-                                               "Machine code; needs ptxas")),
-                         cl::cat(getToolCategory())};
+  cl::opt<Format> format{
+      "emit", cl::desc("What to write"), cl::init(Format::Ptx),
+      cl::values(
+          clEnumValN(Format::Ptx, "ptx", "PTX text"),
+          clEnumValN(Format::Cubin, "cubin", "Machine code; needs ptxas"),
+          clEnumValN(Format::Shared, "shared",
+                     "A library, and its C header beside it")),
+      cl::cat(getToolCategory())};
   cl::opt<std::string> output{"o", cl::desc("The output file"),
                               cl::value_desc("path"), cl::init("-"),
                               cl::cat(getToolCategory())};
+  cl::opt<std::string> prefix{
+      "prefix",
+      cl::desc("How a library's names start; the kernel's name by default"),
+      cl::cat(getToolCategory())};
   cl::opt<bool> rejectSlowCode{
       "reject-slow-code",
       cl::desc("Fail if ptxas spills registers or serializes products"),
@@ -33,14 +41,41 @@ struct Flags : ProgramFlags {
 };
 } // namespace
 
+/// Writes `libname.so` or `name.so`, and `name.h`.
+static Status writeLibrary(Program &program, const Flags &flags) {
+  namespace path = llvm::sys::path;
+  if (path::extension(flags.output) != ".so")
+    return Status::invalid(
+        "--emit=shared writes two files, so it needs -o with a name that ends "
+        "in .so");
+  const Signature *kernel = nullptr;
+  TILEWORK_TRY(program.findKernel(flags.kernel, kernel));
+  tilework::CompiledKernel compiled;
+  TILEWORK_TRY(program.emitKernel(*kernel, compiled));
+  llvm::errs() << compiled.warnings;
+  SharedLibrary result;
+  TILEWORK_TRY(linkSharedLibrary(
+      compiled, flags.prefix.empty() ? kernel->name : flags.prefix.getValue(),
+      result));
+
+  StringRef name = path::stem(flags.output);
+  name.consume_front("lib");
+  SmallString<128> header = path::parent_path(flags.output);
+  path::append(header, name + ".h");
+  TILEWORK_TRY(writeFile(header, result.header));
+  return writeFile(flags.output, result.library);
+}
+
 static Status compile(const Flags &flags) {
   if (flags.rejectSlowCode && flags.format == Format::Ptx)
-    return Status::invalid(
-        "--reject-slow-code reads ptxas's report, so it needs --emit=cubin");
+    return Status::invalid("--reject-slow-code reads ptxas's report, so it "
+                           "needs --emit=cubin or shared");
   ProgramOptions options;
   options.rejectSlowCode = flags.rejectSlowCode;
   std::unique_ptr<Program> program;
   TILEWORK_TRY(flags.load(options, program));
+  if (flags.format == Format::Shared)
+    return writeLibrary(*program, flags);
   std::string code;
   TILEWORK_TRY(flags.format == Format::Ptx
                    ? program->emitPtx(flags.kernel, code)

@@ -65,6 +65,15 @@ Status HostArray::allocate(StringRef name, Type type, ArrayRef<int64_t> shape) {
   return {};
 }
 
+void HostArray::appendWords(bool isArray,
+                            SmallVectorImpl<int64_t> &words) const {
+  words.push_back(
+      isArray ? reinterpret_cast<int64_t>(data.get())
+              : static_cast<int64_t>(load(data.get()).getLimitedValue()));
+  llvm::append_range(words, sizes);
+  llvm::append_range(words, strides);
+}
+
 bool HostArray::forEach(bool firstIsFastest,
                         function_ref<bool(std::byte *)> visit) const {
   if (llvm::is_contained(sizes, 0))

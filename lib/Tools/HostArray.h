@@ -23,7 +23,10 @@ public:
 
   Type getElementType() const { return element; }
   ArrayRef<int64_t> getShape() const { return sizes; }
-  ArgumentValue getValue() const { return {data.get(), sizes, strides}; }
+  std::byte *getData() const { return data.get(); }
+
+  /// Appends the words that pass this as an array, or as a scalar.
+  void appendWords(bool isArray, SmallVectorImpl<int64_t> &words) const;
 
   /// Calls `visit` on each element, with the first or the last index fastest.
   /// Stops, and returns false, if `visit` does.

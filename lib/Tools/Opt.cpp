@@ -8,10 +8,19 @@
 #include "tilework/Tools/Tools.h"
 
 #include "ToolSupport.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "tilework/Compiler/Parse.h"
+#include "mlir/Transforms/Passes.h"
 #include "tilework/Compiler/Registration.h"
+#include "tilework/Parser/Parse.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -57,8 +66,24 @@ static Status optimize(StringRef input, StringRef output,
   return hasFailed ? Status::invalid("") : Status();
 }
 
+/// Registers those of upstream's passes that go with ours.
+static void registerUpstreamPasses() {
+  registerTransformsPasses();
+  registerConvertLinalgToLoopsPass();
+  registerGpuKernelOutliningPass();
+  registerGpuLaunchSinkIndexComputationsPass();
+  registerGpuModuleToBinaryPass();
+  memref::registerExpandStridedMetadataPass();
+  registerPass([] { return createConvertNVVMToLLVMPass(); });
+  registerPass([] { return createConvertVectorToSCFPass(); });
+  registerPass([] { return createLowerAffinePass(); });
+  registerPass([] { return createReconcileUnrealizedCastsPass(); });
+  registerPass([] { return createSCFToControlFlowPass(); });
+}
+
 int tw::optMain(int argc, char **argv) {
   registerPasses();
+  registerUpstreamPasses();
   DialectRegistry registry;
   registerDialects(registry);
   ParameterOption parameters;

@@ -99,7 +99,7 @@ static Status chooseDevice(const Flags &flags, RunOptions &options) {
 static Status readScalar(StringRef text, const Signature::Argument &argument,
                          HostArray &array) {
   TILEWORK_TRY(array.allocate(argument.name, argument.type, {}));
-  auto *place = static_cast<std::byte *>(array.getValue().data);
+  auto *place = array.getData();
   int64_t integer = 0;
   double real = 0;
   if (text == "true" || text == "false")
@@ -183,9 +183,10 @@ static Status runKernel(Program &program, const Flags &flags,
   std::vector<HostArray> arrays(kernel->arguments.size());
   TILEWORK_TRY(prepareArguments(*kernel, inputs, outputs, arrays));
 
-  TILEWORK_TRY(program.launch(
-      *kernel, llvm::map_to_vector(arrays, std::mem_fn(&HostArray::getValue)),
-      options));
+  SmallVector<int64_t> words;
+  for (auto [spec, array] : llvm::zip_equal(kernel->specs, arrays))
+    array.appendWords(spec.isArray, words);
+  TILEWORK_TRY(program.launch(*kernel, {words.data(), words.size()}, options));
   for (auto [argument, array] : llvm::zip_equal(kernel->arguments, arrays))
     if (auto output = outputs.find(argument.name); output != outputs.end())
       TILEWORK_TRY(writeFile(output->second, encodeNpy(array)));

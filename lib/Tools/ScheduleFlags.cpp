@@ -8,7 +8,7 @@
 #include "ScheduleFlags.h"
 
 #include "mlir/AsmParser/AsmParser.h"
-#include "tilework/Compiler/Parse.h"
+#include "tilework/Parser/Parse.h"
 #include "llvm/Support/JSON.h"
 
 using namespace mlir;
@@ -98,13 +98,6 @@ Status ScheduleFlags::readProblem(std::optional<Problem> &problem) const {
   if (object.empty() && path.empty())
     return {};
   return Problem::fromJson(object, problem.emplace());
-}
-
-SchedulerAttr tw::parseScheduler(StringRef text, MLIRContext &context) {
-  std::string spelled = text.trim().starts_with("#tw.scheduler")
-                            ? text.trim().str()
-                            : ("#tw.scheduler<" + text + ">").str();
-  return dyn_cast_if_present<SchedulerAttr>(parseAttribute(spelled, &context));
 }
 
 Status ScheduleFlags::readKernel(StringRef path, MLIRContext &context,

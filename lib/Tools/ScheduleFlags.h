@@ -57,10 +57,6 @@ private:
   std::list<llvm::cl::opt<std::string>> sizes;
 };
 
-/// Parses the keys of a scheduler, with or without `#tw.scheduler<>` around
-/// them.
-SchedulerAttr parseScheduler(StringRef text, MLIRContext &context);
-
 } // namespace mlir::tw
 
 #endif // TILEWORK_LIB_TOOLS_SCHEDULEFLAGS_H

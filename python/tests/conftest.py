@@ -1,5 +1,8 @@
 """Runs each test that takes `device` on the emulator and, where there is one, on a GPU."""
 
+import os
+import tempfile
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -39,6 +42,21 @@ class Torch:
         return array.double().cpu().numpy()
 
 
+def pytest_configure(config):
+    """Keeps the tests out of the user's cache. Workers inherit the variable."""
+    if not hasattr(config, "workerinput"):
+        directory = tempfile.TemporaryDirectory()
+        config.add_cleanup(directory.cleanup)
+        os.environ["TILEWORK_CACHE_DIR"] = directory.name
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if "gpu" in item.fixturenames or "gpu" in map(str, parameters):
+            item.add_marker("gpu")
+
+
 @pytest.fixture
 def gpu():
     torch = pytest.importorskip("torch", reason="GPU test skipped: PyTorch is not installed")
@@ -55,6 +73,11 @@ def torch_cpu():
 @pytest.fixture(params=["emulator", "gpu"])
 def device(request):
     return Emulator() if request.param == "emulator" else request.getfixturevalue("gpu")
+
+
+@pytest.fixture(params=["torch_cpu", "gpu"])
+def torch_device(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

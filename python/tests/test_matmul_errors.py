@@ -12,7 +12,7 @@ def half(*shape):
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
-        ({"a": [[1.0]]}, TypeError, "a must be a NumPy array or a PyTorch tensor"),
+        ({"a": [[1.0]]}, TypeError, "a must be a NumPy array, a PyTorch tensor or"),
         ({"a": np.ones((8, 16))}, TypeError, "a is f64 and b is f16"),
         ({"a": half(8, 16).astype(">f2")}, TypeError, "a is >f2"),
         ({"a": np.ma.array(half(8, 16))}, TypeError, "a is a masked array"),

@@ -42,6 +42,12 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(getattr(ml_dtypes, library_name, library_name))
 
 
+def torch_dtype(name: str) -> Any:
+    if name not in _LIBRARY_NAMES:
+        raise TypeError(f"no kernel takes the type {name}")
+    return getattr(sys.modules["torch"], _LIBRARY_NAMES[name])
+
+
 class Array(NamedTuple):
     """What a kernel needs to know about an array. Strides count elements."""
 
@@ -70,6 +76,12 @@ class Array(NamedTuple):
         if isinstance(self.source, np.ndarray):
             return self.source.flags.c_contiguous
         return bool(self.source.is_contiguous())
+
+    @property
+    def span(self) -> int:
+        """The bytes from the lowest element to the end of the highest."""
+        begin, end = self._bounds()
+        return end - begin
 
     def may_overlap(self, other: "Array") -> bool:
         (begin, end), (other_begin, other_end) = self._bounds(), other._bounds()
@@ -103,8 +115,7 @@ class Array(NamedTuple):
     def new(self, shape: Sequence[int], dtype: str) -> Any:
         """Allocates an array of the same library, on the same device, aligned to 16 bytes."""
         if not isinstance(self.source, np.ndarray):
-            torch_dtype = getattr(sys.modules["torch"], _LIBRARY_NAMES[dtype])
-            return self.source.new_empty(shape, dtype=torch_dtype)
+            return self.source.new_empty(shape, dtype=torch_dtype(dtype))
         return np.empty(shape, numpy_dtype(dtype))
 
 
@@ -114,14 +125,20 @@ def absent(rank: int) -> Array:
     return Array(None, 0, (0,) * rank, (1,) * rank, "", 1, EMULATOR)
 
 
+def refuse_gradient(tensor: Any, name: str) -> None:
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise ValueError(f"{name} requires a gradient, but Tilework has none; use torch.no_grad()")
+
+
 def view(value: Any, name: str) -> Array:
     if isinstance(value, np.ndarray):
         return _view_numpy(value, name)
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(value, torch.Tensor):
-        raise TypeError(f"{name} must be a NumPy array or a PyTorch tensor, not {type(value)}")
-    if value.requires_grad and torch.is_grad_enabled():
-        raise ValueError(f"{name} requires a gradient, but Tilework has none; use torch.no_grad()")
+        raise TypeError(
+            f"{name} must be a NumPy array, a PyTorch tensor or support DLPack, not {type(value)}"
+        )
+    refuse_gradient(value, name)
     if value.layout != torch.strided or value.is_neg() or not (value.is_cuda or value.is_cpu):
         raise ValueError(f"{name} must be a plain strided tensor on a CUDA device or the CPU")
     return Array(
@@ -193,5 +210,6 @@ def new_bytes(size: int, device: int) -> Any:
 def current_stream(device: int) -> int:
     if device == EMULATOR:
         return 0
-    stream: int = sys.modules["torch"].cuda.current_stream(device).cuda_stream
+    # `torch.cuda.current_stream` takes as long as a launch.
+    stream: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(device)
     return stream

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from . import _arrays, _attention_config, _tma
 from ._arrays import Array
 from ._attention_problem import Problem, by_head, check_scale
-from ._kernel import check_max_ctas
+from ._dispatch import library_function
 from ._library import EMULATOR
 from ._options import Options, compile_once
 
 _SMALLEST_SCALE = 1e-37
 
 
+@library_function
 def attention(
     q: Any,
     k: Any,
@@ -33,6 +34,7 @@ def attention(
     max_ctas: int | None = None,
     target: str | None = None,
     mode: str = "deterministic",
+    pdl: bool = True,
 ) -> Any:
     """Returns `softmax(scale * q @ k.T) @ v` for each head, in bf16 or f16.
 
@@ -53,7 +55,7 @@ def attention(
 
     The other arguments are those of `matmul`.
     """
-    options = Options(out, out_dtype, scheduler, max_ctas, target, mode)
+    options = Options(out, out_dtype, scheduler, max_ctas, target, mode, pdl)
     options.check()
     indices = {
         "cu_seqlens_q": cu_seqlens_q,
@@ -110,7 +112,7 @@ class _Call(NamedTuple):
         self, name: str, arguments: list[Array | int], parts: int = 1, **parameters: Any
     ) -> None:
         kernel = compile_once(name, self.options.target, **parameters)
-        kernel._launch(arguments, self.device, check_max_ctas(self.options.max_ctas), parts)
+        kernel._launch(arguments, self.device, self.options.for_launch(parts))
 
     def new_parts(self, count: int, like: Array) -> tuple[Array, Array]:
         """Allocates `count` batch entries of results in f32, and their log-sum-exp."""

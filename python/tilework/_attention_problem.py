@@ -63,7 +63,8 @@ class Problem:
         q, k, v = (self.arrays[name] for name in "qkv")
         if not (q.dtype == k.dtype == v.dtype and q.dtype in ("bf16", "f16")):
             raise TypeError(
-                f"q, k and v are {q.dtype}, {k.dtype} and {v.dtype}, but must all be bf16 or all f16"
+                f"q, k and v are {q.dtype}, {k.dtype} and {v.dtype}, "
+                "but must all be bf16 or all f16"
             )
         if self.has("cu_seqlens_k") and not self.has("cu_seqlens_q"):
             raise ValueError("cu_seqlens_k needs cu_seqlens_q")
@@ -106,7 +107,8 @@ class Problem:
         for name, length in lengths.items():
             if self.has(name) and self.arrays[name].shape[0] != length:
                 raise ValueError(
-                    f"{name} is {self.arrays[name].shape}, but {sequences} sequences need {length} entries"
+                    f"{name} is {self.arrays[name].shape}, "
+                    f"but {sequences} sequences need {length} entries"
                 )
 
         max_queries = q.shape[-3]
@@ -114,9 +116,8 @@ class Problem:
             max_queries = min(max_queries, self.bounds.get("max_seqlen_q", max_queries))
         max_keys = self.arrays["page_table"].shape[1] * self.page if self.page else k.shape[-3]
         queries = math.prod(q.shape[:-2])
-        return Shape(
-            sequences, queries, max_queries, max_keys, q.shape[-2], *k.shape[-2:], is_packed
-        )
+        heads, (key_heads, depth) = q.shape[-2], k.shape[-2:]
+        return Shape(sequences, queries, max_queries, max_keys, heads, key_heads, depth, is_packed)
 
     def check_on_host(self) -> None:
         """Checks the contents of the arrays of indices, which must be in host memory."""

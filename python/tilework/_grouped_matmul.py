@@ -6,11 +6,13 @@ import numpy as np
 
 from . import _arrays, _grouped_config
 from ._arrays import Array
+from ._dispatch import library_function
 from ._library import EMULATOR
 from ._options import Options
 from ._product import Product
 
 
+@library_function
 def grouped_matmul(
     a: Any,
     b: Any,
@@ -28,6 +30,7 @@ def grouped_matmul(
     max_ctas: int | None = None,
     target: str | None = None,
     mode: str = "deterministic",
+    pdl: bool = True,
 ) -> Any:
     """Multiplies each group of the rows of `a` by its expert's weights, in one launch.
 
@@ -49,7 +52,7 @@ def grouped_matmul(
         raise ValueError(
             f"a is {lhs.shape} and b is {rhs.shape}, but they must be [T, K] and [E, K, N]"
         )
-    options = Options(out, out_dtype, scheduler, max_ctas, target, mode)
+    options = Options(out, out_dtype, scheduler, max_ctas, target, mode, pdl)
     product = Product(lhs, rhs, options)
     scales = product.take_scales(row_scales, column_scales, a_block_scales, b_block_scales)
     rows, (experts, _, n) = lhs.shape[0], rhs.shape

@@ -1,21 +1,23 @@
 """Compiling and launching any kernel."""
 
 import codecs
+import contextlib
 import json
 import numbers
 import operator
 import os
 import struct
+import threading
 import warnings
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import c_char_p, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arrays, _library
+from . import _arrays, _dlpack, _library
 from ._arrays import Array
 
 #: The directory of the kernels that come with Tilework.
@@ -52,6 +54,52 @@ def _allocate_scratch(size: int, scratch: _Scratch) -> int:
 _allocate = _library.Allocate(_allocate_scratch)
 
 
+class LaunchOptions(NamedTuple):
+    #: 0 for no limit.
+    max_ctas: int
+    partitions: int
+    pdl: bool
+
+
+class Launch(NamedTuple):
+    kernel: "Kernel"
+    device: int
+    options: LaunchOptions
+    #: The arguments as the library takes them, and the places of the arrays' addresses.
+    words: list[int]
+    address_places: list[int]
+
+    def run(self, words: list[int]) -> None:
+        """Launches on the current stream, with these words in place of its own."""
+        kernel, device, (max_ctas, partitions, pdl), _, _ = self
+        stream, scratch = _arrays.current_stream(device), _Scratch(device, [], [])
+        launch = _library.Launch(device, partitions, not pdl, max_ctas, stream, _allocate, scratch)
+        packed = struct.pack(f"{len(words)}q", *words)
+        if status := kernel._library.tileworkKernelLaunch(
+            kernel._handle, packed, len(words), launch
+        ):
+            if scratch.errors:
+                raise scratch.errors.pop()
+            _library.check(status)
+
+
+class _Recorder(threading.local):
+    launches: list[Launch] | None = None
+
+
+_recorder = _Recorder()
+
+
+@contextlib.contextmanager
+def record_launches() -> Iterator[list[Launch]]:
+    """Gives a list to which this thread's launches are added."""
+    outer, _recorder.launches = _recorder.launches, []
+    try:
+        yield _recorder.launches
+    finally:
+        _recorder.launches = outer
+
+
 class Kernel:
     """A `tw.kernel` with its parameters bound. Call it with its arguments, outputs last."""
 
@@ -73,10 +121,13 @@ class Kernel:
         _library.check(self._library.tileworkKernelEmitPtx(self._handle))
         return _library.text()
 
-    def __call__(self, *values: Any, max_ctas: int | None = None, partitions: int = 1) -> None:
+    def __call__(
+        self, *values: Any, max_ctas: int | None = None, partitions: int = 1, pdl: bool = True
+    ) -> None:
         """Launches the kernel on the device of its arrays. No array is copied.
 
-        `max_ctas` limits a persistent grid, and `partitions` is the count of `split_k<?>`.
+        `max_ctas` limits a persistent grid, and `partitions` is the count of `split_k<?>`. `pdl`
+        lets a kernel with roles set itself up while the previous one is ending.
         """
         if len(values) != len(self.arguments):
             raise TypeError(f"{self!r} takes {len(self.arguments)} arguments, not {len(values)}")
@@ -85,30 +136,31 @@ class Kernel:
             for argument, value in zip(self.arguments, values, strict=True)
         }
         arrays = {name: value for name, value in checked.items() if isinstance(value, Array)}
-        device, limit = _arrays.common_device(arrays), check_max_ctas(max_ctas)
-        self._launch(list(checked.values()), device, limit, check_count("partitions", partitions))
+        options = LaunchOptions(
+            check_max_ctas(max_ctas), check_count("partitions", partitions), pdl
+        )
+        self._launch(list(checked.values()), _arrays.common_device(arrays), options)
 
-    def _launch(
-        self, values: Sequence[Array | int], device: int, max_ctas: int, partitions: int
-    ) -> None:
+    def _prepare(self, device: int) -> None:
+        _library.check(self._library.tileworkKernelPrepare(self._handle, device))
+        if message := _library.text():
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        self._prepared.add(device)
+
+    def _launch(self, values: Sequence[Array | int], device: int, options: LaunchOptions) -> None:
         """Launches with checked arrays, the bits of scalars, and checked counts."""
         if device not in self._prepared:
-            _library.check(self._library.tileworkKernelPrepare(self._handle, device))
-            if message := _library.text():
-                warnings.warn(message, RuntimeWarning, stacklevel=3)
-            self._prepared.add(device)
-        words: list[int] = []
+            self._prepare(device)
+        launch = Launch(self, device, options, [], [])
         for value in values:
-            words += (
-                [value] if isinstance(value, int) else (value.address, *value.shape, *value.strides)
-            )
-        packed = struct.pack(f"{len(words)}q", *words)
-        stream, scratch = _arrays.current_stream(device), _Scratch(device, [], [])
-        launch = _library.Launch(device, partitions, max_ctas, stream, _allocate, scratch)
-        status = self._library.tileworkKernelLaunch(self._handle, packed, len(words), launch)
-        if scratch.errors:
-            raise scratch.errors.pop()
-        _library.check(status)
+            if isinstance(value, int):
+                launch.words.append(value)
+            else:
+                launch.address_places.append(len(launch.words))
+                launch.words.extend((value.address, *value.shape, *value.strides))
+        launch.run(launch.words)
+        if _recorder.launches is not None:
+            _recorder.launches.append(launch)
 
 
 def check_max_ctas(max_ctas: int | None) -> int:
@@ -127,7 +179,7 @@ def check_count(name: str, count: Any) -> int:
 def _check(argument: Argument, value: Any) -> Array | int:
     if argument.rank is None:
         return _scalar_bits(argument, value)
-    array = _arrays.view(value, argument.name)
+    array = _arrays.view(_dlpack.adopt(value, argument.name), argument.name)
     if array.dtype != ("i64" if argument.dtype == "index" else argument.dtype):
         raise TypeError(f"{argument.name} has type {array.dtype}, but needs {argument.dtype}")
     if len(array.shape) != argument.rank:

@@ -29,6 +29,7 @@ class Launch(ctypes.Structure):
     _fields_ = (
         ("device", c_int),
         ("partitions", c_int),
+        ("disable_pdl", c_int),
         ("max_ctas", c_int64),
         ("stream", c_void_p),
         ("allocate", Allocate),

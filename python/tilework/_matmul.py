@@ -3,10 +3,12 @@
 from typing import Any
 
 from . import _arrays, _matmul_config
+from ._dispatch import library_function
 from ._options import Options
 from ._product import Product
 
 
+@library_function
 def matmul(
     a: Any,
     b: Any,
@@ -21,6 +23,7 @@ def matmul(
     max_ctas: int | None = None,
     target: str | None = None,
     mode: str = "deterministic",
+    pdl: bool = True,
 ) -> Any:
     """Returns `a @ b` for two bf16, two f16 or two FP8 (e4m3) matrices, summed in f32.
 
@@ -39,13 +42,14 @@ def matmul(
         mode: "deterministic" gives the same bits on every run, "batch_invariant" also gives a
             row the same bits whatever the other rows are, and "fast" promises neither and sums
             FP8 with less precision.
+        pdl: whether the kernel may set itself up while the previous one in its stream is ending.
     """
     lhs, rhs = _arrays.view(a, "a"), _arrays.view(b, "b")
     if len(lhs.shape) != 2 or len(rhs.shape) != 2 or lhs.shape[1] != rhs.shape[0]:
         raise ValueError(
             f"a is {lhs.shape} and b is {rhs.shape}, but they must be [M, K] and [K, N]"
         )
-    options = Options(out, out_dtype, scheduler, max_ctas, target, mode)
+    options = Options(out, out_dtype, scheduler, max_ctas, target, mode, pdl)
     product = Product(lhs, rhs, options)
     scales = product.take_scales(row_scales, column_scales, a_block_scales, b_block_scales)
 

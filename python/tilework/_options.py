@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from . import _arrays, _library
 from ._arrays import Array
-from ._kernel import KERNELS, Kernel, check_max_ctas, compile
+from ._kernel import KERNELS, Kernel, LaunchOptions, check_max_ctas, compile
 
 _OUTPUT_TYPES = ("bf16", "f16", "f32")
 _MODES = ("deterministic", "batch_invariant", "fast")
@@ -20,6 +20,7 @@ class Options(NamedTuple):
     max_ctas: int | None
     target: str | None
     mode: str
+    pdl: bool
 
     def check(self) -> None:
         if self.mode not in _MODES:
@@ -31,6 +32,9 @@ class Options(NamedTuple):
     def count_ctas(self, device: int) -> int:
         sm_count = _library.query_device(device).sm_count
         return min(sm_count, check_max_ctas(self.max_ctas) or sm_count)
+
+    def for_launch(self, partitions: int) -> LaunchOptions:
+        return LaunchOptions(check_max_ctas(self.max_ctas), partitions, bool(self.pdl))
 
     def prepare_result(self, like: Array, shape: tuple[int, ...], default_dtype: str) -> Array:
         given = None if self.out is None else _arrays.view(self.out, "out")

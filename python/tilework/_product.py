@@ -5,7 +5,6 @@ from typing import Any
 
 from . import _arrays, _tma
 from ._arrays import Array
-from ._kernel import check_max_ctas
 from ._matmul_config import Config, Numerics
 from ._options import Options, compile_once
 
@@ -101,8 +100,7 @@ class Product:
             "c_major": _tma.find_major(c, c_majors),
         }
         kernel = compile_once(name, self.options.target, **config._asdict(), **parameters)
-        limit = check_max_ctas(self.options.max_ctas)
-        kernel._launch((a, b, *others, c), a.device, limit, partitions)
+        kernel._launch((a, b, *others, c), a.device, self.options.for_launch(partitions))
         if c is not result:
             result.source[...] = c.source
         return result.source

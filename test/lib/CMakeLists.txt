@@ -5,4 +5,11 @@ tilework_tablegen_pair(Broken.td BrokenAttrs attrdef -attrdefs-dialect=broken)
 add_executable(tilework-broken-schedule Broken.cpp)
 target_include_directories(tilework-broken-schedule SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tilework-broken-schedule PRIVATE TileworkTools)
+set_target_properties(tilework-broken-schedule PROPERTIES
+  TILEWORK_MLIR_ARCHIVES ${TILEWORK_STATIC_MLIR})
 target_link_options(tilework-broken-schedule PRIVATE LINKER:--gc-sections)
+
+add_library(tilework-mock-driver SHARED MockDriver.cpp)
+set_target_properties(tilework-mock-driver PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock-driver)
+target_compile_options(tilework-mock-driver PRIVATE -fno-sanitize=all)

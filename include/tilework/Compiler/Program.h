@@ -11,7 +11,7 @@
 #include "tilework/Compiler/Signature.h"
 #include "tilework/Dialect/TW/IR/Parameters.h"
 #include "tilework/Emulator/Emulator.h"
-#include "tilework/Runtime/Cuda.h"
+#include "tilework/Runtime/CompiledKernel.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <variant>
@@ -53,11 +53,14 @@ public:
   /// Generates the code of the named kernel, or of the only GPU module.
   tilework::Status emitPtx(StringRef kernel, std::string &ptx);
   tilework::Status emitCubin(StringRef kernel, std::string &cubin);
+  /// Generates both the host's and the GPU's code of a kernel.
+  tilework::Status emitKernel(const Signature &kernel,
+                              tilework::CompiledKernel &compiled);
 
   /// Generates now what a run would generate on first use.
   tilework::Status prepare(bool forGpu);
   tilework::Status launch(const Signature &kernel,
-                          ArrayRef<ArgumentValue> arguments,
+                          tilework::ArgumentWords arguments,
                           const RunOptions &options);
   /// Runs a function for which `hasEntryPoint` holds.
   tilework::Status call(StringRef function, const RunOptions &options);

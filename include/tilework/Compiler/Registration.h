@@ -17,7 +17,7 @@ namespace tw {
 /// extensions and translations that the pipelines need.
 void registerDialects(DialectRegistry &registry);
 
-/// Registers our passes and pipelines, and upstream's that go with them.
+/// Registers our passes and pipelines.
 void registerPasses();
 
 } // namespace tw

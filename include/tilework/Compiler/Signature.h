@@ -9,18 +9,10 @@
 #define TILEWORK_COMPILER_SIGNATURE_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "tilework/Runtime/Status.h"
+#include "tilework/Runtime/Arguments.h"
 
 namespace mlir::tw {
 class KernelOp;
-
-/// What a caller passes for one argument.
-struct ArgumentValue {
-  /// An array's first element, or a scalar of the argument's type.
-  void *data = nullptr;
-  /// Strides count elements.
-  ArrayRef<int64_t> sizes, strides;
-};
 
 /// The arguments of a `tw.kernel`, which outlive its lowering.
 struct Signature {
@@ -36,14 +28,10 @@ struct Signature {
 
   explicit Signature(KernelOp kernel);
 
-  /// Checks the values against the static parts of the types, and lists the
-  /// fields that the launch function takes. `pointers` points into `fields`.
-  tilework::Status pack(ArrayRef<ArgumentValue> values,
-                        SmallVectorImpl<int64_t> &fields,
-                        SmallVectorImpl<void *> &pointers) const;
-
   std::string name;
   SmallVector<Argument> arguments;
+  /// The same arguments, for the runtime.
+  std::vector<tilework::ArgumentSpec> specs;
 };
 
 /// Returns the size of a scalar in memory.

@@ -11,6 +11,7 @@
 #include "mlir/Pass/Pass.h"
 
 namespace mlir {
+class ConversionTarget;
 class LLVMTypeConverter;
 class ModuleOp;
 class RewritePatternSet;
@@ -28,6 +29,10 @@ void populateTileToThreadTypeConversions(TypeConverter &converter);
 /// Adds the patterns for tile ops, tile constants and elementwise ops.
 void populateTileToThreadPatterns(const TypeConverter &converter,
                                   RewritePatternSet &patterns);
+
+/// Marks the dialects that our passes lower to the LLVM dialect. Any other is
+/// left to the compiler that embeds them.
+void addIllegalSourceDialects(ConversionTarget &target);
 
 /// Adds the patterns that turn launches and checks into runtime calls.
 void populateHostToRuntimePatterns(const LLVMTypeConverter &converter,

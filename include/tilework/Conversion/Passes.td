@@ -10,6 +10,41 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ConvertForallToTWPass : Pass<"convert-scf-forall-to-tw", "::mlir::ModuleOp"> {
+  let summary = "Run each `scf.forall` as a kernel under a scheduler";
+  let description = [{
+    An outermost `scf.forall` on memrefs becomes a `tw.kernel` and its launch.
+    Each iteration is a tile: the last dimension is N, and the others together
+    are M. If all of the body's effects are in inner `scf.forall` loops, a CTA's
+    threads share those; otherwise a CTA has one thread. A loop that cannot be
+    converted is left as it is, with a remark.
+  }];
+  let options = [
+    Option<"scheduler", "scheduler", "std::string", "\"\"",
+           "The keys of the scheduler, without a split">,
+    Option<"threads", "threads", "int32_t", "128",
+           "The threads that share an inner loop">];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect", "::mlir::tw::TWDialect"];
+}
+
+def ConvertLinalgToTWPass : Pass<"convert-linalg-to-tw", "::mlir::ModuleOp"> {
+  let summary = "Turn `linalg.matmul` on memrefs into a launch of the library kernel";
+  let description = [{
+    Takes bf16 or f16 inputs, row- or column-major, with any transposes in the
+    indexing maps. Sums are `f32`, and are rounded once. A `linalg.fill` with zero
+    just before the product is removed, and allows a faster kernel that does not
+    read the output. A product that cannot be converted is left as it is, with a
+    remark. Dynamic strides and addresses are checked at the launch.
+  }];
+  let options = [
+    Option<"scheduler", "scheduler", "std::string", "\"\"",
+           "The keys of the scheduler; by default, the kernel's">];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect", "::mlir::tw::TWDialect"];
+}
+
 def ConvertScheduleToSCFPass : Pass<"convert-tw-schedule-to-scf"> {
   let summary = "Lower schedules and work items to integer arithmetic";
   let description = [{
@@ -67,7 +102,8 @@ def SerializeLaunchesPass : Pass<"tw-serialize-launches", "::mlir::ModuleOp"> {
 def ConvertHostToLLVMPass : Pass<"convert-tw-host-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lower host code to the LLVM dialect and runtime calls";
   let description = [{
-    Lowers everything outside GPU modules. Launches, device queries and failed
+    Lowers the code outside GPU modules, and leaves the ops of other dialects than
+    ours and the basic upstream ones as they are. Launches, device queries and failed
     checks, `cf.assert` included, become calls of the Tilework runtime.
   }];
   let dependentDialects = [

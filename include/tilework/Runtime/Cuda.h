@@ -40,6 +40,9 @@ struct GpuOptions {
   /// Returns device memory that only this launch uses until it has ended, or
   /// null. Partial sums need this, unless the arrays are in host memory.
   std::function<void *(size_t bytes)> allocate = nullptr;
+  /// Whether a kernel may set itself up while the previous one is ending:
+  /// programmatic dependent launch.
+  bool usesPdl = true;
 };
 
 /// GPU code that is loaded into a device's primary context on first use. It

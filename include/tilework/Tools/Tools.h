@@ -18,6 +18,7 @@ namespace mlir::tw {
 
 int optMain(int argc, char **argv);
 int compileMain(int argc, char **argv);
+int lspServerMain(int argc, char **argv);
 int runMain(int argc, char **argv);
 int scheduleMain(int argc, char **argv);
 

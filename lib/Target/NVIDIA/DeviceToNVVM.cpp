@@ -32,6 +32,7 @@
 #include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "tilework/Conversion/Passes.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
 
 namespace mlir::tw {
@@ -145,6 +146,42 @@ static void restore(gpu::GPUModuleOp module, const ByValueArgument &argument) {
                         UnitAttr::get(module.getContext()));
 }
 
+/// Returns true if the op itself reads or writes an array of the kernel's.
+static bool accessesGlobalMemory(Operation *op) {
+  if (isa<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
+          NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(op))
+    return true;
+  return op->getNumRegions() == 0 && !isMemoryEffectFree(op) &&
+         llvm::any_of(op->getOperands(), [](Value operand) {
+           auto type = dyn_cast<MemRefType>(operand.getType());
+           return type && !operand.getDefiningOp<memref::AllocaOp>() &&
+                  !gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(type);
+         });
+}
+
+/// Checks that a kernel which may start early waits, on all threads, before it
+/// touches what the previous kernel may still be writing.
+static LogicalResult checkEarlyStart(gpu::GPUFuncOp kernel) {
+  if (!kernel->hasAttr(TWDialect::StartsEarlyAttrHelper::getNameStr()))
+    return success();
+  for (Operation &top : kernel.front()) {
+    if (auto control = dyn_cast<NVVM::GriddepcontrolOp>(top);
+        control && control.getKind() == NVVM::GridDepActionKind::wait)
+      return success();
+    WalkResult result = top.walk([](Operation *op) -> WalkResult {
+      if (accessesGlobalMemory(op))
+        return op->emitOpError(
+            "accesses memory before its kernel, which starts "
+            "early, has waited for the previous one");
+      return WalkResult::advance();
+    });
+    if (result.wasInterrupted())
+      return failure();
+  }
+  return kernel.emitOpError("starts early, but does not wait for the previous "
+                            "kernel in its first block");
+}
+
 namespace {
 struct ConvertDeviceToNVVMPass
     : tw::impl::ConvertDeviceToNVVMPassBase<ConvertDeviceToNVVMPass> {
@@ -153,6 +190,9 @@ struct ConvertDeviceToNVVMPass
   void runOnOperation() override {
     gpu::GPUModuleOp module = getOperation();
     FailureOr<Chip> target = findChip(chip, module.getLoc());
+    for (auto kernel : module.getOps<gpu::GPUFuncOp>())
+      if (failed(checkEarlyStart(kernel)))
+        return signalPassFailure();
     SmallVector<ByValueArgument> byValue = findByValueArguments(module);
     if (failed(target) || failed(expandOps(module)) || failed(convert(module)))
       return signalPassFailure();
@@ -184,7 +224,8 @@ struct ConvertDeviceToNVVMPass
     target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect,
                            twnv::TWNVDialect>();
     target.addLegalOp<gpu::GPUModuleOp, ExpectOp>();
-    return applyFullConversion(module, target, std::move(patterns));
+    addIllegalSourceDialects(target);
+    return applyPartialConversion(module, target, std::move(patterns));
   }
 };
 } // namespace

@@ -80,6 +80,14 @@ void KernelOp::print(OpAsmPrinter &printer) {
   printer.printRegion(getBodyRegion(), /*printEntryBlockArgs=*/false);
 }
 
+bool KernelOp::isArgumentType(Type type) {
+  auto memref = dyn_cast<MemRefType>(type);
+  if (memref && (!memref.isStrided() || memref.getMemorySpace()))
+    return false;
+  return (memref ? memref.getElementType() : type)
+      .isSignlessIntOrIndexOrFloat();
+}
+
 LogicalResult KernelOp::verify() {
   if (getFunctionType().getNumResults() != 0)
     return emitOpError("cannot have results");
@@ -91,10 +99,7 @@ LogicalResult KernelOp::verify() {
            getArgNames().getAsValueRange<StringAttr>(), getArgumentTypes())) {
     if (!names.insert(name).second)
       return emitOpError() << "has two arguments named '" << name << "'";
-    auto memref = dyn_cast<MemRefType>(type);
-    if ((memref && (!memref.isStrided() || memref.getMemorySpace())) ||
-        !(memref ? memref.getElementType() : type)
-             .isSignlessIntOrIndexOrFloat())
+    if (!isArgumentType(type))
       return emitOpError() << "argument '" << name << "' has the type " << type
                            << ", but must be a scalar or a strided memref of "
                               "scalars in the default memory space";

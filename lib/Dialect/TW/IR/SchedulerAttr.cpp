@@ -10,8 +10,17 @@
 
 #include "llvm/ADT/StringSet.h"
 
+#include "mlir/AsmParser/AsmParser.h"
+
 using namespace mlir;
 using namespace mlir::tw;
+
+SchedulerAttr tw::parseScheduler(StringRef text, MLIRContext &context) {
+  std::string spelled = text.trim().starts_with("#tw.scheduler")
+                            ? text.trim().str()
+                            : ("#tw.scheduler<" + text + ">").str();
+  return dyn_cast_if_present<SchedulerAttr>(parseAttribute(spelled, &context));
+}
 
 static ParseResult parseCluster(AsmParser &parser, ClusterShape &cluster) {
   SMLoc loc = parser.getCurrentLocation();

@@ -7,6 +7,7 @@
 
 #include "tilework/Dialect/TW/IR/TW.h"
 
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Transforms/InliningUtils.h"
 
@@ -30,11 +31,37 @@ struct TWInlinerInterface : DialectInlinerInterface {
     return true;
   }
 };
+
+/// Bytecode holds attributes and types as text, and this version. A change that
+/// alters what stored IR means raises it, and adds an `upgradeFromVersion`.
+struct TWBytecodeInterface : BytecodeDialectInterface {
+  explicit TWBytecodeInterface(Dialect *dialect)
+      : BytecodeDialectInterface(dialect) {}
+
+  static constexpr uint64_t kVersion = 1;
+
+  void writeVersion(DialectBytecodeWriter &writer) const final {
+    writer.writeVarInt(kVersion);
+  }
+
+  std::unique_ptr<DialectVersion>
+  readVersion(DialectBytecodeReader &reader) const final {
+    uint64_t version = 0;
+    if (failed(reader.readVarInt(version)))
+      return nullptr;
+    if (version <= kVersion)
+      return std::make_unique<DialectVersion>();
+    reader.emitError() << "the bytecode has version " << version
+                       << " of the tw dialect, but this Tilework reads up to "
+                       << kVersion << "; update it";
+    return nullptr;
+  }
+};
 } // namespace
 
 void TWDialect::initialize() {
   registerAttributes();
   registerOperations();
   registerTypes();
-  addInterfaces<TWInlinerInterface>();
+  addInterfaces<TWBytecodeInterface, TWInlinerInterface>();
 }

@@ -52,6 +52,8 @@ def TW_KernelOp : TW_Op<"kernel", [
     ::llvm::ArrayRef<::mlir::Type> getResultTypes() { return {}; }
     ::mlir::Region *getCallableRegion() { return &getBodyRegion(); }
 
+    static bool isArgumentType(::mlir::Type type);
+
     /// Returns the name of `value` if it is an argument of this kernel.
     std::optional<::llvm::StringRef> getArgumentName(::mlir::Value value);
   }];

@@ -68,4 +68,10 @@ std::optional<unsigned> getContiguousDim(MemRefType type);
 #define GET_OP_CLASSES
 #include "tilework/Dialect/TW/IR/TWOps.h.inc"
 
+namespace mlir::tw {
+/// Parses the keys of a scheduler, with or without `#tw.scheduler<>` around
+/// them. Reports an error and returns null on failure.
+SchedulerAttr parseScheduler(StringRef text, MLIRContext &context);
+} // namespace mlir::tw
+
 #endif // TILEWORK_DIALECT_TW_IR_TW_H

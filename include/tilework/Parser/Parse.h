@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TILEWORK_COMPILER_PARSE_H
-#define TILEWORK_COMPILER_PARSE_H
+#ifndef TILEWORK_PARSER_PARSE_H
+#define TILEWORK_PARSER_PARSE_H
 
 #include "mlir/IR/BuiltinOps.h"
 #include "tilework/Dialect/TW/IR/Parameters.h"
@@ -17,6 +17,13 @@ class SourceMgr;
 } // namespace llvm
 
 namespace mlir::tw {
+
+/// Returns one of Tilework's own kernels, such as "matmul.mlir", or null. Its
+/// text outlives the buffer.
+std::unique_ptr<llvm::MemoryBuffer> openLibraryKernel(StringRef name);
+
+/// Returns the text of each file that `source` imports, directly or not.
+std::vector<std::string> readImports(const llvm::MemoryBuffer &source);
 
 /// Replaces each line `#tw.import "file"` with the aliases and the private
 /// functions of that file, under the current `ParameterScope`.
@@ -31,4 +38,4 @@ OwningOpRef<ModuleOp> parseKernel(const llvm::SourceMgr &source,
 
 } // namespace mlir::tw
 
-#endif // TILEWORK_COMPILER_PARSE_H
+#endif // TILEWORK_PARSER_PARSE_H

@@ -1,0 +1,161 @@
+//===- CachedKernel.cpp - A kernel that compiles once ---------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Compiler/CachedKernel.h"
+
+#include "CacheEntry.h"
+#include "JitSymbols.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::tw;
+using namespace tilework;
+namespace orc = llvm::orc;
+
+namespace {
+/// The code of a `CompiledKernel`, linked into this process.
+struct LoadedCode {
+  explicit LoadedCode(const CompiledKernel &kernel)
+      : program({{kernel.module, kernel.image}}, kernel.capability),
+        warnings(kernel.warnings) {}
+
+  llvm::Error link(StringRef object) {
+    initializeHostTarget();
+    if (llvm::Error error = orc::LLJITBuilder().create().moveInto(jit))
+      return error;
+    if (llvm::Error error = jit->getMainJITDylib().define(orc::absoluteSymbols(
+            getJitSymbols({jit->getExecutionSession(), jit->getDataLayout()}))))
+      return error;
+    if (llvm::Error error =
+            jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)))
+      return error;
+    llvm::Expected<orc::ExecutorAddr> address =
+        jit->lookup(CompiledKernel::kEntry);
+    if (!address)
+      return address.takeError();
+    entry = address->toPtr<HostFunction>();
+    return llvm::Error::success();
+  }
+
+  GpuProgram program;
+  std::string warnings;
+  std::unique_ptr<orc::LLJIT> jit;
+  HostFunction entry = nullptr;
+};
+} // namespace
+
+struct CachedKernel::State {
+  State(std::unique_ptr<llvm::MemoryBuffer> text, StringRef name,
+        ProgramOptions options)
+      : entry(*text, name, options), source(std::move(text)),
+        options(std::move(options)), name(name) {}
+
+  // These need the lock, once other threads can see the kernel.
+
+  Status parse() {
+    if (!program)
+      TILEWORK_TRY(Program::create(llvm::MemoryBuffer::getMemBuffer(*source),
+                                   options, program));
+    return signature ? Status() : program->findKernel(name, signature);
+  }
+
+  Status load(const CompiledKernel &kernel) {
+    auto loaded = std::make_unique<LoadedCode>(kernel);
+    if (llvm::Error error = loaded->link(kernel.hostObject))
+      return Status::failure("cannot load the host code of @", name, ": ",
+                             llvm::toString(std::move(error)));
+    code = std::move(loaded);
+    return {};
+  }
+
+  Status prepare(bool forGpu) {
+    if (forGpu && code)
+      return {};
+    TILEWORK_TRY(parse());
+    if (!forGpu)
+      return program->prepare(/*forGpu=*/false);
+    CompiledKernel kernel;
+    TILEWORK_TRY(program->emitKernel(*signature, kernel));
+    entry.write(kernel);
+    return load(kernel);
+  }
+
+  CacheEntry entry;
+  std::unique_ptr<llvm::MemoryBuffer> source;
+  ProgramOptions options;
+  std::string name;
+  std::vector<ArgumentSpec> arguments;
+
+  std::mutex mutex;
+  std::unique_ptr<Program> program;
+  const Signature *signature = nullptr;
+  std::unique_ptr<LoadedCode> code;
+};
+
+CachedKernel::CachedKernel(std::unique_ptr<State> state)
+    : state(std::move(state)) {}
+
+CachedKernel::~CachedKernel() = default;
+
+Status CachedKernel::create(std::unique_ptr<llvm::MemoryBuffer> source,
+                            StringRef name, ProgramOptions options,
+                            std::unique_ptr<CachedKernel> &kernel) {
+  auto state =
+      std::make_unique<State>(std::move(source), name, std::move(options));
+  if (std::optional<CompiledKernel> found = state->entry.read()) {
+    state->name = found->name;
+    state->arguments = found->arguments;
+    TILEWORK_TRY(state->load(*found));
+  } else {
+    TILEWORK_TRY(state->parse());
+    state->name = state->signature->name;
+    state->arguments = state->signature->specs;
+  }
+  kernel.reset(new CachedKernel(std::move(state)));
+  return {};
+}
+
+StringRef CachedKernel::getName() const { return state->name; }
+
+ArrayRef<ArgumentSpec> CachedKernel::getArguments() const {
+  return state->arguments;
+}
+
+Status CachedKernel::emitPtx(std::string &ptx) {
+  std::scoped_lock lock(state->mutex);
+  TILEWORK_TRY(state->parse());
+  return state->program->emitPtx(state->name, ptx);
+}
+
+Status CachedKernel::prepare(bool forGpu, std::string &warnings) {
+  std::scoped_lock lock(state->mutex);
+  TILEWORK_TRY(state->prepare(forGpu));
+  warnings = forGpu ? std::exchange(state->code->warnings, {})
+                    : state->program->takeWarnings();
+  return {};
+}
+
+Status CachedKernel::launch(ArgumentWords arguments,
+                            const RunOptions &options) {
+  const auto *gpu = std::get_if<GpuOptions>(&options.device);
+  {
+    std::scoped_lock lock(state->mutex);
+    TILEWORK_TRY(state->prepare(gpu != nullptr));
+  }
+  if (!gpu)
+    return state->program->launch(*state->signature, arguments, options);
+  PackedArguments packed;
+  TILEWORK_TRY(packed.pack(state->arguments, arguments));
+  auto body = [&](Device &device) {
+    return runHostFunction(state->code->entry, packed.getPointers(), device,
+                           options.plan);
+  };
+  return state->code->program.withDevice(*gpu, std::ref(body));
+}

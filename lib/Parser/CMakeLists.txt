@@ -1,0 +1,10 @@
+add_tilework_library(TileworkParser
+  Imports.cpp
+  Parse.cpp
+
+  DEPENDS TileworkDialect
+  MLIR MLIRFuncDialect MLIRParser)
+
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.mlir)
+tilework_embed(TileworkParser findKernelText
+  ${kernels} ${PROJECT_SOURCE_DIR}/lib/Conversion/MatmulAdd.mlir)
