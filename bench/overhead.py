@@ -2,8 +2,6 @@
 
 import functools
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 
@@ -13,13 +11,6 @@ from cases import randn, to_offsets
 
 # Few enough that the stream's queue never fills.
 _CALLS = 200
-_WARM_START = """
-import time, tilework, torch
-a = torch.ones(64, 64, device="cuda", dtype=torch.bfloat16)
-start = time.perf_counter()
-tilework.matmul(a, a)
-print(1000 * (time.perf_counter() - start))
-"""
 
 
 def time_calls(call: Callable[[], object]) -> float:
@@ -55,10 +46,12 @@ def main() -> None:
     for name, call in calls.items():
         print(f"| {name} | {time_calls(call):.1f} |", flush=True)
 
-    # The first process fills the cache, if need be.
-    command = [sys.executable, "-c", _WARM_START]
-    _, warm = (float(subprocess.check_output(command)) for _ in range(2))
-    print(f"\nA process's first matmul takes {warm:.0f} ms with its kernel in the cache.")
+    # The first round fills the cache, if need be.
+    for _ in range(2):
+        start = time.perf_counter()
+        tilework.compile(tilework.KERNELS / "matmul.mlir")(a, b, c)
+        milliseconds = 1000 * (time.perf_counter() - start)
+    print(f"\nLoading a kernel from the cache and launching it takes {milliseconds:.0f} ms.")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,17 @@
 find_program(TILEWORK_CLANG clang-22)
 find_program(TILEWORK_CLANGXX clang++-22)
 find_program(TILEWORK_LLD ld.lld-22)
-if(TILEWORK_CLANGXX AND NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+
+# A wheel's build sets CXX to Python's own compiler if the user has not set it.
+set(unasked "")
+if(SKBUILD AND Python_EXECUTABLE)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import sysconfig; print(sysconfig.get_config_var('CXX'))"
+    OUTPUT_VARIABLE unasked OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+
+if(TILEWORK_CLANGXX AND NOT DEFINED CMAKE_CXX_COMPILER
+    AND (NOT DEFINED ENV{CXX} OR "$ENV{CXX}" STREQUAL "${unasked}"))
   set(CMAKE_C_COMPILER ${TILEWORK_CLANG})
   set(CMAKE_CXX_COMPILER ${TILEWORK_CLANGXX})
   if(TILEWORK_LLD)

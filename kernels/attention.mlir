@@ -162,7 +162,11 @@ func.func private @softmax(%raw: !s, %max: !row, %sums: !sums, %scale: f32,
   %top = tw.reduce <maxnumf> %s : !s -> !row
   %row_scales = tw.splat %scale : !row
   %scaled = arith.mulf %top, %row_scales : !row
-  %new_max = arith.maxnumf %max, %scaled : !row
+  // The maximum may lag, so that what came before seldom needs a new factor.
+  %slack = arith.constant dense<8.0> : !row
+  %limit = arith.addf %max, %slack : !row
+  %grows = arith.cmpf ogt, %scaled, %limit : !row
+  %new_max = arith.select %grows, %scaled, %max : tensor<64xi1, #tw.rows>, !row
   // A row that has seen no key yet must not compute infinity minus infinity.
   %is_empty = arith.cmpf oeq, %new_max, %lows : !row
   %negated = arith.negf %new_max : !row
@@ -178,6 +182,22 @@ func.func private @softmax(%raw: !s, %max: !row, %sums: !sums, %scale: f32,
   %mass = tw.reduce <add> %weights : !s -> !sums
   %new_sums = math.fma %sums, %shrinks, %mass : !sums
   return %weights, %new_max, %new_sums, %shrink : !s, !row, !sums, !row
+}
+
+// Each thread multiplies only if one of its own rows has a factor below 1.
+func.func private @shrink(%o: !o, %factors: !row) -> !o {
+  %one = arith.constant 1.0 : f32
+  %own = tw.to_vector %factors : !row
+  %least = vector.reduction <minnumf>, %own : vector<2xf32> into f32
+  %is_needed = arith.cmpf olt, %least, %one : f32
+  %result = scf.if %is_needed -> !o {
+    %spread = tw.broadcast %factors : !row -> !o
+    %product = arith.mulf %o, %spread : !o
+    scf.yield %product : !o
+  } else {
+    scf.yield %o : !o
+  }
+  return %result : !o
 }
 
 // Attends a warpgroup's 64 queries to the keys from %begin to %end. Its first row
@@ -259,8 +279,7 @@ func.func private @attend(%q_ring: !q_ring, %keys: !kv_ring, %values: !kv_ring, 
 
       %product = tw.await %o_due : !tw.pending<!o>
       tw.ring.release %v_slot
-      %shrinks = tw.broadcast %next#3 : !row -> !o
-      %shrunk = arith.mulf %product, %shrinks : !o
+      %shrunk = func.call @shrink(%product, %next#3) : (!o, !row) -> !o
       %next_p = arith.truncf %weights : !s to !p
       scf.yield %next_key, %shrunk, %next_p, %next#1, %next_l : i32, !o, !p, !row, !sums
     }

@@ -9,6 +9,7 @@
 
 #include "ToolSupport.h"
 #include "tilework/Compiler/SharedLibrary.h"
+#include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;

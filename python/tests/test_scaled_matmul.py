@@ -66,7 +66,9 @@ def test_promotion_keeps_long_sums_precise(gpu, rng):
         ).max()
         for mode in ("deterministic", "fast")
     )
-    assert promoted < 1e-3 < fast
+    # The tensor cores truncate, so positive terms are their worst case. Promotion keeps the loss
+    # below the rounding of a bf16 result, however long the sum.
+    assert promoted < 2**-8 < fast
 
 
 def test_the_bias_example(device, rng):

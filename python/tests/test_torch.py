@@ -120,6 +120,21 @@ def test_repeated_calls_follow_their_arguments(torch_device, rng):
         assert_product(torch_device, result, *inputs, "bf16")
 
 
+@pytest.mark.parametrize("has_lengths", [False, True])
+def test_repeated_calls_with_temporaries(torch_device, rng, has_lengths):
+    for used in (2100, 900, 1500):
+        q, k, v = (
+            torch_device.array(rng.standard_normal((1, rows, heads, 16)), "f16")
+            for rows, heads in ((1, 2), (2100, 1), (2100, 1))
+        )
+        lengths = {"seqused_k": torch_device.array([used], "i32")} if has_lengths else {}
+        keys, values = (each[0, : used if has_lengths else None, 0].double() for each in (k, v))
+        exact = (q.double() @ keys.T / 4).softmax(-1) @ values
+        torch.testing.assert_close(
+            tilework.attention(q, k, v, **lengths).double(), exact, rtol=0, atol=2e-4
+        )
+
+
 def test_threads_on_their_own_streams(gpu, rng):
     def multiply(operands):
         with torch.cuda.stream(torch.cuda.Stream()):

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -207,9 +207,10 @@ def new_bytes(size: int, device: int) -> Any:
     return torch.empty(size, dtype=torch.uint8, device=device)
 
 
-def current_stream(device: int) -> int:
+def get_stream_finder(device: int) -> Callable[[int], int]:
+    """Returns the function that gives a device's current stream."""
     if device == EMULATOR:
-        return 0
+        return lambda _: 0
     # `torch.cuda.current_stream` takes as long as a launch.
-    stream: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(device)
-    return stream
+    finder: Callable[[int], int] = sys.modules["torch"]._C._cuda_getCurrentRawStream
+    return finder

@@ -9,6 +9,7 @@ from ._attention_problem import Problem, by_head, check_scale
 from ._dispatch import library_function
 from ._library import EMULATOR
 from ._options import Options, compile_once
+from ._recording import new_temporary
 
 _SMALLEST_SCALE = 1e-37
 
@@ -117,7 +118,7 @@ class _Call(NamedTuple):
     def new_parts(self, count: int, like: Array) -> tuple[Array, Array]:
         """Allocates `count` batch entries of results in f32, and their log-sum-exp."""
         shape = (count, *like.shape[1:])
-        return like.new_array(shape, "f32"), like.new_array(shape[:-1], "f32")
+        return new_temporary(like, shape, "f32"), new_temporary(like, shape[:-1], "f32")
 
     def merge(self, parts: tuple[Array, Array], offsets: Array, result: Array, lse: Array) -> None:
         self.launch(
@@ -198,7 +199,7 @@ class _Call(NamedTuple):
             part = slice(first, first + _attention_config.PLAN_QUERIES)
             q = _tma.readable(_arrays.view(queries[part], "q"), ("row",))
             count = q.shape[0]
-            plan, offsets = q.new_array((count, 3), "i32"), q.new_array((count + 1,), "i32")
+            plan, offsets = (new_temporary(q, size, "i32") for size in ((count, 3), (count + 1,)))
             self.launch("decode_plan", [first, *lengths, *lists, plan, offsets], causal=self.causal)
             parts = self.new_parts(count + budget, q)
             self.launch(

@@ -3,108 +3,62 @@
 import functools
 import inspect
 import sys
+import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, ParamSpec
+from typing import Any, ParamSpec
 
-from . import _arrays, _dlpack
-from ._kernel import Launch, record_launches
-from ._library import EMULATOR
+from . import _dlpack
+from ._recording import Recording, tracing
 
 _P = ParamSpec("_P")
 _MAX_RECORDINGS = 4096
 _PLAIN_TYPES = frozenset((bool, int, float, str, type(None)))
 
 
-class _Recording(NamedTuple):
-    """A call that did nothing but one launch on its own arrays."""
-
-    launch: Launch
-    #: For each word that is an address, its place, and the number of its array.
-    addresses: list[tuple[int, int]]
-    #: The bytes that each array spans, and the number of the result.
-    spans: list[int]
-    result: int
-    #: The shape, type and device of a result that the call allocates.
-    allocation: tuple[Any, Any, Any] | None
-
-    @staticmethod
-    def create(launches: list[Launch], tensors: list[Any], result: Any) -> "_Recording | None":
-        if len(launches) != 1 or isinstance(result, tuple):
-            return None
-        is_new = all(result is not tensor for tensor in tensors)
-        tensors = [*tensors, result] if is_new else tensors
-        launch, arrays = launches[0], [_arrays.view(tensor, "") for tensor in tensors]
-        numbers = {array.address: number for number, array in enumerate(arrays)}
-        used = {place: launch.words[place] for place in launch.address_places}
-        if (
-            len(numbers) < len(arrays)
-            # Any other address is that of a copy.
-            or not set(used.values()) <= {0, *numbers}
-            # On the CPU each call checks its indices.
-            or (launch.device == EMULATOR and not all(each.is_floating_point() for each in tensors))
-        ):
-            return None
-        return _Recording(
-            launch,
-            [(place, numbers[address]) for place, address in used.items() if address],
-            [array.span for array in arrays],
-            numbers[result.data_ptr()],
-            (result.shape, result.dtype, result.device) if is_new else None,
-        )
-
-    def replay(self, torch: Any, tensors: list[Any], addresses: list[int]) -> Any:
-        """Returns the result, or None if it overlaps an input this time."""
-        launch, places, spans, number, allocation = self
-        if allocation:
-            result = torch.empty(allocation[0], dtype=allocation[1], device=allocation[2])
-            addresses.append(result.data_ptr())
-        else:
-            result, begin = tensors[number], addresses[number]
-            end = begin + spans[number]
-            for other, address in enumerate(addresses):
-                if address < end and begin < address + spans[other] and other != number:
-                    return None
-        words = launch.words.copy()
-        for place, array in places:
-            words[place] = addresses[array]
-        launch.run(words)
-        return result
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.recordings: dict[tuple[Any, ...], Recording] = {}
 
 
 def _describe(
-    torch: Any, key: list[Any], values: Sequence[Any], tensors: list[Any], addresses: list[int]
-) -> bool:
-    """Adds to `key` all that a call's checks and choices depend on, if it can."""
-    for value in values:
-        kind = type(value)
-        if kind is torch.Tensor or kind is torch.nn.Parameter:
-            if value.layout is not torch.strided or value.is_nested or value.is_neg():
-                return False
-            if value.requires_grad and torch.is_grad_enabled():
-                return False
-            address = value.data_ptr()
-            tensors.append(value)
-            addresses.append(address)
-            key += value.shape, value.stride(), value.dtype, value.device, address & 15
-        elif kind in _PLAIN_TYPES or kind is torch.dtype:
-            key += kind, value
-        else:
-            return False
-    return True
+    torch: Any, values: Sequence[Any], tensors: list[Any], addresses: list[int]
+) -> tuple[Any, ...] | None:
+    """Returns all that a call's checks and choices depend on, if it can."""
+    key: list[Any] = []
+    tensor = torch.Tensor
+    try:
+        for value in values:
+            kind = type(value)
+            if kind is tensor or kind is torch.nn.Parameter:
+                if value.is_neg() or (value.requires_grad and torch.is_grad_enabled()):
+                    return None
+                address = value.data_ptr()
+                tensors.append(value)
+                addresses.append(address)
+                key += value.shape, value.stride(), value.dtype, value.device, address & 15
+            elif kind in _PLAIN_TYPES or kind is torch.dtype:
+                key += kind, value
+            else:
+                return None
+    except RuntimeError:  # The tensor is not a strided one.
+        return None
+    return tuple(key)
 
 
 def _is_traced(torch: Any, first: Any) -> bool:
-    return isinstance(first, torch.Tensor) and bool(
+    kind = type(first)
+    if kind is not torch.Tensor and kind is not torch.nn.Parameter:
+        return isinstance(first, torch.Tensor)
+    return bool(
         torch.compiler.is_compiling()
         or torch._C._len_torch_dispatch_stack()
         or torch._C._get_tracing_state()
-        or (type(first) is not torch.Tensor and type(first) is not torch.nn.Parameter)
     )
 
 
 def library_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
-    name, names = function.__name__, tuple(inspect.signature(function).parameters)
-    recordings: dict[tuple[Any, ...], _Recording] = {}
+    name, first_name = function.__name__, next(iter(inspect.signature(function).parameters))
+    per_thread = _PerThread()
 
     def call_in_full(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         call: Callable[..., Any] = function
@@ -121,24 +75,24 @@ def library_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
         torch = sys.modules.get("torch")
         if torch is None:
             return call_in_full(args, kwargs)
-        if _is_traced(torch, args[0] if args else kwargs.get(names[0])):
+        if _is_traced(torch, args[0] if args else kwargs.get(first_name)):
             from . import torch_ops
 
             return torch_ops._call(name, args, kwargs)
 
-        parts: list[Any] = [*kwargs]
         tensors: list[Any] = []
         addresses: list[int] = []
-        if not _describe(torch, parts, (*args, *kwargs.values()), tensors, addresses):
+        description = _describe(torch, (*args, *kwargs.values()), tensors, addresses)
+        if description is None:
             return call_in_full(args, kwargs)
-        key = tuple(parts)
+        key, recordings = (description, *kwargs), per_thread.recordings
         recording = recordings.get(key)
-        if recording and (result := recording.replay(torch, tensors, addresses)) is not None:
+        if recording and (result := recording.replay(tensors, addresses)) is not None:
             return result
 
-        with record_launches() as launches:
+        with tracing() as trace:
             result = call_in_full(args, kwargs)
-        if recording := _Recording.create(launches, tensors, result):
+        if recording := Recording.create(trace, tensors, result):
             if len(recordings) >= _MAX_RECORDINGS:
                 recordings.clear()
             recordings[key] = recording

@@ -1,24 +1,22 @@
 """Compiling and launching any kernel."""
 
 import codecs
-import contextlib
 import json
 import numbers
 import operator
 import os
-import struct
-import threading
 import warnings
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from ctypes import c_char_p, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arrays, _dlpack, _library
+from . import _arrays, _dlpack, _library, _recording
 from ._arrays import Array
+from ._launch import Launch, LaunchOptions
 
 #: The directory of the kernels that come with Tilework.
 KERNELS = Path(__file__).with_name("kernels")
@@ -32,72 +30,6 @@ class Argument(NamedTuple):
     #: None for a scalar.
     rank: int | None
     is_written: bool
-
-
-class _Scratch(NamedTuple):
-    """The memory of one launch. PyTorch reuses it only for later work on the same stream."""
-
-    device: int
-    tensors: list[Any]
-    errors: list[BaseException]
-
-
-def _allocate_scratch(size: int, scratch: _Scratch) -> int:
-    try:
-        scratch.tensors.append(_arrays.new_bytes(size, scratch.device))
-        return int(scratch.tensors[-1].data_ptr())
-    except BaseException as error:  # An exception cannot pass through the library.
-        scratch.errors.append(error)
-        return 0
-
-
-_allocate = _library.Allocate(_allocate_scratch)
-
-
-class LaunchOptions(NamedTuple):
-    #: 0 for no limit.
-    max_ctas: int
-    partitions: int
-    pdl: bool
-
-
-class Launch(NamedTuple):
-    kernel: "Kernel"
-    device: int
-    options: LaunchOptions
-    #: The arguments as the library takes them, and the places of the arrays' addresses.
-    words: list[int]
-    address_places: list[int]
-
-    def run(self, words: list[int]) -> None:
-        """Launches on the current stream, with these words in place of its own."""
-        kernel, device, (max_ctas, partitions, pdl), _, _ = self
-        stream, scratch = _arrays.current_stream(device), _Scratch(device, [], [])
-        launch = _library.Launch(device, partitions, not pdl, max_ctas, stream, _allocate, scratch)
-        packed = struct.pack(f"{len(words)}q", *words)
-        if status := kernel._library.tileworkKernelLaunch(
-            kernel._handle, packed, len(words), launch
-        ):
-            if scratch.errors:
-                raise scratch.errors.pop()
-            _library.check(status)
-
-
-class _Recorder(threading.local):
-    launches: list[Launch] | None = None
-
-
-_recorder = _Recorder()
-
-
-@contextlib.contextmanager
-def record_launches() -> Iterator[list[Launch]]:
-    """Gives a list to which this thread's launches are added."""
-    outer, _recorder.launches = _recorder.launches, []
-    try:
-        yield _recorder.launches
-    finally:
-        _recorder.launches = outer
 
 
 class Kernel:
@@ -151,16 +83,9 @@ class Kernel:
         """Launches with checked arrays, the bits of scalars, and checked counts."""
         if device not in self._prepared:
             self._prepare(device)
-        launch = Launch(self, device, options, [], [])
-        for value in values:
-            if isinstance(value, int):
-                launch.words.append(value)
-            else:
-                launch.address_places.append(len(launch.words))
-                launch.words.extend((value.address, *value.shape, *value.strides))
-        launch.run(launch.words)
-        if _recorder.launches is not None:
-            _recorder.launches.append(launch)
+        launch = Launch(self._handle, values, device, options)
+        launch.run()
+        _recording.note_launch(launch)
 
 
 def check_max_ctas(max_ctas: int | None) -> int:

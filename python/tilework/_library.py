@@ -46,7 +46,7 @@ def load() -> ctypes.CDLL:
     library.tileworkKernelDestroy.restype = None
     library.tileworkKernelEmitPtx.argtypes = (c_void_p,)
     library.tileworkKernelPrepare.argtypes = (c_void_p, c_int)
-    library.tileworkKernelLaunch.argtypes = (c_void_p, c_char_p, c_size_t, POINTER(Launch))
+    # tileworkKernelLaunch gets C values, which saves converting them in each call.
     library.tileworkQueryDevice.argtypes = (c_int, POINTER(c_int), POINTER(c_int))
     library.tileworkToolMain.argtypes = (c_char_p, c_int, POINTER(c_char_p))
     return library

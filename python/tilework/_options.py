@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from . import _arrays, _library
 from ._arrays import Array
-from ._kernel import KERNELS, Kernel, LaunchOptions, check_max_ctas, compile
+from ._kernel import KERNELS, Kernel, check_max_ctas, compile
+from ._launch import LaunchOptions
 
 _OUTPUT_TYPES = ("bf16", "f16", "f32")
 _MODES = ("deterministic", "batch_invariant", "fast")

@@ -101,8 +101,9 @@ struct SettleLowering : KernelPattern<SettleOp> {
     IntBuilder builder(rewriter, op.getLoc());
     Value share =
         builder.create<ToVectorOp>(getShareType(op.getType()), op.getTile());
-    rewriter.replaceOpWithNewOp<FromVectorOp>(
-        op, op.getType(), builder.create<twnv::PinOp>(share));
+    Value pinned = builder.create<twnv::PinOp>(share);
+    builder.create<twnv::CutOp>();
+    rewriter.replaceOpWithNewOp<FromVectorOp>(op, op.getType(), pinned);
     return success();
   }
 };

@@ -113,7 +113,7 @@ public:
         // Emulated memory is sequentially consistent, and registers are free.
         .Case<NVVM::FenceMbarrierInitOp, NVVM::FenceProxyOp,
               NVVM::GriddepcontrolOp, NVVM::MembarOp, NVVM::PrefetchOp,
-              NVVM::SetMaxRegisterOp, NVVM::WgmmaFenceAlignedOp>(
+              NVVM::SetMaxRegisterOp, NVVM::WgmmaFenceAlignedOp, twnv::CutOp>(
             [&](auto) { return replace({}); })
         // Anything else of the LLVM dialect is plain computation.
         .Default([&](Operation *) {

@@ -128,6 +128,17 @@ static LogicalResult lowerPin(twnv::PinOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+static LogicalResult lowerCut(twnv::CutOp op, PatternRewriter &rewriter) {
+  createPtx(
+      rewriter, op.getLoc(), Type(), {},
+      "{ .reg .u32 size; .reg .pred never; "
+      "mov.u32 size, %dynamic_smem_size; setp.eq.u32 never, size, -1; "
+      "@!never bra.uni past; stay: nanosleep.u32 0; bra.uni stay; past: }",
+      "");
+  rewriter.eraseOp(op);
+  return success();
+}
+
 static LogicalResult lowerBarrier(twnv::BarrierOp op,
                                   PatternRewriter &rewriter) {
   std::string count =
@@ -219,6 +230,7 @@ struct ConvertTWNVToLLVMPass
     RewritePatternSet patterns(&getContext());
     patterns.add(dropExpect)
         .add(lowerBarrier)
+        .add(lowerCut)
         .add(lowerExp2)
         .add(lowerIncrement)
         .add(lowerPin)

@@ -146,7 +146,6 @@ static void emitEarlyStart(NVVMBuilder &builder, KernelOp kernel,
       builder.getOpBuilder().setInsertionPoint(&op);
       break;
     }
-  // Releasing the next kernel before this one's CTAs exit measures slower.
   builder.create<NVVM::GriddepcontrolOp>(NVVM::GridDepActionKind::wait);
   kernel->setAttr(TWDialect::StartsEarlyAttrHelper::getNameStr(),
                   builder.getOpBuilder().getUnitAttr());
@@ -171,6 +170,10 @@ static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
       replica.push_back(warp / role.getWarps());
     rewriter.inlineBlockBefore(role.getBody(), rewriter.getInsertionBlock(),
                                rewriter.getInsertionPoint(), replica);
+    // The next kernel can start once a role of each CTA is done. Any earlier,
+    // it would take the SMs that `max_ctas` leaves free.
+    builder.create<NVVM::GriddepcontrolOp>(
+        NVVM::GridDepActionKind::launch_dependents);
     // Shared memory has to outlive the copies that read it.
     if (plan.hasAsyncStores)
       builder.create<NVVM::CpAsyncBulkWaitGroupOp>(0, rewriter.getUnitAttr());

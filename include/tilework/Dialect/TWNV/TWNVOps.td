@@ -81,6 +81,15 @@ def TWNV_PinOp : TWNV_Op<"pin", [AllTypesMatch<["value", "result"]>]> {
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
+def TWNV_CutOp : TWNV_Op<"cut"> {
+  let summary = "keep ptxas from scheduling across this point";
+  let description = [{
+    Ends a basic block, with a branch to a loop that is never taken. Within a block,
+    ptxas moves a wait for products above all arithmetic that does not need it.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
 def TWNV_BarrierOp : TWNV_Op<"barrier"> {
   let summary = "`barrier.sync` or `barrier.red.or`, on a named barrier";
   let description = [{

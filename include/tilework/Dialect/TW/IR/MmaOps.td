@@ -74,7 +74,7 @@ def TW_SettleOp : TW_NamedOp<"settle", ["settled"],
                              [TW_Advances, AllTypesMatch<["tile", "result"]>]> {
   let summary = "have a tile computed by this point";
   let description = [{
-    Returns the `f32` tile, and costs no instruction. Compilers like to put
+    Returns the `f32` tile, and costs at most a branch. Compilers like to put
     arithmetic off until its use. Before a `tw.await`, this op keeps it where it
     overlaps the product.
   }];
