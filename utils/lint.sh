@@ -15,5 +15,8 @@ sources '*.c' '*.cpp' '*.h' | xargs -0 clang-format-22 --dry-run --Werror
 .venv/bin/ruff format --quiet --check
 .venv/bin/ruff check --quiet
 .venv/bin/mypy --no-error-summary
-sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p build
+# Without the precompiled header clang-tidy is faster, and finds missing includes.
+mkdir -p build/tidy
+sed -E 's/ -Xclang -include(-pch)? -Xclang [^ ]+//g' build/compile_commands.json >build/tidy/compile_commands.json
+sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p build/tidy
 echo "The linters found nothing."

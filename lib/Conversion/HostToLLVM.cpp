@@ -266,21 +266,12 @@ struct ConvertHostToLLVMPass
     LLVMTypeConverter converter(&getContext());
     RewritePatternSet patterns(&getContext());
     populateHostToRuntimePatterns(converter, patterns);
-    arith::populateArithToLLVMConversionPatterns(converter, patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-    cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
-    index::populateIndexToLLVMConversionPatterns(converter, patterns);
-    populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
-    populateFuncToLLVMConversionPatterns(converter, patterns);
-    populateMathToLLVMConversionPatterns(converter, patterns);
-    populateSCFToControlFlowConversionPatterns(patterns);
-    populateVectorToLLVMConversionPatterns(converter, patterns);
-    ub::populateUBToLLVMConversionPatterns(converter, patterns);
 
     LLVMConversionTarget target(getContext());
     target.addLegalOp<ModuleOp, gpu::GPUModuleOp>();
     target.markOpRecursivelyLegal<gpu::GPUModuleOp>();
-    addIllegalSourceDialects(target);
+    configureUpstreamToLLVM(converter, patterns, target);
     if (failed(applyPartialConversion(getOperation(), target,
                                       std::move(patterns))))
       signalPassFailure();
@@ -288,7 +279,18 @@ struct ConvertHostToLLVMPass
 };
 } // namespace
 
-void tw::addIllegalSourceDialects(ConversionTarget &target) {
+void tw::configureUpstreamToLLVM(LLVMTypeConverter &converter,
+                                 RewritePatternSet &patterns,
+                                 ConversionTarget &target) {
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  index::populateIndexToLLVMConversionPatterns(converter, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+  populateFuncToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  populateVectorToLLVMConversionPatterns(converter, patterns);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
   target.addIllegalDialect("arith", "cf", "func", "gpu", "index", "math",
                            "memref", "scf", "tw", "ub", "vector");
 }

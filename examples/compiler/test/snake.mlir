@@ -1,4 +1,4 @@
-// A test of IR: the schedule lowers to upstream's ops.
+// A test of the lowered code. The schedule becomes ops of upstream dialects.
 // RUN: demo-opt %s --convert-tw-schedule-to-scf | FileCheck %s --check-prefix=IR --implicit-check-not=tw.for_each_work
 // IR: gpu.launch
 // IR: scf.while

@@ -30,9 +30,11 @@ void populateTileToThreadTypeConversions(TypeConverter &converter);
 void populateTileToThreadPatterns(const TypeConverter &converter,
                                   RewritePatternSet &patterns);
 
-/// Marks the dialects that our passes lower to the LLVM dialect. Any other is
-/// left to the compiler that embeds them.
-void addIllegalSourceDialects(ConversionTarget &target);
+/// Adds the patterns that host and device code share, and makes the dialects
+/// that our passes lower illegal. Any other is left to the embedding compiler.
+void configureUpstreamToLLVM(LLVMTypeConverter &converter,
+                             RewritePatternSet &patterns,
+                             ConversionTarget &target);
 
 /// Adds the patterns that turn launches and checks into runtime calls.
 void populateHostToRuntimePatterns(const LLVMTypeConverter &converter,
