@@ -91,7 +91,10 @@ tw.kernel @attention_merge(%parts: !parts, %part_lse: !L, %offsets: !list, %O: !
       %normalized = arith.divf %sum, %divisors : !sum
       %result = tw.cast %normalized : !sum to !result
       tw.store %result, %O[%entry, %head, %row, %zero] : !result, !O
-      scf.if %has_lse {
+      %thread = tw.role.thread
+      %is_first = arith.cmpi eq, %thread, %zero : i32
+      %writes_lse = arith.andi %has_lse, %is_first : i1
+      scf.if %writes_lse {
         %logarithm = math.log %divisor : f32
         %lse = arith.addf %max, %logarithm : f32
         memref.store %lse, %L[%b, %h, %s] : !L

@@ -43,6 +43,8 @@ typedef struct TileworkSource {
   /// A name and then a value for each override.
   const char *const *parameters;
   size_t numParameters;
+  /// The seconds after which a wait reports a hang, or 0 for no debug build.
+  double timeout;
 } TileworkSource;
 
 typedef struct TileworkLaunch {
@@ -58,6 +60,10 @@ typedef struct TileworkLaunch {
   /// or null. Only a reduction calls it.
   void *(*allocate)(size_t bytes, void *context);
   void *context;
+  /// For the emulator: nonzero to look for races, and 0 or the seed of a random
+  /// order.
+  int32_t sanitize;
+  uint64_t seed;
 } TileworkLaunch;
 
 // NOLINTEND(modernize-use-using,performance-enum-size)

@@ -54,6 +54,7 @@ TileworkStatus tileworkKernelCreate(const TileworkSource *source,
   return report([&] {
     ProgramOptions options;
     options.chip = source->target;
+    options.timeout = source->timeout;
     for (size_t i = 0; i < source->numParameters; ++i)
       options.parameters[source->parameters[2 * i]] =
           source->parameters[2 * i + 1];
@@ -89,10 +90,16 @@ TileworkStatus tileworkKernelLaunch(TileworkKernel *kernel,
       return launch->allocate ? launch->allocate(bytes, launch->context)
                               : nullptr;
     };
-    if (launch->device != TileworkEmulator)
+    if (launch->device != TileworkEmulator) {
       options.device = tilework::GpuOptions{launch->device, launch->stream,
                                             /*hostMemory=*/false, allocate,
                                             launch->disablePdl == 0};
+    } else {
+      auto &emulator =
+          std::get<tilework::emulator::EmulatorOptions>(options.device);
+      emulator.sanitizes = launch->sanitize != 0;
+      emulator.seed = launch->seed;
+    }
     if (launch->maxCtas != 0)
       options.plan.maxCtas = launch->maxCtas;
     options.plan.partitions = launch->partitions;

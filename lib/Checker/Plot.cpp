@@ -13,6 +13,7 @@
 
 using namespace mlir;
 using namespace mlir::tw;
+using tilework::TraceEvent;
 
 namespace {
 struct Box {
@@ -29,20 +30,22 @@ struct Box {
   }
 };
 
-constexpr Box kPage = {0, 0, 960, 480}, kMap = {20, 80, 400, 360},
-              kTimeline = {480, 80, 460, 360};
+constexpr double kPageHeight = 480, kMargin = 20;
+constexpr Box kMap = {kMargin, 80, 400, 360}, kTimeline = {480, 80, 460, 360},
+              kMeasured = {1000, 80, 460, 360};
 /// More would be smaller than a pixel, and make a file that no viewer opens.
 constexpr size_t kMaxDrawnItems = 20'000;
 
 class Svg {
 public:
-  Svg() {
+  explicit Svg(Box rightmost) {
+    Box page = {0, 0, rightmost.x + rightmost.width + kMargin, kPageHeight};
     stream
         << llvm::formatv(
                R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0:f0} {1:f0}" font-family="sans-serif" font-size="13">)",
-               kPage.width, kPage.height)
+               page.width, page.height)
         << '\n';
-    fill(kPage, "#fff");
+    fill(page, "#fff");
   }
 
   void fill(Box box, StringRef color) {
@@ -65,7 +68,12 @@ public:
     stream << llvm::formatv(
         R"(<text x="{0:f0}" y="{1:f0}" text-anchor="{2}" fill="#222">)", x, y,
         anchor);
-    llvm::printHTMLEscaped(words.str(), stream);
+    // XML has no way to spell a control character.
+    std::string printable = words.str();
+    std::replace_if(
+        printable.begin(), printable.end(),
+        [](unsigned char character) { return character < ' '; }, ' ');
+    llvm::printHTMLEscaped(printable, stream);
     stream << "</text>\n";
   }
 
@@ -93,11 +101,42 @@ static std::string getColor(double share) {
   return color;
 }
 
+/// Draws the frame of a timeline.
+static void drawAxes(Svg &svg, Box box, const Twine &heading, int64_t places,
+                     double microseconds, StringRef source) {
+  double bottom = box.y + box.height;
+  svg.write(box.x, box.y - 8, heading);
+  svg.write(box.x - 6, box.y + 10, "SM 0", "end");
+  svg.write(box.x - 6, bottom, Twine(places - 1), "end");
+  svg.write(box.x, bottom + 18, "0");
+  svg.write(box.x + box.width, bottom + 18,
+            llvm::formatv("{0:f1} \u00b5s, {1}", microseconds, source), "end");
+  svg.fill(box, "#eee");
+}
+
+/// Draws the role that ends last, which is the one that finishes the tiles.
+static void drawMeasured(Svg &svg, ArrayRef<TraceEvent> events) {
+  const TraceEvent &last = *llvm::max_element(
+      events, [](auto &lhs, auto &rhs) { return lhs.end < rhs.end; });
+  int32_t sms = 0;
+  for (const TraceEvent &event : events)
+    sms = std::max(sms, event.sm + 1);
+  double end = std::max(1.0, static_cast<double>(last.end));
+  drawAxes(svg, kMeasured, "Measured items of role \"" + last.role + "\"", sms,
+           end / 1e3, "measured");
+  size_t drawn = 0;
+  for (const TraceEvent &event : events)
+    if (event.role == last.role && drawn++ < kMaxDrawnItems)
+      svg.fillSpaced(kMeasured.cell(0, event.sm, 1, sms)
+                         .strip(event.start / end, event.end / end),
+                     getColor(event.start / end));
+}
+
 std::string tw::plot(const Problem &problem, const Trace &trace,
-                     StringRef title) {
+                     StringRef title, ArrayRef<TraceEvent> measured) {
   TileMap tiles(problem, trace);
   Metrics metrics(problem, trace);
-  Svg svg;
+  Svg svg(measured.empty() ? kTimeline : kMeasured);
   svg.write(kMap.x, 22, title);
   svg.write(
       kMap.x, 42,
@@ -111,16 +150,11 @@ std::string tw::plot(const Problem &problem, const Trace &trace,
             problem.kind == Problem::Kind::Attention
                 ? "Query tiles by head, colored by their start"
                 : "Tiles, colored by their start; a cut shows parts of K");
-  svg.write(kTimeline.x, kTimeline.y - 8,
-            "Items of each SM; gray is idle, red is padding");
-  double bottom = kTimeline.y + kTimeline.height;
-  svg.write(kTimeline.x - 6, kTimeline.y + 10, "SM 0", "end");
-  svg.write(kTimeline.x - 6, bottom, Twine(trace.places - 1), "end");
-  svg.write(kTimeline.x, bottom + 18, "0");
-  svg.write(kTimeline.x + kTimeline.width, bottom + 18,
-            llvm::formatv("{0:f1} \u00b5s, estimated", trace.end), "end");
   svg.fill(kMap, "#eee");
-  svg.fill(kTimeline, "#eee");
+  drawAxes(svg, kTimeline, "Items of each SM; gray is idle, red is padding",
+           trace.places, trace.end, "estimated");
+  if (!measured.empty())
+    drawMeasured(svg, measured);
 
   int64_t columns = std::max<int64_t>(1, tiles.getColumns()),
           rows = tiles.size() / columns;

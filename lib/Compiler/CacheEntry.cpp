@@ -56,15 +56,17 @@ CacheEntry::CacheEntry(const llvm::MemoryBuffer &source, StringRef kernel,
   Dl_info self{};
   bool isKnown = dladdr(reinterpret_cast<void *>(&findDirectory), &self);
   // Messages at run time hold the name of the source.
-  std::vector<std::string> parts = {TILEWORK_VERSION,
-                                    describeFile(isKnown ? self.dli_fname : ""),
-                                    describeFile(findPtxas().value_or("")),
-                                    options.chip,
-                                    options.rejectSlowCode ? "strict" : "",
-                                    kernel.str(),
-                                    source.getBufferIdentifier().str(),
-                                    source.getBuffer().str(),
-                                    hash(readImports(source))};
+  std::vector<std::string> parts = {
+      TILEWORK_VERSION,
+      describeFile(isKnown ? self.dli_fname : ""),
+      describeFile(findPtxas().value_or("")),
+      options.chip,
+      options.rejectSlowCode ? "strict" : "",
+      tilework::concat(options.timeout, ' ', options.traces),
+      kernel.str(),
+      source.getBufferIdentifier().str(),
+      source.getBuffer().str(),
+      hash(readImports(source))};
   for (const auto &[name, value] : options.parameters)
     parts.insert(parts.end(), {name, value});
   key = hash(parts);

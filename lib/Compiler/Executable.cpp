@@ -19,14 +19,16 @@ using namespace mlir;
 using namespace mlir::tw;
 using namespace tilework;
 
-OwningOpRef<ModuleOp> tw::lowerCopy(ModuleOp module, StringRef chip,
-                                    bool forGpu) {
+OwningOpRef<ModuleOp> tw::lowerCopy(ModuleOp module,
+                                    const ProgramOptions &options,
+                                    Pipeline buildPipeline) {
   OwningOpRef<ModuleOp> copy = module.clone();
-  LoweringOptions options;
-  options.chip = chip.str();
+  LoweringOptions lowering;
+  lowering.chip = options.chip;
+  lowering.timeout = options.timeout;
+  lowering.trace = options.traces;
   PassManager pm(module.getContext());
-  (forGpu ? buildLowerToNVVMPipeline : buildLowerToEmulatorPipeline)(pm,
-                                                                     options);
+  buildPipeline(pm, lowering);
   return succeeded(pm.run(*copy)) ? std::move(copy) : nullptr;
 }
 
@@ -72,7 +74,8 @@ LogicalResult tw::compileKernel(ModuleOp source, const Signature &kernel,
                       0};
   });
 
-  OwningOpRef<ModuleOp> module = lowerCopy(source, options.chip, true);
+  OwningOpRef<ModuleOp> module =
+      lowerCopy(source, options, buildLowerToNVVMPipeline);
   if (!module)
     return failure();
   FailureOr<GpuImage> image = compileImage(
@@ -90,7 +93,9 @@ LogicalResult tw::compileKernel(ModuleOp source, const Signature &kernel,
 std::unique_ptr<Executable> Executable::compile(ModuleOp source,
                                                 const ProgramOptions &options,
                                                 bool forGpu) {
-  OwningOpRef<ModuleOp> module = lowerCopy(source, options.chip, forGpu);
+  OwningOpRef<ModuleOp> module = lowerCopy(
+      source, options,
+      forGpu ? buildLowerToNVVMPipeline : buildLowerToEmulatorPipeline);
   if (!module)
     return nullptr;
 

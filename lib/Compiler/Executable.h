@@ -9,6 +9,7 @@
 #define TILEWORK_LIB_COMPILER_EXECUTABLE_H
 
 #include "tilework/Compiler/Jit.h"
+#include "tilework/Compiler/Pipelines.h"
 #include "tilework/Compiler/Program.h"
 
 namespace mlir::tw {
@@ -31,9 +32,11 @@ private:
   std::unique_ptr<tilework::GpuProgram> gpuProgram;
 };
 
-/// Returns a copy of `module` after `tw-lower-to-nvvm` or
-/// `tw-lower-to-emulator`, or null.
-OwningOpRef<ModuleOp> lowerCopy(ModuleOp module, StringRef chip, bool forGpu);
+using Pipeline = void (*)(OpPassManager &, const LoweringOptions &);
+
+/// Returns a copy of `module` after a pipeline, or null.
+OwningOpRef<ModuleOp> lowerCopy(ModuleOp module, const ProgramOptions &options,
+                                Pipeline buildPipeline);
 
 /// Compiles one kernel of a module that `tw-lower-to-gpu` has lowered.
 LogicalResult compileKernel(ModuleOp module, const Signature &kernel,

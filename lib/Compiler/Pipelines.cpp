@@ -28,22 +28,34 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-void tw::buildLowerToGPUPipeline(OpPassManager &pm,
-                                 const LoweringOptions &options) {
+static void addLoweringToGPU(OpPassManager &pm, const LoweringOptions &options,
+                             bool forEmulator) {
+  bool isInstrumented = options.timeout != 0 || options.trace;
   // This also canonicalizes, which settles each `scf.if` on a parameter.
   pm.addPass(createInlinerPass());
   // An import brings functions that nothing may call.
   pm.addPass(createSymbolDCEPass());
   pm.addPass(createInferMulticastPass());
   pm.addPass(createDeriveWaitsPass());
+  if (forEmulator || isInstrumented)
+    pm.addPass(createMarkWorkPass());
   pm.addPass(createConvertScheduleToSCFPass());
   pm.addPass(createConvertTWToNVVMPass({options.chip}));
+  if (isInstrumented)
+    pm.addPass(createInstrumentKernelsPass({options.timeout, options.trace}));
   pm.addPass(createConvertTileToThreadPass());
   addCleanup(pm);
   pm.addPass(createOutlineKernelsPass());
   pm.addPass(createGpuLaunchSinkIndexComputationsPass());
   pm.addPass(createGpuKernelOutliningPass());
+  // That copies the functions that a launch calls.
+  pm.addPass(createSymbolDCEPass());
   addCleanup(pm);
+}
+
+void tw::buildLowerToGPUPipeline(OpPassManager &pm,
+                                 const LoweringOptions &options) {
+  addLoweringToGPU(pm, options, /*forEmulator=*/false);
 }
 
 void tw::buildLowerToCPUPipeline(OpPassManager &pm) {
@@ -55,8 +67,8 @@ void tw::buildLowerToCPUPipeline(OpPassManager &pm) {
 }
 
 static void addLoweringToLLVM(OpPassManager &pm, const LoweringOptions &options,
-                              std::unique_ptr<Pass> lowerInstructions) {
-  buildLowerToGPUPipeline(pm, options);
+                              bool forEmulator) {
+  addLoweringToGPU(pm, options, forEmulator);
   // Lets host code print whole vectors.
   pm.addNestedPass<func::FuncOp>(createConvertVectorToSCFPass());
   pm.addPass(memref::createExpandStridedMetadataPass());
@@ -64,7 +76,8 @@ static void addLoweringToLLVM(OpPassManager &pm, const LoweringOptions &options,
   OpPassManager &device = pm.nest<gpu::GPUModuleOp>();
   device.addPass(createConvertDeviceToNVVMPass({options.chip}));
   device.addPass(createReconcileUnrealizedCastsPass());
-  device.addPass(std::move(lowerInstructions));
+  device.addPass(forEmulator ? createConvertNVVMToEmulatorPass()
+                             : createConvertNVVMToLLVMPass());
   pm.addPass(createConvertTWNVToLLVMPass());
   pm.addPass(createConvertHostToLLVMPass());
   pm.addPass(createReconcileUnrealizedCastsPass());
@@ -72,10 +85,10 @@ static void addLoweringToLLVM(OpPassManager &pm, const LoweringOptions &options,
 
 void tw::buildLowerToNVVMPipeline(OpPassManager &pm,
                                   const LoweringOptions &options) {
-  addLoweringToLLVM(pm, options, createConvertNVVMToLLVMPass());
+  addLoweringToLLVM(pm, options, /*forEmulator=*/false);
 }
 
 void tw::buildLowerToEmulatorPipeline(OpPassManager &pm,
                                       const LoweringOptions &options) {
-  addLoweringToLLVM(pm, options, createConvertNVVMToEmulatorPass());
+  addLoweringToLLVM(pm, options, /*forEmulator=*/true);
 }

@@ -48,7 +48,8 @@ struct Program::State {
     std::unique_ptr<Executable> &cached = executables[forGpu];
     if (!cached)
       TILEWORK_TRY(diagnose([&] {
-        cached = Executable::compile(*module, options, forGpu);
+        cached =
+            Executable::compile(forGpu ? *module : *source, options, forGpu);
         return success(cached != nullptr);
       }));
     executable = cached.get();
@@ -67,8 +68,9 @@ struct Program::State {
   ProgramOptions options;
   MLIRContext context{MLIRContext::Threading::DISABLED};
   llvm::SourceMgr sources;
-  /// The module after `tw-lower-to-gpu`.
-  OwningOpRef<ModuleOp> module;
+  /// The module before and after `tw-lower-to-gpu`. The emulator needs the
+  /// first, to mark its roles and items.
+  OwningOpRef<ModuleOp> source, module;
   std::vector<Signature> kernels;
 
   std::mutex mutex;
@@ -86,23 +88,21 @@ Status Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
   auto state = std::make_unique<State>(std::move(options));
   state->sources.AddNewSourceBuffer(std::move(source), SMLoc());
   TILEWORK_TRY(state->diagnose([&]() -> LogicalResult {
-    state->module =
+    state->source =
         parseKernel(state->sources, &state->context, state->options.parameters);
-    if (!state->module)
+    if (!state->source)
       return failure();
     // Only now is it known which arguments these parameters use.
     PassManager inliner(&state->context);
     inliner.addPass(createInlinerPass());
-    if (failed(inliner.run(*state->module)))
+    if (failed(inliner.run(*state->source)))
       return failure();
-    for (KernelOp kernel : state->module->getOps<KernelOp>())
+    for (KernelOp kernel : state->source->getOps<KernelOp>())
       state->kernels.emplace_back(kernel);
-    // Both kinds of device need this much, and it finds the errors in a kernel.
-    LoweringOptions lowering;
-    lowering.chip = state->options.chip;
-    PassManager pm(&state->context);
-    buildLowerToGPUPipeline(pm, lowering);
-    return pm.run(*state->module);
+    // This finds the errors in a kernel.
+    state->module =
+        lowerCopy(*state->source, state->options, buildLowerToGPUPipeline);
+    return failure(!state->module);
   }));
   program.reset(new Program(std::move(state)));
   return {};
@@ -144,7 +144,7 @@ Status Program::emitPtx(StringRef kernel, std::string &ptx) {
   }
   return state->diagnose([&] {
     OwningOpRef<ModuleOp> lowered =
-        lowerCopy(*state->module, state->options.chip, true);
+        lowerCopy(*state->module, state->options, buildLowerToNVVMPipeline);
     if (!lowered)
       return failure();
     ptx = translateToPtx(lowered->lookupSymbol<gpu::GPUModuleOp>(name))

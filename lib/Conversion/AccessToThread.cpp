@@ -23,8 +23,8 @@ public:
   TileAccess(IntBuilder &builder, Operation *op, const RegisterLayout &layout,
              Value memref, ValueRange origin)
       : builder(builder), layout(layout), memref(memref),
-        firstTileDim(origin.size() - layout.getRank()) {
-    Int thread = emitThreadIndex(op);
+        firstTileDim(origin.size() - layout.getRank()),
+        thread(emitThreadIndex(op)) {
     Type index = builder.getOpBuilder().getIndexType();
     for (auto [dim, start] : llvm::enumerate(origin)) {
       Int first = builder.pure<arith::IndexCastOp>(start, index, start);
@@ -47,6 +47,12 @@ public:
   /// Leaves out the columns from `end` on.
   void stopAtColumn(Int end) {
     sizes.back() = min(sizes.back(), builder.atLeastZero(end).toIndex());
+  }
+
+  /// Leaves out everything, unless this thread is the first of those that hold
+  /// the same elements.
+  void skipCopies() {
+    sizes.back() = select(layout.getCopy(thread) == 0, sizes.back(), 0);
   }
 
   Value load(VectorType type) {
@@ -106,6 +112,7 @@ private:
   RegisterLayout layout;
   Value memref;
   size_t firstTileDim;
+  Int thread;
   SmallVector<Int> firsts, sizes;
 };
 
@@ -150,6 +157,7 @@ struct StoreLowering : OpConversionPattern<StoreOp> {
     TileAccess access(builder, op, getLayout(op.getTile().getType()),
                       op.getMemref(), op.getIndices());
     access.stopAt(op.getRowEnd());
+    access.skipCopies();
     for (int64_t element : llvm::seq(access.getNumElements())) {
       SmallVector<Value> indices;
       builder.ifThen(access.locate(element, indices), [&] {

@@ -37,6 +37,13 @@ Value CallBuilder::call(StringRef name, ValueRange arguments, Type result) {
   return LLVM::CallOp::create(builder, loc, callee, arguments).getResult();
 }
 
+Value CallBuilder::callFromHere(StringRef name, ValueRange arguments,
+                                Type result) {
+  SmallVector<Value> all = {string(describeLocation())};
+  llvm::append_range(all, arguments);
+  return call(name, all, result);
+}
+
 Value CallBuilder::i32(int64_t value) {
   return LLVM::ConstantOp::create(builder, loc, builder.getI32Type(), value);
 }

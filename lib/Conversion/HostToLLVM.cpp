@@ -171,6 +171,23 @@ struct WorkspaceLowering : ConvertOpToLLVMPattern<WorkspaceOp> {
   }
 };
 
+struct LogLowering : ConvertOpToLLVMPattern<LogOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(LogOp op, OpAdaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    CallBuilder calls(rewriter, op.getLoc());
+    SmallVector<Value> texts;
+    for (StringRef text : op.getTexts().getAsValueRange<StringAttr>())
+      texts.push_back(calls.string(text));
+    Type address = rewriter.getI64Type();
+    Value count = calls.call("twrtOpenLog", calls.spill(texts), address);
+    rewriter.replaceOp(op, {count, calls.call("twrtLogRecords", {}, address)});
+    return success();
+  }
+};
+
 struct LaunchLowering : ConvertOpToLLVMPattern<gpu::LaunchFuncOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
 
@@ -298,6 +315,6 @@ void tw::configureUpstreamToLLVM(LLVMTypeConverter &converter,
 void tw::populateHostToRuntimePatterns(const LLVMTypeConverter &converter,
                                        RewritePatternSet &patterns) {
   patterns.add<AssertLowering, DeviceAddressLowering, HostRegisterLowering,
-               LaunchLowering, PartitionsLowering, RequireLowering,
+               LaunchLowering, LogLowering, PartitionsLowering, RequireLowering,
                ResidentCtasLowering, WorkspaceLowering>(converter);
 }

@@ -18,14 +18,19 @@ static void waitForRound(Machine &machine, Barrier &barrier, uint64_t round,
                          const uint32_t &needed, const char *what) {
   while (barrier.round == round) {
     if (barrier.arrived < needed) {
-      machine.block(barrier.waiters, what);
+      machine.block(barrier.waiters, what, [&] {
+        return concat(", which ", barrier.arrived, " of ", needed,
+                      " threads have reached");
+      });
       continue;
     }
     barrier.arrived = 0;
     barrier.outcome = std::exchange(barrier.votes, 0);
     ++barrier.round;
+    barrier.channel.endRound();
     machine.wake(barrier.waiters);
   }
+  machine.getSanitizer().acquire(barrier.channel.past);
 }
 
 uint32_t twemuBarrier(const char *where, uint32_t id, uint32_t count,
@@ -38,16 +43,22 @@ uint32_t twemuBarrier(const char *where, uint32_t id, uint32_t count,
   Barrier &barrier = cta.barriers[id];
   ++barrier.arrived;
   barrier.votes |= vote;
+  machine.getSanitizer().release(barrier.channel.current);
   waitForRound(machine, barrier, barrier.round, count ? count : cta.alive,
                "a CTA barrier");
   return barrier.outcome;
 }
 
-void twemuClusterArrive(const char *where) {
+void twemuClusterArrive(const char *where, uint32_t isRelaxed) {
   Machine &machine = Machine::enter(where);
   Thread &thread = machine.getThread();
   Cluster &cluster = *thread.cta->cluster;
   thread.clusterRound = cluster.barrier.round;
+  // `fence.mbarrier_init` lets a relaxed arrival release what came before it.
+  if (isRelaxed)
+    cluster.barrier.channel.current.join(thread.beforeFence[1]);
+  else
+    machine.getSanitizer().release(cluster.barrier.channel.current);
   if (++cluster.barrier.arrived >= cluster.alive)
     machine.wake(cluster.barrier.waiters);
 }
@@ -86,7 +97,10 @@ void Machine::update(Mbarrier &barrier) {
     fail("an mbarrier's count of arrivals or bytes is out of range");
   if (barrier.pendingArrivals > 0 || barrier.pendingBytes != 0)
     return;
-  barrier.parity ^= 1;
+  sanitizer.endPhase(barrier);
+  barrier.channel.endRound();
+  ++barrier.phase.time;
+  idleRounds = 0;
   barrier.pendingArrivals = barrier.expectedArrivals;
   wake(barrier.waiters);
 }
@@ -97,21 +111,59 @@ void twemuMbarrierInit(const char *where, uint32_t address, uint32_t count) {
     machine.fail("an mbarrier cannot count ", count, " arrivals");
   SharedPlace place =
       machine.accessShared(address, kMbarrierBytes, kMbarrierBytes, "writes");
-  place.cta.mbarriers[place.address] = {count, count, 0, 0, {}};
+  Mbarrier &barrier = place.cta.mbarriers[place.address] = {};
+  barrier.expectedArrivals = barrier.pendingArrivals = count;
+  barrier.cta = &place.cta;
+  barrier.phase = {place.cta.number, place.cta.numAgents++, 1};
+  barrier.creation =
+      machine.getSanitizer().describe(machine.getThread(), kWrite);
+}
+
+static Mbarrier &useMbarrier(Machine &machine, uint32_t address,
+                             uint32_t flags) {
+  Mbarrier &barrier = machine.findMbarrier(address);
+  Sanitizer &sanitizer = machine.getSanitizer();
+  const Thread &thread = machine.getThread();
+  sanitizer.useMbarrier(barrier, sanitizer.describe(thread, kAtomic | flags),
+                        thread.known);
+  return barrier;
 }
 
 void twemuMbarrierArrive(const char *where, uint32_t address, uint32_t count,
                          uint32_t expectedBytes) {
   Machine &machine = Machine::enter(where);
-  Mbarrier &barrier = machine.findMbarrier(address);
+  Mbarrier &barrier = useMbarrier(machine, address, kWrite);
+  machine.getSanitizer().release(barrier.channel.current);
   barrier.pendingBytes += expectedBytes;
   barrier.pendingArrivals -= count;
   machine.update(barrier);
 }
 
-void twemuMbarrierWait(const char *where, uint32_t address, uint32_t parity) {
+void twemuMbarrierWait(const char *where, uint32_t address, uint32_t parity,
+                       const char *awaited) {
   Machine &machine = Machine::enter(where);
-  Mbarrier &barrier = machine.findMbarrier(address);
-  while (barrier.parity == parity % 2)
-    machine.block(barrier.waiters, "an mbarrier");
+  Mbarrier &barrier = useMbarrier(machine, address, kRead);
+  while (!barrier.hasPassed(parity))
+    machine.block(barrier.waiters, awaited, [&] {
+      return concat(
+          " (arrivals: ", barrier.expectedArrivals - barrier.pendingArrivals,
+          " of ", barrier.expectedArrivals,
+          barrier.pendingBytes
+              ? concat(", bytes missing: ", barrier.pendingBytes)
+              : "",
+          ")");
+    });
+  machine.getSanitizer().pass(barrier);
+}
+
+uint32_t twemuMbarrierTry(const char *where, uint32_t address,
+                          uint32_t parity) {
+  Machine &machine = Machine::enter(where);
+  Mbarrier &barrier = useMbarrier(machine, address, kRead);
+  if (!barrier.hasPassed(parity))
+    machine.spin("an mbarrier");
+  if (!barrier.hasPassed(parity))
+    return 0;
+  machine.getSanitizer().pass(barrier);
+  return 1;
 }

@@ -1,10 +1,14 @@
 add_tilework_library(TileworkEmulator
   Barriers.cpp
+  Clock.cpp
+  Deadlock.cpp
   EmulatorDevice.cpp
   Fiber.cpp
   Machine.cpp
   Memory.cpp
   Messages.cpp
+  Sanitizer.cpp
+  Shadow.cpp
   Tma.cpp
   Warp.cpp
   Wgmma.cpp

@@ -7,13 +7,17 @@
 
 #include "Machine.h"
 
+#include <algorithm>
 #include <utility>
 
 using namespace tilework;
 using namespace tilework::emulator;
 
 Status EmulatorDevice::bind(std::byte *&data, size_t bytes) {
-  buffers.push_back({data, bytes});
+  buffers.push_back(
+      {data, bytes,
+       std::count(options.outputs.begin(), options.outputs.end(), data) == 0 &&
+           data != partialSums});
   return {};
 }
 
@@ -22,7 +26,20 @@ Status EmulatorDevice::getCounters(size_t count, int32_t *&counters) {
 }
 
 Status EmulatorDevice::getPartials(size_t count, float *&partials) {
-  return workspace.getPartials(count, partials);
+  TILEWORK_TRY(workspace.getPartials(count, partials));
+  partialSums = partials;
+  return {};
+}
+
+Status EmulatorDevice::openLog(LogMemory &log) {
+  logCount = 0;
+  logRecords.assign(LogRecord::kCapacity, {});
+  log = {&logCount, logRecords.data()};
+  buffers.push_back(
+      {reinterpret_cast<std::byte *>(log.count), sizeof(int32_t)});
+  buffers.push_back({reinterpret_cast<std::byte *>(log.records),
+                     logRecords.size() * sizeof(LogRecord)});
+  return {};
 }
 
 Status EmulatorDevice::countResidentCtas(KernelName, const LaunchShape &shape,
@@ -45,8 +62,10 @@ Status EmulatorDevice::launch(KernelName kernel, const LaunchShape &shape,
     return Status::invalid("cannot launch ", volume(shape.grid), " CTAs of @",
                            kernel.function, " cooperatively: only ", resident,
                            " fit at once");
-  TILEWORK_TRY(
-      Machine(entry, parameters, shape, options, std::exchange(buffers, {}))
-          .run());
-  return workspace.finish();
+  Machine machine(entry, parameters, shape, options,
+                  std::exchange(buffers, {}));
+  partialSums = nullptr;
+  TILEWORK_TRY(machine.run());
+  return workspace.finish(
+      [&](const void *counter) { return machine.describeLastUpdate(counter); });
 }

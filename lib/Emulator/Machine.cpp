@@ -16,20 +16,20 @@ using namespace tilework::emulator;
 
 static thread_local Machine *currentMachine = nullptr;
 
-static std::string describe(const Cta &cta) {
-  if (cta.index[1] == 0 && cta.index[2] == 0)
-    return concat("CTA ", cta.index[0]);
-  return concat("CTA (", cta.index[0], ", ", cta.index[1], ", ", cta.index[2],
-                ")");
-}
-
 Machine::Machine(KernelEntry entry, void **parameters, const LaunchShape &shape,
                  const EmulatorOptions &options, std::vector<Buffer> buffers)
     : entry(entry), parameters(parameters), shape(shape), options(options),
-      buffers(std::move(buffers)), random(options.seed) {}
+      buffers(std::move(buffers)), random(options.seed),
+      sanitizer(*this, options.sanitizes) {}
+
+void Machine::mark(const char *role, const char *item,
+                   const MarkValues &values) {
+  running->origin.activity =
+      &*activities.insert({running->cta->index, role, item, values}).first;
+}
 
 Machine &Machine::enter(const char *where) {
-  currentMachine->running->where = where;
+  currentMachine->running->origin.where = where;
   return *currentMachine;
 }
 
@@ -57,22 +57,31 @@ void Machine::startCluster() {
     count[dim] = shape.grid[dim] / size[dim];
   Coordinates position = delinearize(pickCluster(), count);
 
-  Cluster &cluster = clusters.emplace_back();
+  // A cluster takes the first SMs that are free, one for each CTA.
+  uint32_t firstSm = 0;
+  auto next = clusters.begin();
+  for (; next != clusters.end() && next->ctas.front().sm == firstSm; ++next)
+    firstSm += volume(shape.cluster);
+  Cluster &cluster = *clusters.emplace(next);
   auto numThreads = static_cast<uint32_t>(volume(shape.block));
   for (uint32_t rank = 0; rank < volume(shape.cluster); ++rank) {
     Cta &cta = cluster.ctas.emplace_back();
     cta.cluster = &cluster;
     cta.rank = rank;
+    cta.sm = firstSm + rank;
     cta.index = delinearize(rank, size);
     for (int dim = 0; dim < 3; ++dim)
       cta.index[dim] += position[dim] * size[dim];
     cta.warps.resize((numThreads + kWarpSize - 1) / kWarpSize);
     cta.alive = numThreads;
     cluster.alive += numThreads;
+    cta.number = (startedClusters - 1) * volume(shape.cluster) + rank + 1;
+    cta.numAgents = numThreads + cta.warps.size();
+    const Activity &unmarked = *activities.insert({cta.index}).first;
     for (uint32_t index = 0; index < numThreads; ++index) {
       Thread &thread = cta.threads.emplace_back();
       thread.cta = &cta;
-      thread.index = index;
+      thread.origin = {"", &unmarked, index};
       thread.getWarp().alive |= 1U << thread.getLane();
       ready.push_back(&thread);
     }
@@ -81,19 +90,29 @@ void Machine::startCluster() {
 
 void Machine::runThread() {
   Machine &machine = *currentMachine;
+  machine.sanitizer.start();
   machine.entry(machine.parameters);
   for (const auto &group : machine.running->stores.groups)
     if (!group.empty())
       machine.fail(
           "the thread exits while a TMA store still reads shared memory");
+  machine.sanitizer.exit();
+}
+
+std::byte *Machine::takeStack() {
+  std::byte *stack = stacks.take();
+  if (!stack)
+    status = Status::failure(
+        "out of memory for threads; emulate fewer resident CTAs");
+  return stack;
 }
 
 void Machine::resume(Thread &thread) {
   running = &thread;
   if (!thread.stack) {
-    thread.stack = stacks.take();
+    thread.stack = takeStack();
     if (!thread.stack)
-      return setError("out of memory for threads; emulate fewer resident CTAs");
+      return;
     thread.fiber.start(thread.stack, runThread);
   }
   runningFiber = &thread.fiber;
@@ -120,18 +139,26 @@ void Machine::retire(Thread &thread) {
         [&](const Cluster &other) { return &other == &cluster; });
 }
 
-void Machine::block(WaitList &list, const char *waitsFor) {
+void Machine::block(WaitList &list, const char *waitsFor,
+                    std::function<std::string()> explain) {
   Thread &thread = *running;
   list.push_back(&thread);
   thread.waitsFor = waitsFor;
+  thread.explain = std::move(explain);
   thread.fiber.suspend();
   thread.waitsFor = nullptr;
 }
 
+void Machine::spin(const char *waitsFor, std::function<std::string()> explain) {
+  block(spinning, waitsFor, std::move(explain));
+}
+
 void Machine::poll(const void *data, uint64_t contents) {
-  std::tuple current(running->where, data, contents);
+  std::tuple current(running->origin.where, data, contents);
   if (std::exchange(running->lastPoll, current) == current)
-    return block(spinning, "a lock or a counter to change");
+    return spin("a lock or a counter to change", [&] {
+      return concat(" from ", contents, describeLastUpdate(data));
+    });
   idleRounds = 0;
   wake(spinning);
   if (options.seed != 0) {
@@ -151,7 +178,7 @@ void Machine::wake(WaitList &list) {
 
 void Machine::defer(std::function<void()> finish) {
   ++running->cta->cluster->copiesInFlight;
-  deferred.push_back({running, running->where, std::move(finish)});
+  deferred.push_back({running, running->origin, std::move(finish)});
 }
 
 void Machine::runDeferred() { currentMachine->runningCopy(); }
@@ -160,11 +187,11 @@ void Machine::finishDeferred() {
   Deferred next = takeNext(deferred);
   running = next.thread;
   --running->cta->cluster->copiesInFlight;
-  const char *where = std::exchange(running->where, next.where);
+  Origin origin = std::exchange(running->origin, next.origin);
   // On a fiber, so that it can fail like any other instruction.
-  std::byte *stack = stacks.take();
+  std::byte *stack = takeStack();
   if (!stack)
-    return setError("out of memory for threads; emulate fewer resident CTAs");
+    return;
   Fiber fiber;
   fiber.start(stack, runDeferred);
   runningFiber = &fiber;
@@ -172,7 +199,7 @@ void Machine::finishDeferred() {
   fiber.resume();
   runningFiber = nullptr;
   stacks.giveBack(stack);
-  running->where = where;
+  running->origin = origin;
 }
 
 //===----------------------------------------------------------------------===//
@@ -196,7 +223,7 @@ Status Machine::run() {
       1, (options.residentCtas - (shape.isCooperative ? 0 : options.heldCtas)) /
              volume(shape.cluster));
   // A loop of a few reads of one value does end by itself.
-  constexpr int64_t kMaxIdleRounds = 10'000;
+  constexpr int64_t kMaxIdleRounds = 10'000, kPatientRounds = 4;
   while (!status.failed()) {
     while (clusters.size() < resident && startedClusters < numClusters)
       startCluster();
@@ -206,49 +233,22 @@ Status Machine::run() {
         ready.empty() ||
         (options.seed != 0 &&
          random() % (ready.size() + deferred.size()) < deferred.size());
-    if (!copyIsNext)
+    if (!copyIsNext) {
       resume(*takeNext(ready));
-    else if (!deferred.empty())
+    } else if (!deferred.empty()) {
       finishDeferred();
-    else if (!spinning.empty() && ++idleRounds < kMaxIdleRounds)
+    } else if (!spinning.empty() && ++idleRounds < kMaxIdleRounds) {
+      now += idleRounds > kPatientRounds ? now / 64 : 0;
       wake(spinning);
-    else
+    } else {
       status = describeDeadlock();
+    }
   }
   currentMachine = outer;
   return status;
 }
 
-void Machine::setError(const std::string &message) {
-  status =
-      Status::failure(running->where, ": ", message, " (thread ",
-                      running->index, " of ", describe(*running->cta), ")");
-}
-
 void Machine::abandon() {
   runningFiber->suspend();
   std::abort(); // `run` never resumes a fiber after an error.
-}
-
-Status Machine::describeDeadlock() const {
-  constexpr int kMaxLines = 12;
-  std::string report = "deadlock: every thread is waiting";
-  int lines = 0;
-  for (const Cluster &cluster : clusters)
-    for (const Cta &cta : cluster.ctas)
-      for (auto first = cta.threads.begin(); first != cta.threads.end();) {
-        auto end =
-            std::find_if(first, cta.threads.end(), [&](const Thread &thread) {
-              return thread.where != first->where ||
-                     thread.waitsFor != first->waitsFor;
-            });
-        if (first->waitsFor && lines++ < kMaxLines)
-          report += concat("\n", first->where, ": threads ", first->index,
-                           " to ", std::prev(end)->index, " of ", describe(cta),
-                           " wait for ", first->waitsFor);
-        first = end;
-      }
-  if (lines > kMaxLines)
-    report += concat("\nand ", lines - kMaxLines, " more groups of threads");
-  return Status::failure(report);
 }

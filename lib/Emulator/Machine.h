@@ -8,129 +8,13 @@
 #ifndef TILEWORK_LIB_EMULATOR_MACHINE_H
 #define TILEWORK_LIB_EMULATOR_MACHINE_H
 
-#include "Fiber.h"
-#include "tilework/Emulator/Emulator.h"
+#include "Sanitizer.h"
 
-#include <array>
-#include <deque>
 #include <list>
-#include <map>
 #include <random>
-#include <tuple>
+#include <set>
 
 namespace tilework::emulator {
-
-constexpr uint32_t kWarpSize = 32;
-constexpr uint32_t kAllLanes = ~uint32_t{0};
-
-struct Cluster;
-struct Cta;
-struct Thread;
-
-using WaitList = std::vector<Thread *>;
-using Coordinates = std::array<int64_t, 3>;
-
-/// The lanes that have reached a warp-wide instruction.
-struct Meeting {
-  const char *instruction = nullptr;
-  uint32_t arrived = 0;
-  uint64_t round = 0;
-  std::array<void *, kWarpSize> operands{};
-};
-
-/// Shared memory that a product reads.
-struct SharedRead {
-  uint32_t begin, end;
-  const char *where;
-};
-
-/// Asynchronous operations in groups; the last group is not committed yet.
-template <typename Operation>
-struct CommitGroups {
-  void add(Operation operation) {
-    groups.back().push_back(std::move(operation));
-  }
-  void commit() { groups.emplace_back(); }
-  /// Calls `finish` on all but the last `inFlight` committed groups.
-  template <typename Finish>
-  void wait(size_t inFlight, Finish finish) {
-    for (; groups.size() > inFlight + 1; groups.erase(groups.begin()))
-      for (Operation &operation : groups.front())
-        finish(operation);
-  }
-
-  std::vector<std::vector<Operation>> groups{1};
-};
-
-struct Warp {
-  uint32_t alive = 0;
-  /// By the mask of the lanes that take part.
-  std::map<uint32_t, Meeting> meetings;
-  WaitList waiters;
-  CommitGroups<SharedRead> products;
-};
-
-/// A barrier at which whole groups of threads meet.
-struct Barrier {
-  uint32_t arrived = 0;
-  uint64_t round = 0;
-  WaitList waiters;
-  /// Whether any vote holds in this round, and whether any did in the last.
-  uint32_t votes = 0, outcome = 0;
-};
-
-struct Mbarrier {
-  int64_t expectedArrivals = 0, pendingArrivals = 0, pendingBytes = 0;
-  uint32_t parity = 0;
-  WaitList waiters;
-};
-
-struct Thread {
-  Cta *cta = nullptr;
-  uint32_t index = 0;
-  std::byte *stack = nullptr;
-  Fiber fiber;
-  /// The instruction that the thread runs or waits in, for messages.
-  const char *where = "", *waitsFor = nullptr;
-  /// The round of the cluster barrier in which it last arrived.
-  uint64_t clusterRound = 0;
-  CommitGroups<std::function<void()>> stores;
-  /// The instruction, address and contents of its last atomic read.
-  std::tuple<const char *, const void *, uint64_t> lastPoll;
-
-  uint32_t getLane() const { return index % kWarpSize; }
-  Warp &getWarp() const;
-};
-
-struct Cta {
-  Cluster *cluster = nullptr;
-  Coordinates index{};
-  uint32_t rank = 0;
-  uint32_t alive = 0;
-  std::deque<Thread> threads;
-  std::vector<Warp> warps;
-  /// Indexed by address.
-  std::vector<std::byte> shared;
-  std::array<Barrier, 16> barriers;
-  std::map<uint32_t, Mbarrier> mbarriers;
-};
-
-struct Cluster {
-  std::deque<Cta> ctas;
-  uint32_t alive = 0;
-  uint32_t copiesInFlight = 0;
-  Barrier barrier;
-};
-
-inline Warp &Thread::getWarp() const { return cta->warps[index / kWarpSize]; }
-
-/// A place in the shared memory of some CTA.
-struct SharedPlace {
-  Cta &cta;
-  uint32_t address;
-
-  std::byte *data() const { return cta.shared.data() + address; }
-};
 
 /// Runs the threads of one launch. Only one runs at a time, until it blocks.
 class Machine {
@@ -144,20 +28,36 @@ public:
   static Machine &enter(const char *where);
   Thread &getThread() const { return *running; }
   const LaunchShape &getShape() const { return shape; }
+  Sanitizer &getSanitizer() { return sanitizer; }
+  /// Returns a time in nanoseconds. It advances with each reading, and leaps
+  /// while all threads spin.
+  uint64_t readClock() { return now += 10; }
+  void mark(const char *role, const char *item, const MarkValues &values);
 
+  /// Stops the launch with a report.
+  template <typename... Parts>
+  [[noreturn]] void stop(const Parts &...parts) {
+    status = Status::failure(parts...);
+    abandon();
+  }
   /// Stops the launch with an error about the running thread.
   template <typename... Parts>
   [[noreturn]] void fail(const Parts &...parts) {
-    setError(concat(parts...));
-    abandon();
+    stop(running->origin.describe(concat(parts...)));
   }
 
   /// Suspends the running thread until `list` is woken.
-  void block(WaitList &list, const char *waitsFor);
+  void block(WaitList &list, const char *waitsFor,
+             std::function<std::string()> explain = {});
+  /// Suspends the running thread until no other can run.
+  void spin(const char *waitsFor, std::function<std::string()> explain = {});
   void wake(WaitList &list);
   /// Notes an atomic read. A thread that keeps reading the same value is taken
   /// to spin, and stands back for the others.
   void poll(const void *data, uint64_t contents);
+  void noteUpdate(const void *data) { lastUpdates[data] = running->origin; }
+  /// Returns a line on the last atomic write there, or "".
+  std::string describeLastUpdate(const void *data) const;
   /// Runs `finish` at some later time, on behalf of the running thread.
   void defer(std::function<void()> finish);
 
@@ -166,8 +66,10 @@ public:
   void meet(uint32_t mask, const char *instruction, void *operands,
             const std::function<void(const Meeting &)> &action);
 
-  /// Return the memory behind an address, or fail if it is out of bounds.
-  std::byte *accessGlobal(uint64_t address, size_t bytes, const char *verb);
+  /// Return the memory behind an address, or fail if it is out of bounds. The
+  /// first also tells the sanitizer.
+  std::byte *accessGlobal(uint64_t address, size_t bytes, const Access &access,
+                          const Knowledge &known);
   SharedPlace accessShared(uint32_t address, size_t bytes, size_t alignment,
                            const char *verb);
   /// Returns the address under which the cluster sees a CTA's shared memory.
@@ -180,7 +82,7 @@ public:
 private:
   struct Deferred {
     Thread *thread;
-    const char *where;
+    Origin origin;
     std::function<void()> finish;
   };
 
@@ -193,16 +95,21 @@ private:
   void finishDeferred();
   template <typename T>
   T takeNext(std::deque<T> &queue);
-  void setError(const std::string &message);
+  std::byte *takeStack();
   [[noreturn]] void abandon();
   Status describeDeadlock() const;
 
   KernelEntry entry;
   void **parameters;
   LaunchShape shape;
-  EmulatorOptions options;
+  const EmulatorOptions &options;
   std::vector<Buffer> buffers;
   std::mt19937_64 random;
+
+  Sanitizer sanitizer;
+  std::set<Activity> activities;
+  std::unordered_map<const void *, Origin> lastUpdates;
+  uint64_t now = 0;
 
   StackPool stacks;
   std::list<Cluster> clusters;

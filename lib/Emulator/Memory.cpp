@@ -27,7 +27,11 @@ void twemuEnter(const char *where, uint32_t staticSharedBytes) {
 }
 
 std::byte *Machine::accessGlobal(uint64_t address, size_t bytes,
-                                 const char *verb) {
+                                 const Access &access, const Knowledge &known) {
+  auto verb = [&] {
+    return concat(access.unit == Unit::Tma ? "TMA " : "",
+                  access.writes ? "writes" : "reads");
+  };
   auto distanceTo = [&](const Buffer &buffer) -> uint64_t {
     auto begin = reinterpret_cast<uint64_t>(buffer.data);
     if (address < begin)
@@ -41,7 +45,7 @@ std::byte *Machine::accessGlobal(uint64_t address, size_t bytes,
   Buffer nearest = {running->stack, StackPool::kStackBytes};
   if (distanceTo(nearest) != 0) {
     if (buffers.empty())
-      fail("out of bounds: ", verb, " ", bytes,
+      fail("out of bounds: ", verb(), " ", bytes,
            " bytes, but all arrays are empty");
     nearest = *std::min_element(buffers.begin(), buffers.end(),
                                 [&](const Buffer &lhs, const Buffer &rhs) {
@@ -49,9 +53,12 @@ std::byte *Machine::accessGlobal(uint64_t address, size_t bytes,
                                 });
   }
   if (distanceTo(nearest) != 0)
-    fail("out of bounds: ", verb, " ", bytes, " bytes at offset ",
+    fail("out of bounds: ", verb(), " ", bytes, " bytes at offset ",
          locate(nearest), " of an array of ", nearest.bytes, " bytes");
-  return nearest.data + locate(nearest);
+  std::byte *data = nearest.data + locate(nearest);
+  if (nearest.data != running->stack)
+    sanitizer.accessGlobal(nearest, data, bytes, access, known);
+  return data;
 }
 
 uint32_t Machine::mapShared(uint32_t address, uint32_t rank) {
@@ -80,21 +87,42 @@ SharedPlace Machine::accessShared(uint32_t address, size_t bytes,
   return {cta, offset};
 }
 
-void twemuPoll(const char *where, const void *data, uint32_t bytes) {
-  uint64_t contents = 0;
-  std::memcpy(&contents, data, std::min<size_t>(bytes, sizeof(contents)));
-  Machine::enter(where).poll(data, contents);
+void *twemuAccess(const char *where, uint64_t address, uint32_t bytes,
+                  uint32_t alignment, uint32_t flags) {
+  Machine &machine = Machine::enter(where);
+  Sanitizer &sanitizer = machine.getSanitizer();
+  const Thread &thread = machine.getThread();
+  Access access = sanitizer.describe(thread, flags);
+  const char *verb = access.writes ? "writes" : "reads";
+  std::byte *data = nullptr;
+  if (flags & kInShared) {
+    SharedPlace place = machine.accessShared(address, bytes, alignment, verb);
+    sanitizer.accessShared(place, bytes, access, thread.known);
+    data = place.data();
+  } else {
+    data = machine.accessGlobal(address, bytes, access, thread.known);
+    if (address % alignment != 0)
+      machine.fail(verb, " at an address that is not aligned to ", alignment,
+                   " bytes");
+  }
+  if (!access.isAtomic)
+    return data;
+
+  if (flags & kMayWait) {
+    uint64_t contents = 0;
+    std::memcpy(&contents, data, std::min<size_t>(bytes, sizeof(contents)));
+    machine.poll(data, contents);
+  }
+  if (access.writes)
+    machine.noteUpdate(data);
+  sanitizer.synchronize(data, flags);
+  return data;
 }
 
-void *twemuAccess(const char *where, uint64_t address, uint32_t isShared,
-                  uint32_t bytes, uint32_t alignment, uint32_t isWrite) {
-  Machine &machine = Machine::enter(where);
-  const char *verb = isWrite ? "writes" : "reads";
-  if (isShared)
-    return machine.accessShared(address, bytes, alignment, verb).data();
-  std::byte *data = machine.accessGlobal(address, bytes, verb);
-  if (address % alignment != 0)
-    machine.fail(verb, " at an address that is not aligned to ", alignment,
-                 " bytes");
-  return data;
+void twemuFence(const char *where, uint32_t flags) {
+  Machine::enter(where).getSanitizer().fence(flags);
+}
+
+void twemuFenceProxy(const char *where, uint32_t flags) {
+  Machine::enter(where).getSanitizer().fenceProxy(flags);
 }

@@ -7,6 +7,7 @@
 
 #include "Machine.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 
@@ -16,6 +17,13 @@ using namespace tilework::emulator;
 void twemuAssert(const char *where, uint32_t holds, const char *message) {
   if (!holds)
     Machine::enter(where).fail(message);
+}
+
+void twemuMark(const char *where, const char *role, const char *item,
+               const int32_t *values, uint32_t count) {
+  MarkValues all{};
+  std::copy_n(values, count, all.begin());
+  Machine::enter(where).mark(role, item, all);
 }
 
 /// Prints the next argument, which lies at its natural alignment.

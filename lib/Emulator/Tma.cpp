@@ -56,7 +56,10 @@ public:
 
   /// Elements outside the tensor load as zero. They are not stored, except that
   /// the hardware stores the last 16 bytes of a line whole.
-  void run(SharedPlace place, bool isLoad) const {
+  void run(SharedPlace place, const Access &inShared, const Access &inGlobal,
+           const Knowledge &known) const {
+    bool isLoad = inShared.writes;
+    machine.getSanitizer().accessShared(place, getBytes(), inShared, known);
     constexpr uint32_t kChunk = 16;
     int64_t first =
         std::clamp<int64_t>(-origin[0], 0, tensor.box[0]) * tensor.elementBytes;
@@ -70,8 +73,8 @@ public:
       std::byte *global = nullptr;
       if (std::optional<uint64_t> address = locateLine(line);
           address && first < end)
-        global = machine.accessGlobal(*address + first, end - first,
-                                      isLoad ? "TMA reads" : "TMA writes");
+        global = machine.accessGlobal(*address + first, end - first, inGlobal,
+                                      known);
       if (global && isLoad)
         std::memcpy(&contents[first], global, end - first);
       for (uint32_t byte = 0; byte < tensor.swizzleBytes; byte += kChunk) {
@@ -144,12 +147,20 @@ void twemuTmaLoad(const char *where, const void *map,
                   uint32_t destination, uint32_t barrier, uint32_t mask) {
   Machine &machine = Machine::enter(where);
   BoxCopy copy(machine, map, coordinates, rank);
+  Sanitizer &sanitizer = machine.getSanitizer();
+  Actor tma = sanitizer.begin(Unit::Tma);
   auto start = [&](uint32_t destination, uint32_t barrier) {
-    checkNotInUse(machine, copy.accessShared(destination, "TMA writes"),
-                  copy.getBytes());
-    machine.defer([&machine, copy, destination, barrier] {
-      copy.run(copy.accessShared(destination, "TMA writes"), /*isLoad=*/true);
+    SharedPlace place = copy.accessShared(destination, "TMA writes");
+    // The sanitizer finds this too, and says more.
+    if (!sanitizer.isOn())
+      checkNotInUse(machine, place, copy.getBytes());
+    machine.defer([&machine, copy, tma, destination, barrier] {
+      SharedPlace place = copy.accessShared(destination, "TMA writes");
       Mbarrier &full = machine.findMbarrier(barrier);
+      Access write = {tma.access.origin, full.phase, Unit::Tma}, read = write;
+      write.writes = read.reads = true;
+      machine.getSanitizer().useMbarrier(full, write, tma.known);
+      copy.run(place, write, read, tma.known);
       full.pendingBytes -= copy.getBytes();
       machine.update(full);
     });
@@ -168,10 +179,21 @@ void twemuTmaStore(const char *where, const void *map,
   BoxCopy copy(machine, map, coordinates, rank);
   if (copy.startsBeforeTensor())
     machine.fail("a TMA store cannot start at a negative index");
+  Thread &thread = machine.getThread();
+  if (thread.storeReader == 0) {
+    thread.storeReader = thread.cta->numAgents++;
+    thread.storeWriter = thread.cta->numAgents++;
+  }
+  Actor tma = machine.getSanitizer().begin(
+      Unit::Tma,
+      {thread.cta->number, thread.storeReader, thread.stores.getOpenGroup()});
+  Access write = tma.access;
+  write.epoch.agent = thread.storeWriter;
+  write.writes = tma.access.reads = true;
   // As late as allowed, so that reusing the buffer too early gives wrong data.
-  machine.getThread().stores.add(
-      [copy, place = copy.accessShared(source, "TMA reads")] {
-        copy.run(place, /*isLoad=*/false);
+  thread.stores.add(
+      [copy, tma, write, place = copy.accessShared(source, "TMA reads")] {
+        copy.run(place, tma.access, write, tma.known);
       });
 }
 
@@ -179,7 +201,18 @@ void twemuBulkCommit(const char *where) {
   Machine::enter(where).getThread().stores.commit();
 }
 
-void twemuBulkWait(const char *where, uint32_t inFlight) {
-  Machine::enter(where).getThread().stores.wait(inFlight,
-                                                [](auto &store) { store(); });
+void twemuBulkWait(const char *where, uint32_t inFlight, uint32_t onlyReads) {
+  Machine &machine = Machine::enter(where);
+  Thread &thread = machine.getThread();
+  thread.stores.wait(inFlight, [](auto &store) { store(); });
+  if (thread.storeReader == 0)
+    return;
+  // Groups that an earlier wait has finished may still be writing.
+  uint32_t committed = thread.stores.getOpenGroup() - 1;
+  Sanitizer &sanitizer = machine.getSanitizer();
+  sanitizer.learn(
+      {thread.cta->number, thread.storeReader, thread.stores.numFinished});
+  if (!onlyReads && committed > inFlight)
+    sanitizer.learn(
+        {thread.cta->number, thread.storeWriter, committed - inFlight});
 }

@@ -20,7 +20,7 @@ uint32_t twemuReadRegister(const char *where, uint32_t which) {
   uint32_t dim = which < first ? which % 3 : 0;
   switch (static_cast<SpecialRegister>(which - dim)) {
   case SpecialRegister::ThreadIndex:
-    return delinearize(thread.index, toCoordinates(shape.block))[dim];
+    return delinearize(thread.origin.thread, toCoordinates(shape.block))[dim];
   case SpecialRegister::CtaSize:
     return shape.block[dim];
   case SpecialRegister::CtaIndex:
@@ -41,9 +41,17 @@ uint32_t twemuReadRegister(const char *where, uint32_t which) {
     return thread.getLane();
   case SpecialRegister::WarpSize:
     return kWarpSize;
+  case SpecialRegister::Sm:
+    return thread.cta->sm;
   }
   machine.fail("unknown special register ", which);
 }
+
+uint64_t twemuReadClock(const char *where) {
+  return Machine::enter(where).readClock();
+}
+
+void twemuSleep(const char *where) { Machine::enter(where).spin("time"); }
 
 void Machine::meet(uint32_t mask, const char *instruction, void *operands,
                    const std::function<void(const Meeting &)> &action) {
@@ -63,15 +71,25 @@ void Machine::meet(uint32_t mask, const char *instruction, void *operands,
       block(warp.waiters, "the rest of their warp");
       continue;
     }
+    if (meeting.arrived == warp.alive)
+      sanitizer.meet();
     if (action)
       action(meeting);
-    meeting = {nullptr, 0, round + 1, {}};
+    meeting.arrived = 0;
+    meeting.operands = {};
+    ++meeting.round;
     wake(warp.waiters);
   }
 }
 
 void twemuWarpSync(const char *where, uint32_t mask) {
-  Machine::enter(where).meet(mask, "bar.warp.sync", nullptr, nullptr);
+  Machine &machine = Machine::enter(where);
+  // The other instructions of a warp do not order memory.
+  Channel &channel = machine.getThread().getWarp().meetings[mask].channel;
+  machine.getSanitizer().release(channel.current);
+  machine.meet(mask, "bar.warp.sync", nullptr,
+               [&](const Meeting &) { channel.endRound(); });
+  machine.getSanitizer().acquire(channel.past);
 }
 
 uint32_t twemuElect(const char *where) {
@@ -125,8 +143,11 @@ void twemuStoreMatrix(const char *where, uint32_t address,
   struct Operands {
     uint32_t address;
     const uint32_t *matrices;
-  } own = {address, matrices};
+    const Thread &thread;
+  };
   Machine &machine = Machine::enter(where);
+  Sanitizer &sanitizer = machine.getSanitizer();
+  Operands own = {address, matrices, machine.getThread()};
   machine.meet(kAllLanes, "stmatrix", &own, [&](const Meeting &meeting) {
     if (meeting.arrived != kAllLanes)
       machine.fail("stmatrix needs all 32 lanes of a warp");
@@ -136,10 +157,12 @@ void twemuStoreMatrix(const char *where, uint32_t address,
     // Lane 8i + r gives the address of row r of matrix i. Lane 4r + c holds the
     // elements 2c and 2c + 1 of row r, before any transposition.
     for (uint32_t line = 0; line < count * kSide; ++line) {
-      std::byte *data =
-          machine
-              .accessShared(of(line)->address, kRowBytes, kRowBytes, "writes")
-              .data();
+      SharedPlace place = machine.accessShared(of(line)->address, kRowBytes,
+                                               kRowBytes, "writes");
+      const Thread &writer = of(line)->thread;
+      sanitizer.accessShared(place, kRowBytes,
+                             sanitizer.describe(writer, kWrite), writer.known);
+      std::byte *data = place.data();
       for (size_t position = 0; position < kSide; ++position) {
         uint32_t row = line % kSide, column = position;
         if (transpose)

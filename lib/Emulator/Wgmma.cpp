@@ -85,15 +85,22 @@ static void readOperand(Machine &machine, uint64_t descriptor,
   uint32_t end = (locate(first + count - 1, depth - 1) / width + 1) * width;
   Thread &thread = machine.getThread();
   machine.accessShared(begin, end - begin, width, "wgmma reads");
-  thread.getWarp().products.add({begin, end, thread.where});
+  thread.getWarp().products.add({begin, end, thread.origin.where});
+  Access access = {
+      thread.origin,
+      thread.getProductEpoch(thread.getWarp().products.getOpenGroup()),
+      Unit::TensorCores, /*reads=*/true};
+  Sanitizer &sanitizer = machine.getSanitizer();
 
   const std::byte *shared = thread.cta->shared.data();
   for (uint32_t outer = 0; outer < count; outer += isTransposed ? 8 : 1)
     for (uint32_t k = 0; k < depth; k += isTransposed ? 1 : depth / 2) {
       std::array<uint16_t, 8> chunk;
-      std::memcpy(chunk.data(),
-                  shared + swizzle(locate(first + outer, k), width),
-                  sizeof(chunk));
+      uint32_t address = swizzle(locate(first + outer, k), width);
+      std::memcpy(chunk.data(), shared + address, sizeof(chunk));
+      if (sanitizer.isOn())
+        sanitizer.accessShared({*thread.cta, address}, sizeof(chunk), access,
+                               thread.known);
       for (uint32_t i = 0; i < depth / 2; ++i)
         (isTransposed ? block[k][outer + i] : block[k + i][outer]) =
             flags & kE4m3       ? decodeE4m3(chunk[i / 2] >> (i % 2 * 8))
@@ -147,7 +154,7 @@ void twemuWgmma(const char *where, const void *a, uint64_t b,
     // Not on the fiber's stack, where every thread would touch its own pages.
     static thread_local Block rows, columns;
     uint32_t firstRow =
-        machine.getThread().index / kWarpSize % 4 * kRowsPerWarp;
+        machine.getThread().origin.thread / kWarpSize % 4 * kRowsPerWarp;
     if (flags & kRegisterA)
       readRegisters(meeting, flags, rows);
     else
@@ -169,8 +176,38 @@ void twemuWgmma(const char *where, const void *a, uint64_t b,
   });
 }
 
+void twemuWgmmaFence(const char *where) {
+  Machine::enter(where).getThread().hasFencedRegisters = true;
+}
+
+void twemuUseRegisters(const char *where, uint32_t group) {
+  Machine &machine = Machine::enter(where);
+  if (machine.getSanitizer().isOn() && group == 0 &&
+      !machine.getThread().hasFencedRegisters)
+    machine.fail("missing wgmma.fence: a product takes registers that other "
+                 "instructions have written");
+}
+
+uint32_t twemuProductGroup(const char *where) {
+  return Machine::enter(where).getThread().getWarp().products.getOpenGroup();
+}
+
+void twemuReadProduct(const char *where, uint32_t group) {
+  Machine &machine = Machine::enter(where);
+  const Thread &thread = machine.getThread();
+  const CommitGroups<SharedRead> &products = thread.getWarp().products;
+  if (group <= products.numFinished)
+    return;
+  Origin start = thread.origin;
+  start.where = products.groups[group - products.numFinished - 1].front().where;
+  machine.stop(
+      "an accumulator is read in flight\n", start.describe("a product starts"),
+      "\n", thread.origin.describe("its sum is read, but no wait covers it"));
+}
+
 void twemuWgmmaCommit(const char *where) {
   Machine &machine = Machine::enter(where);
+  machine.getThread().hasFencedRegisters = false;
   machine.meet(kAllLanes, "wgmma.commit_group", nullptr, [&](const Meeting &) {
     machine.getThread().getWarp().products.commit();
   });
@@ -181,4 +218,7 @@ void twemuWgmmaWait(const char *where, uint32_t inFlight) {
   machine.meet(kAllLanes, "wgmma.wait_group", nullptr, [&](const Meeting &) {
     machine.getThread().getWarp().products.wait(inFlight, [](SharedRead &) {});
   });
+  const Thread &thread = machine.getThread();
+  machine.getSanitizer().learn(
+      thread.getProductEpoch(thread.getWarp().products.numFinished));
 }

@@ -18,6 +18,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/AsmState.h"
+#include "tilework/Support/Nesting.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -143,7 +144,14 @@ static FailureOr<std::string> printDefinitions(StringRef file,
 static LogicalResult expand(std::unique_ptr<llvm::MemoryBuffer> &source,
                             MLIRContext *context, unsigned depth) {
   StringRef name = source->getBufferIdentifier();
-  if (isBytecode(*source) || !source->getBuffer().contains(kDirective))
+  if (isBytecode(*source))
+    return success();
+  if (size_t at = findDeepNesting(source->getBuffer()); at != StringRef::npos) {
+    size_t line = source->getBuffer().take_front(at).count('\n') + 1;
+    return emitError(FileLineColLoc::get(context, name, line, 1))
+           << "brackets are nested more than " << kMaxNesting << " deep";
+  }
+  if (!source->getBuffer().contains(kDirective))
     return success();
   std::string text;
   unsigned number = 0;

@@ -4,9 +4,11 @@ set(sources
   CounterPool.cpp
   Cuda.cpp
   CudaDriver.cpp
+  GpuLog.cpp
   HostABI.cpp
   HostMirror.cpp
-  HostWorkspace.cpp)
+  HostWorkspace.cpp
+  LogReader.cpp)
 
 add_tilework_library(TileworkRuntime ${sources} DEPENDS ${CMAKE_DL_LIBS})
 

@@ -9,6 +9,7 @@
 
 #include "CounterPool.h"
 #include "CudaDriver.h"
+#include "GpuLog.h"
 #include "HostMirror.h"
 #include "tilework/Runtime/HostWorkspace.h"
 
@@ -115,7 +116,12 @@ public:
                                                      : nullptr);
     return partials ? Status()
                     : Status::failure("cannot get ", bytes,
-                                      " bytes of GPU memory for partial sums");
+                                      " bytes of GPU memory for partial sums; "
+                                      "free some, or do not split K");
+  }
+
+  Status openLog(LogMemory &memory) override {
+    return log.open(options.stream, memory);
   }
 
   Status countResidentCtas(KernelName name, const LaunchShape &shape,
@@ -172,7 +178,7 @@ public:
       TILEWORK_TRY(
           driver().launch(&config, kernel->function, parameters, nullptr));
     }
-    if (!options.hostMemory)
+    if (!options.hostMemory && !log.isOpen())
       return {};
     TILEWORK_TRY(driver().synchronize(options.stream));
     TILEWORK_TRY(mirror.finish());
@@ -230,6 +236,7 @@ private:
   std::array<LaunchAttribute, 2> attributes{};
   HostWorkspace workspace;
   HostMirror mirror;
+  GpuLog log;
 };
 } // namespace
 

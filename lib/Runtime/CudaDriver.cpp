@@ -31,6 +31,21 @@ Status cuda::describeMissing(const char *symbol) {
                          "; update it to one for CUDA 12 or later");
 }
 
+static const char *advise(int result) {
+  switch (result) {
+  case cuda::kErrorOutOfMemory:
+    return "; free GPU memory, or make the problem smaller";
+  case cuda::kErrorNoDevice:
+  case cuda::kErrorInvalidDevice:
+    return "; check nvidia-smi and CUDA_VISIBLE_DEVICES, or run on the "
+           "emulator";
+  case cuda::kErrorUnsupportedPtx:
+    return "; update the NVIDIA driver";
+  default:
+    return "";
+  }
+}
+
 Status cuda::describeError(const char *symbol, int result) {
   auto lookUp = [&](const char *function) {
     const char *text = nullptr;
@@ -39,7 +54,7 @@ Status cuda::describeError(const char *symbol, int result) {
     return text ? text : "unknown";
   };
   return Status::failure(symbol, " failed: ", lookUp("cuGetErrorString"), " (",
-                         lookUp("cuGetErrorName"), ")");
+                         lookUp("cuGetErrorName"), ")", advise(result));
 }
 
 const cuda::Driver &cuda::Driver::get() {

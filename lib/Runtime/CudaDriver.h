@@ -24,6 +24,10 @@ using Graph = struct GraphHandle *;
 using UserObject = struct UserObjectHandle *;
 using Module = struct ModuleHandle *;
 
+constexpr int kErrorOutOfMemory = 2;
+constexpr int kErrorNoDevice = 100;
+constexpr int kErrorInvalidDevice = 101;
+constexpr int kErrorUnsupportedPtx = 222;
 constexpr int kAttributeSmCount = 16;
 constexpr int kAttributeCapabilityMajor = 75;
 constexpr int kAttributeCapabilityMinor = 76;
@@ -114,6 +118,8 @@ struct Driver {
   Call<std::byte *, unsigned, size_t, void *> fillWords{"cuMemsetD32Async"};
   Call<std::byte **, size_t> allocate{"cuMemAlloc_v2"};
   Call<std::byte *> free{"cuMemFree_v2"};
+  Call<std::byte **, size_t> allocateOnHost{"cuMemAllocHost_v2"};
+  Call<std::byte *> freeOnHost{"cuMemFreeHost"};
   Call<std::byte *, const std::byte *, size_t> copyToDevice{"cuMemcpyHtoD_v2"};
   Call<std::byte *, const std::byte *, size_t> copyToHost{"cuMemcpyDtoH_v2"};
 };

@@ -7,6 +7,8 @@
 
 #include "tilework/Runtime/Device.h"
 
+#include "LogReader.h"
+
 #include <algorithm>
 #include <csetjmp>
 #include <limits>
@@ -20,6 +22,9 @@ struct HostCall {
   PlanOptions options;
   Status status;
   std::jmp_buf exit;
+  /// Set between a `tw.log` and its launch.
+  LogMemory log = {};
+  const char *const *logTexts = nullptr;
 };
 } // namespace
 
@@ -86,13 +91,7 @@ void twrtRequire(int32_t holds, const char *message, const int64_t *values,
   if (holds)
     return;
   attempt([&](Device &) {
-    std::string text = message;
-    // From the end, because the location before the message may hold braces.
-    for (size_t hole = std::string::npos; count > 0;) {
-      hole = text.rfind("{}", hole);
-      text.replace(hole, 2, std::to_string(values[--count]));
-    }
-    return Status::invalid(text);
+    return Status::invalid(fillHoles(message, values, count));
   });
 }
 
@@ -146,6 +145,14 @@ float *twrtPartials(int64_t count) {
   return getArray(&Device::getPartials, count);
 }
 
+void *twrtOpenLog(const char *const *texts) {
+  attempt([](Device &device) { return device.openLog(currentCall->log); });
+  currentCall->logTexts = texts;
+  return currentCall->log.count;
+}
+
+void *twrtLogRecords() { return currentCall->log.records; }
+
 void twrtEncodeTensorMap(TensorMap *map, const TensorMapSpec *spec) {
   attempt([&](Device &device) { return device.encodeTensorMap(*spec, *map); });
 }
@@ -154,6 +161,13 @@ void twrtLaunch(const char *module, const char *kernel,
                 const LaunchShape *shape, void **parameters) {
   attempt([&](Device &device) {
     TILEWORK_TRY(checkShape(kernel, *shape));
-    return device.launch({module, kernel}, *shape, parameters);
+    Status status = device.launch({module, kernel}, *shape, parameters);
+    LogMemory log = std::exchange(currentCall->log, {});
+    if (!log.records)
+      return status;
+    LogReader reader(log.records, currentCall->logTexts);
+    TILEWORK_TRY(reader.checkForHang(kernel));
+    std::vector<TraceEvent> *trace = currentCall->options.trace;
+    return status.failed() || !trace ? status : reader.appendTrace(*trace);
   });
 }

@@ -37,13 +37,18 @@ Status HostWorkspace::getPartials(size_t count, float *&partials) {
   return {};
 }
 
-Status HostWorkspace::finish() {
-  for (const Array &array : std::exchange(arrays, {}))
+Status
+HostWorkspace::finish(const std::function<std::string(const void *)> &explain) {
+  for (const Array &array : std::exchange(arrays, {})) {
+    const auto *counters = static_cast<const int32_t *>(array.data.get());
     for (size_t index = 0; index < array.numCounters; ++index)
-      if (int32_t value = static_cast<int32_t *>(array.data.get())[index])
+      if (counters[index] != 0)
         return Status::failure(
-            "the kernel leaves counter ", index, " of its workspace at ", value,
+            "the kernel leaves counter ", index, " of its workspace at ",
+            counters[index],
             ", but the next launch needs 0; step to the end of the schedule, "
-            "and reduce every item");
+            "and reduce every item",
+            explain ? explain(counters + index) : "");
+  }
   return {};
 }

@@ -62,6 +62,7 @@ public:
     return take(end, count * sizeof(float), partials);
   }
 
+  Status openLog(LogMemory &log) override { return gpu.openLog(log); }
   Status bind(std::byte *&, size_t) override { return {}; }
   Status countResidentCtas(KernelName kernel, const LaunchShape &shape,
                            int64_t &count) override {

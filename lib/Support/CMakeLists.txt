@@ -1,4 +1,5 @@
 add_tilework_library(TileworkSupport
   IntBuilder.cpp
+  Nesting.cpp
 
   MLIR MLIRArithDialect MLIRGPUDialect MLIRSCFDialect)

@@ -276,10 +276,11 @@ Int IntBuilder::getLinearThreadIndex() {
   return index;
 }
 
-void IntBuilder::repeatWhile(function_ref<Int()> emitStep) {
+Operation *IntBuilder::repeatWhile(function_ref<Int()> emitStep) {
   whileLoop(
       {}, [&](ArrayRef<Int>) { return emitStep(); },
       [](ArrayRef<Int>) { return SmallVector<Int>(); });
+  return &*std::prev(builder.getInsertionPoint());
 }
 
 SmallVector<Int>

@@ -8,6 +8,8 @@ add_tilework_library(TileworkTools
   Schedule.cpp
   ScheduleFlags.cpp
   ToolSupport.cpp
+  TraceFile.cpp
+  Trials.cpp
 
   DEPENDS TileworkChecker
   MLIR MLIRLinalgTransforms MLIRLspServerLib MLIROptLib MLIRSCFToControlFlow

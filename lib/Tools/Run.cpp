@@ -8,7 +8,8 @@
 #include "tilework/Tools/Tools.h"
 
 #include "Npy.h"
-#include "ToolSupport.h"
+#include "TraceFile.h"
+#include "Trials.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/StringExtras.h"
@@ -57,6 +58,18 @@ struct Flags : ProgramFlags {
       "seed",
       cl::desc("Run emulated CTAs, threads and copies in a random order"),
       cl::cat(getToolCategory())};
+  cl::opt<bool> sanitize{
+      "sanitize", cl::desc("Find races and missing fences on the emulator"),
+      cl::cat(getToolCategory())};
+  cl::opt<unsigned> trials{
+      "trials", cl::desc("How many orders and residencies --sanitize tries"),
+      cl::init(3), cl::cat(getToolCategory())};
+  cl::opt<double> timeout{
+      "timeout", cl::desc("Make a debug build, whose waits fail after a time"),
+      cl::value_desc("seconds"), cl::cat(getToolCategory())};
+  cl::opt<std::string> trace{
+      "trace", cl::desc("Record when each SM runs each item"),
+      cl::value_desc("path.json"), cl::cat(getToolCategory())};
   cl::list<std::string> libraries{"shared-libs", cl::CommaSeparated,
                                   cl::desc("Libraries that host code may call"),
                                   cl::cat(getToolCategory())};
@@ -76,9 +89,13 @@ static Status chooseDevice(const Flags &flags, RunOptions &options) {
   if (flags.held < 0 || flags.held >= flags.resident)
     return Status::invalid("--held is ", flags.held.getValue(),
                            ", but must be 0 or more, and below --resident");
-  options.device =
-      EmulatorOptions{flags.resident, flags.seed, flags.held, flags.backwards};
-  if (flags.device == DeviceKind::Cpu)
+  if (flags.sanitize && flags.device == DeviceKind::Gpu)
+    return Status::invalid("--sanitize needs the emulator, not --device=gpu");
+  if (flags.trials.getNumOccurrences() && (!flags.sanitize || !flags.trials))
+    return Status::invalid("--trials needs --sanitize, and a count above 0");
+  options.device = EmulatorOptions{flags.resident, flags.seed, flags.held,
+                                   flags.backwards, flags.sanitize};
+  if (flags.device == DeviceKind::Cpu || flags.sanitize)
     return {};
 
   tilework::GpuInfo gpu;
@@ -173,8 +190,22 @@ static Status prepareArguments(const Signature &kernel,
   return {};
 }
 
+static Status execute(const Flags &flags, RunOptions options,
+                      function_ref<Status(const RunOptions &)> run) {
+  std::vector<TraceEvent> events;
+  options.plan.trace = &events;
+  TILEWORK_TRY(flags.sanitize ? runTrials(flags.trials, options, run)
+                              : run(options));
+  if (flags.trace.empty())
+    return {};
+  if (events.empty())
+    llvm::errs() << "warning: the trace is empty; no tw.kernel ran an item of "
+                    "a schedule\n";
+  return writeFile(flags.trace, encodeTrace(events));
+}
+
 static Status runKernel(Program &program, const Flags &flags,
-                        const RunOptions &options) {
+                        RunOptions options) {
   const Signature *kernel = nullptr;
   TILEWORK_TRY(program.findKernel(flags.kernel, kernel));
   Assignments inputs, outputs;
@@ -186,7 +217,13 @@ static Status runKernel(Program &program, const Flags &flags,
   SmallVector<int64_t> words;
   for (auto [spec, array] : llvm::zip_equal(kernel->specs, arrays))
     array.appendWords(spec.isArray, words);
-  TILEWORK_TRY(program.launch(*kernel, {words.data(), words.size()}, options));
+  if (auto *emulator = std::get_if<EmulatorOptions>(&options.device))
+    for (auto [argument, array] : llvm::zip_equal(kernel->arguments, arrays))
+      if (!inputs.count(argument.name))
+        emulator->outputs.push_back(array.getData());
+  TILEWORK_TRY(execute(flags, options, [&](const RunOptions &chosen) {
+    return program.launch(*kernel, {words.data(), words.size()}, chosen);
+  }));
   for (auto [argument, array] : llvm::zip_equal(kernel->arguments, arrays))
     if (auto output = outputs.find(argument.name); output != outputs.end())
       TILEWORK_TRY(writeFile(output->second, encodeNpy(array)));
@@ -198,6 +235,8 @@ static Status run(const Flags &flags) {
   TILEWORK_TRY(chooseDevice(flags, options));
   ProgramOptions programOptions;
   programOptions.libraries = {flags.libraries.begin(), flags.libraries.end()};
+  programOptions.timeout = flags.timeout;
+  programOptions.traces = !flags.trace.empty();
   std::unique_ptr<Program> program;
   TILEWORK_TRY(flags.load(programOptions, program));
   TILEWORK_TRY(program->prepare(
@@ -207,7 +246,9 @@ static Status run(const Flags &flags) {
   bool namesKernel =
       !flags.inputs.empty() || !flags.outputs.empty() || !flags.kernel.empty();
   if (!namesKernel && program->hasEntryPoint(flags.entry))
-    return program->call(flags.entry, options);
+    return execute(flags, options, [&](const RunOptions &chosen) {
+      return program->call(flags.entry, chosen);
+    });
   const Signature *kernel = nullptr;
   if (flags.entry.getNumOccurrences() ||
       (!namesKernel && program->findKernel("", kernel).failed()))

@@ -8,6 +8,7 @@
 #include "tilework/Tools/Tools.h"
 
 #include "ScheduleFlags.h"
+#include "TraceFile.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "tilework/Checker/Checker.h"
 #include "tilework/Compiler/Registration.h"
@@ -27,6 +28,12 @@ struct Flags : ScheduleFlags {
   cl::opt<std::string> plot{"plot", cl::desc("Draw the launch"),
                             cl::value_desc("path.svg"),
                             cl::cat(getToolCategory())};
+  cl::opt<std::string> perfetto{
+      "perfetto", cl::desc("Write the timelines for Perfetto"),
+      cl::value_desc("path.json"), cl::cat(getToolCategory())};
+  cl::opt<std::string> trace{
+      "trace", cl::desc("Add a launch that tilework-run has recorded to those"),
+      cl::value_desc("path.json"), cl::cat(getToolCategory())};
   cl::opt<bool> compare{"compare",
                         cl::desc("Rank the schedulers for the problem"),
                         cl::cat(getToolCategory())};
@@ -48,9 +55,15 @@ public:
   }
 
   Status run() {
-    if (flags.sweep + flags.compare + (flags.json || !flags.plot.empty()) > 1)
+    bool draws = !flags.plot.empty() || !flags.perfetto.empty();
+    if (flags.sweep + flags.compare + (flags.json || draws) > 1)
       return Status::invalid(
-          "--sweep and --compare exclude each other, --json and --plot");
+          "--sweep and --compare exclude each other, --json, "
+          "--plot and --perfetto");
+    if (!flags.trace.empty() && !draws)
+      return Status::invalid("--trace needs --plot or --perfetto");
+    if (!flags.trace.empty())
+      TILEWORK_TRY(readTrace(flags.trace, measured));
     TILEWORK_TRY(flags.readProblem(problem));
     TILEWORK_TRY(flags.readDevice(device));
     TILEWORK_TRY(flags.readSchedule(context, sources, spec));
@@ -108,8 +121,11 @@ private:
       return report(example);
     }
     if (!flags.plot.empty())
-      TILEWORK_TRY(
-          writeFile(flags.plot, plot(given, trace, describe(spec.space))));
+      TILEWORK_TRY(writeFile(
+          flags.plot, plot(given, trace, describe(spec.space), measured)));
+    if (!flags.perfetto.empty())
+      TILEWORK_TRY(writeFile(flags.perfetto,
+                             encodeForPerfetto(listEvents(given, trace))));
     flags.json ? printJson(given, trace) : printSummary(given, trace);
     return {};
   }
@@ -134,8 +150,10 @@ private:
            "clusters stay in step, and the launch ends\n";
   }
 
-  static void printJson(const Problem &given, const Trace &trace) {
-    using Key = std::pair<StringRef, WorkField>;
+  using Key = std::pair<StringRef, WorkField>;
+
+  /// Returns the fields that tell the items of a problem apart.
+  static SmallVector<Key> listKeys(const Problem &given) {
     SmallVector<Key> keys = {{"m", WorkField::Row}, {"n", WorkField::Column}};
     if (given.kind == Problem::Kind::Attention)
       keys = {{"batch", WorkField::Group},
@@ -144,7 +162,28 @@ private:
     keys.append({{"k_begin", WorkField::KBegin}, {"k_end", WorkField::KEnd}});
     if (given.kind == Problem::Kind::Grouped)
       keys.emplace_back("group", WorkField::Group);
+    return keys;
+  }
 
+  /// Returns the measured items, and the predicted ones as a role of their own.
+  std::vector<TraceEvent> listEvents(const Problem &given,
+                                     const Trace &trace) const {
+    std::vector<TraceEvent> events = measured;
+    SmallVector<Key> keys = listKeys(given);
+    for (const TracedItem &item : trace.items) {
+      auto fields = llvm::map_range(keys, [&](const Key &key) {
+        return formatv("{0} = {1}", key.first, item[key.second]).str();
+      });
+      events.push_back({item.cta, item.place, "predicted",
+                        llvm::join(llvm::to_vector(fields), ", "),
+                        std::llround(1e3 * item.start),
+                        std::llround(1e3 * (item.start + item.duration))});
+    }
+    return events;
+  }
+
+  static void printJson(const Problem &given, const Trace &trace) {
+    SmallVector<Key> keys = listKeys(given);
     std::vector<SmallVector<const TracedItem *, 1>> byCta(trace.grid[0] *
                                                           trace.grid[1]);
     for (const TracedItem &item : trace.items)
@@ -276,6 +315,7 @@ private:
   std::optional<Problem> problem;
   ScheduleSpec spec;
   SimulatedDevice device;
+  std::vector<TraceEvent> measured;
 };
 } // namespace
 

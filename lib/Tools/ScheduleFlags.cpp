@@ -48,26 +48,6 @@ Status ScheduleFlags::findFile(bool isKernel, std::string &path) const {
   return {};
 }
 
-static Status readObject(const std::string &path, json::Object &object) {
-  std::unique_ptr<llvm::MemoryBuffer> text;
-  TILEWORK_TRY(readText(path, text));
-  // LLVM's parser recurses, and a problem has one level of lists.
-  constexpr size_t kMaxBrackets = 1000;
-  if (text->getBuffer().count('[') + text->getBuffer().count('{') >
-      kMaxBrackets)
-    return Status::invalid(
-        "'", path, "' must hold one JSON object with the sizes of a problem");
-  llvm::Expected<json::Value> value = json::parse(text->getBuffer());
-  if (!value)
-    return Status::invalid(
-        "'", path, "' is not JSON: ", llvm::toString(value.takeError()));
-  if (!value->getAsObject())
-    return Status::invalid(
-        "'", path, "' must hold one JSON object with the sizes of a problem");
-  object = std::move(*value->getAsObject());
-  return {};
-}
-
 /// Keeps what is no integer as text, for `Problem` to report.
 static json::Value toJson(StringRef text) {
   int64_t number = 0;
@@ -80,7 +60,7 @@ Status ScheduleFlags::readProblem(std::optional<Problem> &problem) const {
   TILEWORK_TRY(findFile(/*isKernel=*/false, path));
   json::Object object;
   if (!path.empty())
-    TILEWORK_TRY(readObject(path, object));
+    TILEWORK_TRY(readJsonObject(path, "the sizes of a problem", object));
   if (causal.getNumOccurrences())
     object["causal"] = causal.getValue();
   for (const cl::opt<std::string> &flag : sizes) {

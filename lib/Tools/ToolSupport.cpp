@@ -7,6 +7,7 @@
 
 #include "ToolSupport.h"
 
+#include "tilework/Support/Nesting.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -58,6 +59,25 @@ Status tw::readText(StringRef path,
   return {};
 }
 
+Status tw::readJsonObject(StringRef path, StringRef contents,
+                          llvm::json::Object &object) {
+  std::unique_ptr<llvm::MemoryBuffer> text;
+  TILEWORK_TRY(readText(path, text));
+  if (findDeepNesting(text->getBuffer()) == StringRef::npos) {
+    llvm::Expected<llvm::json::Value> value =
+        llvm::json::parse(text->getBuffer());
+    if (!value)
+      return Status::invalid("'", path.str(), "' is not JSON: ",
+                             llvm::toString(value.takeError()));
+    if (value->getAsObject()) {
+      object = std::move(*value->getAsObject());
+      return {};
+    }
+  }
+  return Status::invalid("'", path.str(), "' must hold one JSON object with ",
+                         contents.str());
+}
+
 static llvm::Error writeTo(llvm::raw_fd_ostream &stream, StringRef contents) {
   stream << contents;
   stream.flush();
@@ -89,10 +109,13 @@ static llvm::Error replaceFile(StringRef path, StringRef contents) {
 }
 
 Status tw::writeFile(StringRef path, StringRef contents) {
-  if (llvm::Error error = replaceFile(path, contents))
-    return Status::failure("cannot write '", path.str(),
-                           "': ", llvm::toString(std::move(error)));
-  return {};
+  std::error_code error = llvm::errorToErrorCode(replaceFile(path, contents));
+  if (!error)
+    return {};
+  return Status::failure("cannot write '", path.str(), "': ", error.message(),
+                         error == std::errc::no_space_on_device
+                             ? "; free some space, or write to another disk"
+                             : "");
 }
 
 Status tw::parseAssignments(const llvm::cl::list<std::string> &option,

@@ -10,6 +10,7 @@
 
 #include "tilework/Compiler/Program.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/JSON.h"
 
 namespace mlir::tw {
 using tilework::Status;
@@ -27,6 +28,10 @@ int finish(const Status &status);
 Status readFile(StringRef path, std::unique_ptr<llvm::MemoryBuffer> &contents);
 /// The same, without the byte-order mark that some editors write.
 Status readText(StringRef path, std::unique_ptr<llvm::MemoryBuffer> &contents);
+
+/// Reads a file that holds `contents` as one JSON object.
+Status readJsonObject(StringRef path, StringRef contents,
+                      llvm::json::Object &object);
 
 /// Writes a file, or standard output for `-`. A failure leaves an existing file
 /// as it was.

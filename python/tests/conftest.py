@@ -42,9 +42,15 @@ class Torch:
         return array.double().cpu().numpy()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--variants", type=int, default=6, help="kernels in the property tests")
+    parser.addoption("--cases", type=int, default=3, help="problems for each of those kernels")
+
+
 def pytest_configure(config):
-    """Keeps the tests out of the user's cache. Workers inherit the variable."""
+    """Keeps the tests out of the user's cache, and sanitizes. Workers inherit the variables."""
     if not hasattr(config, "workerinput"):
+        os.environ.setdefault("TILEWORK_SANITIZE", "1")
         directory = tempfile.TemporaryDirectory()
         config.add_cleanup(directory.cleanup)
         os.environ["TILEWORK_CACHE_DIR"] = directory.name
@@ -78,6 +84,13 @@ def device(request):
 @pytest.fixture(params=["torch_cpu", "gpu"])
 def torch_device(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device_flag(request):
+    if request.param == "gpu":
+        request.getfixturevalue("gpu")
+    return f"--device={request.param}"
 
 
 @pytest.fixture

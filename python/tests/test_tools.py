@@ -26,13 +26,6 @@ tw.kernel @copy(%x: memref<?x?x!type>, %first: !type, %y: memref<?x?x!type>) {
 """
 
 
-@pytest.fixture(params=["cpu", "gpu"])
-def device_flag(request):
-    if request.param == "gpu":
-        request.getfixturevalue("gpu")
-    return f"--device={request.param}"
-
-
 def copy(directory, contents, *flags, first="0"):
     (directory / "ä b.npy").write_bytes(contents)
     files = ["--arg", "x=ä b.npy", "--arg", f"first={first}", "--out", "y=y.npy"]

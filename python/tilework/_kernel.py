@@ -178,5 +178,6 @@ def compile(
             (target or DEFAULT_TARGET).encode(),
             (c_char_p * len(pairs))(*pairs),
             len(parameters),
+            _library.read_setting("TILEWORK_TIMEOUT", float),
         )
     )

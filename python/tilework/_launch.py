@@ -67,6 +67,9 @@ class Launch:
             _allocate,
             self._scratch,
         )
+        if device == _library.EMULATOR:
+            self._options.sanitize = _library.read_setting("TILEWORK_SANITIZE", int)
+            self._options.seed = _library.read_setting("TILEWORK_SEED", int)
         self._find_stream = _arrays.get_stream_finder(device)
         self._function = _library.load().tileworkKernelLaunch
         address, count = self.words.buffer_info()

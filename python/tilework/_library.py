@@ -2,12 +2,15 @@
 
 import ctypes
 import functools
+import os
+from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 EMULATOR = -1
 _INVALID = 1
+_Number = TypeVar("_Number", int, float)
 
 
 class Source(ctypes.Structure):
@@ -19,6 +22,7 @@ class Source(ctypes.Structure):
         ("target", c_char_p),
         ("parameters", POINTER(c_char_p)),
         ("num_parameters", c_size_t),
+        ("timeout", ctypes.c_double),
     )
 
 
@@ -34,6 +38,8 @@ class Launch(ctypes.Structure):
         ("stream", c_void_p),
         ("allocate", Allocate),
         ("context", ctypes.py_object),
+        ("sanitize", c_int),
+        ("seed", ctypes.c_uint64),
     )
 
 
@@ -61,6 +67,15 @@ def text() -> str:
 def check(status: int) -> None:
     if status:
         raise (ValueError if status == _INVALID else RuntimeError)(text())
+
+
+def read_setting(name: str, parse: Callable[[str], _Number]) -> _Number:
+    """Returns the number in an environment variable, or 0."""
+    text = os.environ.get(name) or "0"
+    try:
+        return parse(text)
+    except ValueError:
+        raise ValueError(f"{name} is {text!r}, but must be a number") from None
 
 
 class DeviceInfo(NamedTuple):

@@ -41,12 +41,16 @@ tw.kernel @k(%A: memref<8x16xf16>) {
     tw.ring.fill %ring with %A[%zero, %zero] : !ring, memref<8x16xf16>
   }
   tw.role "use" warps 2 {
-    %first, %a = tw.ring.take %ring : !ring
+    %one = arith.constant 1 : i32
+    %two = arith.constant 2 : i32
     // CHECK:      error: deadlock: every thread is waiting
-    // CHECK-NEXT: deadlock.mlir:[[#@LINE+1]]:19: threads 128 to 191 of CTA 0 wait for an mbarrier
-    %second, %b = tw.ring.take %ring : !ring
-    tw.ring.release %first
-    tw.ring.release %second
+    // CHECK-NEXT: threads 0 to 31 of CTA 0, role "load" have exited
+    // CHECK-NEXT: deadlock.mlir:[[#@LINE+3]]:19: threads 128 to 191 of CTA 0, role "use" wait for
+    // CHECK-SAME: role "load" to fill a slot (arrivals: 0 of 1)
+    scf.for %i = %zero to %two step %one : i32 {
+      %slot, %a = tw.ring.take %ring : !ring
+      tw.ring.release %slot
+    }
   }
 }
 func.func @main() {

@@ -17,7 +17,8 @@
 // RUN: not tilework-run %s %{with} = ordered' --resident 2 --backwards 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=HANG
 // HANG: deadlock: every thread is waiting
-// HANG: wait for a lock or a counter to change
+// HANG: thread 0 of CTA 5 waits for a lock or a counter to change from 0
+// HANG: 4 of the 6 CTAs cannot start until one of these has ended
 
 // RUN: sed 's/ args(.*[^}]$/& {tw.cooperative}/' %s > %t.mlir
 // RUN: tilework-run %t.mlir %{with} = ordered' --held 7 --backwards | FileCheck %s

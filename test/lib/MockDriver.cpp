@@ -6,17 +6,24 @@
 //===----------------------------------------------------------------------===//
 //
 // It has a GPU of 132 SMs and prints what it is asked to do. It lacks every
-// function that allocates or waits, so calling one is an error.
+// function that allocates or waits, so calling one is an error. MOCK_GPU makes
+// the GPU `none`, `old` or `full`.
 //
 //===----------------------------------------------------------------------===//
 
 #include "../../lib/Runtime/CudaDriver.h"
 
 #include <cstdio>
+#include <cstdlib>
 
 using namespace tilework::cuda;
 
-static constexpr int kSmCount = 132, kInvalidDevice = 101;
+static constexpr int kSmCount = 132;
+
+static bool isGpu(std::string_view state) {
+  const char *chosen = std::getenv("MOCK_GPU");
+  return chosen && state == chosen;
+}
 
 template <typename T>
 static int give(T *result, T value) {
@@ -28,17 +35,18 @@ static int giveHandle(void **handle) { return give<void *>(handle, stdout); }
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
-int cuInit(unsigned) { return 0; }
+int cuInit(unsigned) { return isGpu("none") ? kErrorNoDevice : 0; }
 int cuDeviceGet(int *device, int ordinal) {
-  return ordinal == 0 ? give(device, 0) : kInvalidDevice;
+  return ordinal == 0 ? give(device, 0) : kErrorInvalidDevice;
 }
 int cuDeviceGetAttribute(int *value, int attribute, int) {
   if (attribute == kAttributeSmCount)
     return give(value, kSmCount);
-  return give(value, attribute == kAttributeCapabilityMajor ? 9 : 0);
+  int major = isGpu("old") ? 7 : 9;
+  return give(value, attribute == kAttributeCapabilityMajor ? major : 0);
 }
 int cuDevicePrimaryCtxRetain(void **context, int) {
-  return giveHandle(context);
+  return isGpu("full") ? kErrorOutOfMemory : giveHandle(context);
 }
 int cuCtxPushCurrent_v2(void *) { return 0; }
 int cuCtxPopCurrent_v2(void **context) { return giveHandle(context); }

@@ -9,6 +9,7 @@
 #define TILEWORK_CHECKER_CHECKER_H
 
 #include "tilework/Checker/Simulator.h"
+#include "tilework/Runtime/Log.h"
 
 namespace mlir::tw {
 
@@ -51,8 +52,10 @@ struct Metrics {
   double microseconds = 0;
 };
 
-/// Returns an SVG of the tile map and of the timeline of each place.
-std::string plot(const Problem &problem, const Trace &trace, StringRef title);
+/// Returns an SVG of the tile map and of the timeline of each place. The
+/// timeline of a `measured` launch goes beside it.
+std::string plot(const Problem &problem, const Trace &trace, StringRef title,
+                 ArrayRef<tilework::TraceEvent> measured = {});
 
 } // namespace mlir::tw
 

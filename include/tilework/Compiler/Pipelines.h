@@ -16,6 +16,11 @@ struct LoweringOptions : PassPipelineOptions<LoweringOptions> {
   Option<std::string> chip{*this, "chip",
                            llvm::cl::desc("The GPU to compile for"),
                            llvm::cl::init("sm_90a")};
+  Option<double> timeout{
+      *this, "timeout",
+      llvm::cl::desc("The seconds after which a wait reports a hang")};
+  Option<bool> trace{*this, "trace",
+                     llvm::cl::desc("Record when each SM runs each item")};
 };
 
 /// `tw-lower-to-gpu`: turns each kernel into a `gpu.func` of thread-level code,

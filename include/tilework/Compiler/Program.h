@@ -25,6 +25,9 @@ struct ProgramOptions {
   std::vector<std::string> libraries;
   /// Whether a spill or a serialized product is an error, not a warning.
   bool rejectSlowCode = false;
+  /// The options of `tw-instrument-kernels`.
+  double timeout = 0;
+  bool traces = false;
 };
 
 struct RunOptions {

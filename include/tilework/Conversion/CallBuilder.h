@@ -20,6 +20,9 @@ public:
   /// Calls `name`, which is declared on first use. A null `result` is void.
   Value call(StringRef name, ValueRange arguments, Type result = {});
 
+  /// The same, with the text of the location as the first argument.
+  Value callFromHere(StringRef name, ValueRange arguments, Type result = {});
+
   Value i32(int64_t value);
   Value i64(int64_t value);
   /// Returns a pointer to a constant C string.

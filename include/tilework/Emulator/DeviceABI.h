@@ -33,6 +33,7 @@ enum class SpecialRegister : uint8_t {
   RankInCluster = 24,
   Lane,
   WarpSize,
+  Sm,
 };
 
 enum class ShuffleKind : uint8_t { Butterfly, Up, Down, Index };
@@ -46,6 +47,29 @@ enum WgmmaFlags : uint8_t {
   kRegisterA = 16
 };
 
+/// The bits of the `flags` of `twemuAccess` and `twemuFence`.
+enum AccessFlags : uint16_t {
+  kRead = 1,
+  kWrite = 2,
+  kInShared = 4,
+  kAtomic = 8,
+  kAcquire = 16,
+  kRelease = 32,
+  /// It orders memory only within the CTA.
+  kCtaScope = 64,
+  /// It may be how the thread waits for another, so others get to run.
+  kMayWait = 128,
+  /// It is a plain store of constant zeros.
+  kZeros = 256
+};
+
+/// The bits of the `flags` of `twemuFenceProxy`: what TMA is to see.
+enum ProxyFlags : uint8_t {
+  kFenceShared = 1,
+  kFenceGlobal = 2,
+  kFenceMbarriers = 4
+};
+
 } // namespace tilework::emulator
 
 // Each function stands for the PTX instruction of its name, run by the current
@@ -56,8 +80,15 @@ enum WgmmaFlags : uint8_t {
   X(uint32_t, twemuReadRegister, (const char *where, uint32_t which))          \
   /* Checks an access and returns the host's pointer for it. */                \
   X(void *, twemuAccess,                                                       \
-    (const char *where, uint64_t address, uint32_t isShared, uint32_t bytes,   \
-     uint32_t alignment, uint32_t isWrite))                                    \
+    (const char *where, uint64_t address, uint32_t bytes, uint32_t alignment,  \
+     uint32_t flags))                                                          \
+  X(void, twemuFence, (const char *where, uint32_t flags))                     \
+  X(void, twemuFenceProxy, (const char *where, uint32_t flags))                \
+  X(uint64_t, twemuReadClock, (const char *where))                             \
+  X(void, twemuSleep, (const char *where))                                     \
+  X(void, twemuMark,                                                           \
+    (const char *where, const char *role, const char *item,                    \
+     const int32_t *values, uint32_t count))                                   \
   X(uint32_t, twemuPrintf,                                                     \
     (const char *where, const char *format, const char *arguments))            \
   X(void, twemuAssert,                                                         \
@@ -71,9 +102,7 @@ enum WgmmaFlags : uint8_t {
   /* A count of 0 means the whole CTA. Returns whether any vote holds. */      \
   X(uint32_t, twemuBarrier,                                                    \
     (const char *where, uint32_t id, uint32_t count, uint32_t vote))           \
-  /* Precedes an atomic read, and lets other threads run. */                   \
-  X(void, twemuPoll, (const char *where, const void *data, uint32_t bytes))    \
-  X(void, twemuClusterArrive, (const char *where))                             \
+  X(void, twemuClusterArrive, (const char *where, uint32_t isRelaxed))         \
   X(void, twemuClusterWait, (const char *where))                               \
   X(uint32_t, twemuMapa, (const char *where, uint32_t address, uint32_t rank)) \
   X(void, twemuMbarrierInit,                                                   \
@@ -82,6 +111,9 @@ enum WgmmaFlags : uint8_t {
     (const char *where, uint32_t address, uint32_t count,                      \
      uint32_t expectedBytes))                                                  \
   X(void, twemuMbarrierWait,                                                   \
+    (const char *where, uint32_t address, uint32_t parity,                     \
+     const char *awaited))                                                     \
+  X(uint32_t, twemuMbarrierTry,                                                \
     (const char *where, uint32_t address, uint32_t parity))                    \
   /* A mask of 0 means no multicast. */                                        \
   X(void, twemuTmaLoad,                                                        \
@@ -91,7 +123,8 @@ enum WgmmaFlags : uint8_t {
     (const char *where, const void *map, const int32_t *coordinates,           \
      uint32_t rank, uint32_t source))                                          \
   X(void, twemuBulkCommit, (const char *where))                                \
-  X(void, twemuBulkWait, (const char *where, uint32_t inFlight))               \
+  X(void, twemuBulkWait,                                                       \
+    (const char *where, uint32_t inFlight, uint32_t onlyReads))                \
   X(void, twemuStoreMatrix,                                                    \
     (const char *where, uint32_t address, const uint32_t *matrices,            \
      uint32_t count, uint32_t transpose))                                      \
@@ -99,6 +132,12 @@ enum WgmmaFlags : uint8_t {
   X(void, twemuWgmma,                                                          \
     (const char *where, const void *a, uint64_t b, float *accumulator,         \
      uint32_t n, uint32_t accumulate, uint32_t flags))                         \
+  /* Returns the number of the group that the last product is in. */           \
+  X(uint32_t, twemuProductGroup, (const char *where))                          \
+  /* These take the group that registers come from, or 0. */                   \
+  X(void, twemuUseRegisters, (const char *where, uint32_t group))              \
+  X(void, twemuReadProduct, (const char *where, uint32_t group))               \
+  X(void, twemuWgmmaFence, (const char *where))                                \
   X(void, twemuWgmmaCommit, (const char *where))                               \
   X(void, twemuWgmmaWait, (const char *where, uint32_t inFlight))
 

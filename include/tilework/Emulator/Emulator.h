@@ -30,12 +30,17 @@ struct EmulatorOptions {
   int64_t heldCtas = 0;
   /// Whether the last cluster of a grid starts first.
   bool startsBackwards = false;
+  /// Whether to check that every access is ordered, fenced and initialized.
+  bool sanitizes = false;
+  /// The starts of arrays that hold nothing until the kernel writes them.
+  std::vector<const void *> outputs = {};
 };
 
 /// A range of host memory that a launch may use.
 struct Buffer {
   std::byte *data;
   size_t bytes;
+  bool isInitialized = true;
 };
 
 /// Runs kernels that `convert-nvvm-to-emulator` has prepared, each thread on a
@@ -46,11 +51,12 @@ public:
   using FindKernel = std::function<KernelEntry(KernelName)>;
 
   EmulatorDevice(FindKernel findKernel, EmulatorOptions options)
-      : findKernel(std::move(findKernel)), options(options) {}
+      : findKernel(std::move(findKernel)), options(std::move(options)) {}
 
   Status bind(std::byte *&data, size_t bytes) override;
   Status getCounters(size_t count, int32_t *&counters) override;
   Status getPartials(size_t count, float *&partials) override;
+  Status openLog(LogMemory &log) override;
   Status countResidentCtas(KernelName kernel, const LaunchShape &shape,
                            int64_t &count) override;
   Status encodeTensorMap(const TensorMapSpec &spec, TensorMap &map) override;
@@ -62,6 +68,9 @@ private:
   EmulatorOptions options;
   std::vector<Buffer> buffers;
   HostWorkspace workspace;
+  const void *partialSums = nullptr;
+  int32_t logCount = 0;
+  std::vector<LogRecord> logRecords;
 };
 
 } // namespace tilework::emulator

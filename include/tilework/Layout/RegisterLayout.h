@@ -74,6 +74,19 @@ public:
     return offset;
   }
 
+  /// Returns 0 for one of the threads that hold the same elements.
+  template <typename T>
+  T getCopy(T thread) const {
+    if (copies == 1)
+      return thread * 0;
+    T rest = thread % getNumThreads();
+    for (const Coordinate &coordinate : coordinates)
+      for (const Digit &digit : coordinate)
+        if (digit.index == Index::Thread)
+          rest = rest - thread / digit.weight % digit.radix * digit.weight;
+    return rest;
+  }
+
 private:
   int64_t count(Index index) const {
     int64_t product = 1;

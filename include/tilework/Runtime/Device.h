@@ -9,6 +9,7 @@
 #define TILEWORK_RUNTIME_DEVICE_H
 
 #include "tilework/Runtime/HostABI.h"
+#include "tilework/Runtime/Log.h"
 #include "tilework/Runtime/Status.h"
 
 #include <cstddef>
@@ -39,6 +40,9 @@ public:
   /// Return the two arrays of `tw.workspace` for the next launch.
   virtual Status getCounters(size_t count, int32_t *&counters) = 0;
   virtual Status getPartials(size_t count, float *&partials) = 0;
+  /// Returns an empty log. The next launch then returns once its kernel has
+  /// ended.
+  virtual Status openLog(LogMemory &log) = 0;
 
   /// Counts the CTAs, in whole clusters, that can run at once.
   virtual Status countResidentCtas(KernelName kernel, const LaunchShape &shape,
@@ -58,6 +62,8 @@ struct PlanOptions {
   std::optional<int64_t> maxCtas;
   /// The result of `tw.partitions`.
   int32_t partitions = 1;
+  /// Receives the items of kernels that were compiled to be traced.
+  std::vector<TraceEvent> *trace = nullptr;
 };
 
 /// Calls `function` with its launches going to `device`.

@@ -69,6 +69,10 @@ int32_t twrtPartitions();
 int32_t *twrtCounters(int64_t count);
 float *twrtPartials(int64_t count);
 
+/// Return the two results of `tw.log`.
+void *twrtOpenLog(const char *const *texts);
+void *twrtLogRecords();
+
 void twrtEncodeTensorMap(tilework::TensorMap *map,
                          const tilework::TensorMapSpec *spec);
 

@@ -11,6 +11,7 @@
 #include "tilework/Runtime/Status.h"
 
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -24,7 +25,8 @@ public:
   Status getPartials(size_t count, float *&partials);
 
   /// Frees the arrays. Fails if the launch left a counter that is not zero.
-  Status finish();
+  /// `explain` may add to the message about such a counter.
+  Status finish(const std::function<std::string(const void *)> &explain = {});
 
 private:
   struct Array {

@@ -149,8 +149,9 @@ public:
   /// Returns the index of this GPU thread in its CTA, x fastest, as an `index`.
   Int getLinearThreadIndex();
 
-  /// Runs `emitStep` until the condition that it returns is false.
-  void repeatWhile(function_ref<Int()> emitStep);
+  /// Runs `emitStep` until the condition that it returns is false. Returns the
+  /// loop.
+  Operation *repeatWhile(function_ref<Int()> emitStep);
 
   /// Replaces the state with `emitStep(state)` while `emitCondition(state)`.
   SmallVector<Int>

@@ -1,4 +1,5 @@
 add_tilework_library(TileworkDialect
+  IR/DebugOps.cpp
   IR/HostOps.cpp
   IR/KernelOps.cpp
   IR/LayoutAttrs.cpp

@@ -2,10 +2,12 @@ add_tilework_library(TileworkNVIDIA
   Assembly.cpp
   Chip.cpp
   DeviceToNVVM.cpp
+  InstrumentKernels.cpp
   KernelLowering.cpp
   KernelPlan.cpp
   MmaToNVVM.cpp
   NVVMToEmulator.cpp
+  ProductTracking.cpp
   ReductionToNVVM.cpp
   RegisterBudget.cpp
   RingToNVVM.cpp

@@ -205,7 +205,7 @@ struct ConvertDeviceToNVVMPass
     ConversionTarget target(getContext());
     target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect,
                            twnv::TWNVDialect>();
-    target.addLegalOp<gpu::GPUModuleOp, ExpectOp>();
+    target.addLegalOp<gpu::GPUModuleOp, ExpectOp, MarkOp>();
     configureUpstreamToLLVM(converter, patterns, target);
     return applyPartialConversion(module, target, std::move(patterns));
   }

@@ -9,6 +9,7 @@
 
 #include "tilework/Target/NVIDIA/Passes.h"
 
+#include "ProductTracking.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
@@ -57,10 +58,23 @@ static std::optional<int64_t> getSpecialRegister(Operation *op) {
                    .Case("cluster.ctarank", SpecialRegister::RankInCluster)
                    .Case("laneid", SpecialRegister::Lane)
                    .Case("warpsize", SpecialRegister::WarpSize)
+                   .Case("smid", SpecialRegister::Sm)
                    .Default(std::nullopt);
   if (!first)
     return std::nullopt;
   return static_cast<int64_t>(*first) + component;
+}
+
+/// Returns the `AccessFlags` of an atomic access or of a fence.
+static int64_t getOrderingFlags(LLVM::AtomicOrdering ordering,
+                                std::optional<StringRef> scope) {
+  using Ordering = LLVM::AtomicOrdering;
+  if (ordering == Ordering::not_atomic)
+    return 0;
+  bool isBoth = ordering == Ordering::acq_rel || ordering == Ordering::seq_cst;
+  return kAtomic | (isBoth || ordering == Ordering::acquire ? kAcquire : 0) |
+         (isBoth || ordering == Ordering::release ? kRelease : 0) |
+         (scope == "block" || scope == "singlethread" ? kCtaScope : 0);
 }
 
 namespace {
@@ -86,8 +100,9 @@ public:
       return replace(call("twemuReadRegister", {calls.i32(*special)}, i32));
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
         .Case<LLVM::AddressOfOp, LLVM::AtomicCmpXchgOp, LLVM::AtomicRMWOp,
-              LLVM::CallOp, LLVM::LoadOp, LLVM::StoreOp, NVVM::BarrierOp,
-              NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
+              LLVM::CallOp, LLVM::FenceOp, LLVM::LoadOp, LLVM::StoreOp, MarkOp,
+              NVVM::BarrierOp, NVVM::FenceProxyOp, NVVM::MBarrierTryWaitOp,
+              NVVM::MembarOp, NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
               NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
               NVVM::CpAsyncBulkWaitGroupOp, NVVM::ElectSyncOp, NVVM::MapaOp,
               NVVM::MBarrierArriveExpectTxOp, NVVM::MBarrierArriveOp,
@@ -100,8 +115,10 @@ public:
             [&](auto) { return checkDivisor(); })
         .Case(
             [&](NVVM::Barrier0Op) { return meet(calls.i32(0), calls.i32(0)); })
-        .Case<NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp>(
-            [&](auto) { return become("twemuClusterArrive", {}); })
+        .Case<NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp>([&](auto) {
+          return become("twemuClusterArrive",
+                        calls.i32(isa<NVVM::ClusterArriveRelaxedOp>(op)));
+        })
         .Case(
             [&](NVVM::ClusterWaitOp) { return become("twemuClusterWait", {}); })
         .Case([&](NVVM::CpAsyncBulkCommitGroupOp) {
@@ -110,26 +127,36 @@ public:
         .Case([&](NVVM::WgmmaGroupSyncAlignedOp) {
           return become("twemuWgmmaCommit", {});
         })
-        // Emulated memory is sequentially consistent, and registers are free.
-        .Case<NVVM::FenceMbarrierInitOp, NVVM::FenceProxyOp,
-              NVVM::GriddepcontrolOp, NVVM::MembarOp, NVVM::PrefetchOp,
-              NVVM::SetMaxRegisterOp, NVVM::WgmmaFenceAlignedOp, twnv::CutOp>(
-            [&](auto) { return replace({}); })
+        .Case([&](NVVM::WgmmaFenceAlignedOp) {
+          return become("twemuWgmmaFence", {});
+        })
+        .Case([&](NVVM::FenceMbarrierInitOp) {
+          call("twemuFence", calls.i32(kRelease));
+          return become("twemuFenceProxy", calls.i32(kFenceMbarriers));
+        })
+        .Case([&](NVVM::GlobalTimerOp) {
+          return replace(call("twemuReadClock", {}, rewriter.getI64Type()));
+        })
+        .Case([&](NVVM::NanosleepOp) { return become("twemuSleep", {}); })
+        .Case([&](LLVM::Trap) {
+          return become("twemuAssert", {calls.i32(0), calls.string("trap")});
+        })
+        // Launches do not overlap, and registers are free.
+        .Case<NVVM::GriddepcontrolOp, NVVM::PrefetchOp, NVVM::SetMaxRegisterOp,
+              twnv::CutOp>([&](auto) { return replace({}); })
         // Anything else of the LLVM dialect is plain computation.
         .Default([&](Operation *) {
           return success(
               isa<LLVM::LLVMDialect>(op->getDialect()) &&
               !isa<LLVM::AccessGroupOpInterface, LLVM::CallIntrinsicOp,
                    LLVM::InlineAsmOp, LLVM::MaskedLoadOp, LLVM::MaskedStoreOp,
-                   LLVM::Trap, LLVM::masked_gather, LLVM::masked_scatter>(op));
+                   LLVM::masked_gather, LLVM::masked_scatter>(op));
         });
   }
 
 private:
   Value call(StringRef name, ValueRange arguments, Type result = {}) {
-    SmallVector<Value> all = {calls.string(calls.describeLocation())};
-    llvm::append_range(all, arguments);
-    return calls.call(name, all, result);
+    return calls.callFromHere(name, arguments, result);
   }
 
   LogicalResult replace(ValueRange results) {
@@ -177,7 +204,7 @@ private:
   //===--------------------------------------------------------------------===//
 
   LogicalResult checkAccess(OpOperand &pointer, Type type,
-                            std::optional<uint64_t> alignment, bool isWrite) {
+                            std::optional<uint64_t> alignment, int64_t flags) {
     if (pointer.get().getDefiningOp<LLVM::AllocaOp>())
       return success();
     DataLayout layout = DataLayout::closest(op);
@@ -185,49 +212,86 @@ private:
     auto vector = dyn_cast<VectorType>(type);
     uint64_t bits = layout.getTypeSizeInBits(getElementTypeOrSelf(type)) *
                     (vector ? vector.getNumElements() : 1);
+    if (isShared(pointer.get().getType()))
+      flags |= kInShared;
+    if ((flags & kAtomic) && !op->use_empty())
+      flags |= kMayWait;
     Value arguments[] = {
         LLVM::PtrToIntOp::create(rewriter, loc, rewriter.getI64Type(),
                                  pointer.get()),
-        calls.i32(isShared(pointer.get().getType())),
         calls.i32(static_cast<int64_t>(llvm::divideCeil(bits, 8))),
         calls.i32(static_cast<int64_t>(alignment.value_or(
             layout.getTypeABIAlignment(getElementTypeOrSelf(type))))),
-        calls.i32(isWrite)};
+        calls.i32(flags)};
     Value checked = call("twemuAccess", arguments,
                          rewriter.getType<LLVM::LLVMPointerType>());
     rewriter.modifyOpInPlace(op, [&] { pointer.set(checked); });
-    // Only these can be how a thread waits for another.
-    if (auto load = dyn_cast<LLVM::LoadOp>(op);
-        load ? load.getOrdering() != LLVM::AtomicOrdering::not_atomic
-             : !op->use_empty())
-      call("twemuPoll", {checked, arguments[2]});
     return success();
   }
 
   LogicalResult emulate(LLVM::LoadOp load) {
-    return checkAccess(load.getAddrMutable(), load.getType(),
-                       load.getAlignment(), false);
+    return checkAccess(
+        load.getAddrMutable(), load.getType(), load.getAlignment(),
+        kRead | getOrderingFlags(load.getOrdering(), load.getSyncscope()));
   }
   LogicalResult emulate(LLVM::StoreOp store) {
+    int64_t flags = getOrderingFlags(store.getOrdering(), store.getSyncscope());
+    if (flags == 0 && (matchPattern(store.getValue(), m_Zero()) ||
+                       matchPattern(store.getValue(), m_PosZeroFloat())))
+      flags = kZeros;
     return checkAccess(store.getAddrMutable(), store.getValue().getType(),
-                       store.getAlignment(), true);
+                       store.getAlignment(), kWrite | flags);
   }
+  /// On a GPU, LLVM makes each of these relaxed.
   LogicalResult emulate(LLVM::AtomicRMWOp atomic) {
     return checkAccess(atomic.getPtrMutable(), atomic.getType(),
-                       atomic.getAlignment(), true);
+                       atomic.getAlignment(),
+                       kRead | kWrite |
+                           getOrderingFlags(LLVM::AtomicOrdering::monotonic,
+                                            atomic.getSyncscope()));
   }
   LogicalResult emulate(LLVM::AtomicCmpXchgOp atomic) {
     return checkAccess(atomic.getPtrMutable(), atomic.getVal().getType(),
-                       atomic.getAlignment(), true);
+                       atomic.getAlignment(),
+                       kRead | kWrite |
+                           getOrderingFlags(atomic.getSuccessOrdering(),
+                                            atomic.getSyncscope()));
   }
 
   LogicalResult emulate(twnv::IncrementOp increment) {
     auto atomic = rewriter.replaceOpWithNewOp<LLVM::AtomicRMWOp>(
         op, LLVM::AtomicBinOp::uinc_wrap, increment.getCounter(),
         increment.getLast(), LLVM::AtomicOrdering::acq_rel);
-    return OpEmulator(rewriter, atomic, shared).run();
+    return OpEmulator(rewriter, atomic, shared)
+        .checkAccess(atomic.getPtrMutable(), i32, std::nullopt,
+                     kRead | kWrite | kAtomic | kAcquire | kRelease);
   }
 
+  LogicalResult emulate(LLVM::FenceOp fence) {
+    return become(
+        "twemuFence",
+        calls.i32(getOrderingFlags(fence.getOrdering(), fence.getSyncscope())));
+  }
+  LogicalResult emulate(NVVM::MembarOp fence) {
+    bool isNarrow = fence.getScope() == NVVM::MemScopeKind::CTA;
+    return become("twemuFence",
+                  calls.i32(kAcquire | kRelease | (isNarrow ? kCtaScope : 0)));
+  }
+  LogicalResult emulate(NVVM::FenceProxyOp fence) {
+    NVVM::ProxyKind kind = fence.getKind();
+    int64_t flags = 0;
+    if (kind == NVVM::ProxyKind::async || kind == NVVM::ProxyKind::async_shared)
+      flags |= kFenceShared | kFenceMbarriers;
+    if (kind == NVVM::ProxyKind::async || kind == NVVM::ProxyKind::async_global)
+      flags |= kFenceGlobal;
+    return become("twemuFenceProxy", calls.i32(flags));
+  }
+
+  LogicalResult emulate(MarkOp mark) {
+    return become("twemuMark",
+                  {calls.string(mark.getRole()), calls.string(mark.getItem()),
+                   calls.spill(mark.getValues()), count(mark.getValues())});
+  }
   LogicalResult emulate(ExpectOp expect) {
     return become("twemuAssert", {toI32(expect.getCondition()),
                                   calls.string(expect.getMessage())});
@@ -348,8 +412,19 @@ private:
                   {toI32(arrive.getAddr()), calls.i32(1), arrive.getTxcount()});
   }
   LogicalResult emulate(NVVM::MBarrierTryWaitParityOp wait) {
+    StringAttr awaited = getAwaited(wait);
     return become("twemuMbarrierWait",
-                  {toI32(wait.getAddr()), wait.getPhase()});
+                  {toI32(wait.getAddr()), wait.getPhase(),
+                   calls.string(awaited ? awaited.getValue() : "an mbarrier")});
+  }
+  LogicalResult emulate(NVVM::MBarrierTryWaitOp wait) {
+    if (wait.getStateOrPhase().getType() != i32)
+      return failure();
+    Value hasPassed =
+        call("twemuMbarrierTry",
+             {toI32(wait.getAddr()), wait.getStateOrPhase()}, i32);
+    return replace(
+        {LLVM::TruncOp::create(rewriter, loc, wait.getType(), hasPassed)});
   }
 
   //===--------------------------------------------------------------------===//
@@ -376,7 +451,8 @@ private:
                    count(copy.getCoordinates()), toI32(copy.getSrcMem())});
   }
   LogicalResult emulate(NVVM::CpAsyncBulkWaitGroupOp wait) {
-    return become("twemuBulkWait", calls.i32(wait.getGroup()));
+    return become("twemuBulkWait", {calls.i32(wait.getGroup()),
+                                    calls.i32(wait.getRead().value_or(false))});
   }
 
   LogicalResult emulate(NVVM::StMatrixOp store) {
@@ -493,6 +569,9 @@ struct ConvertNVVMToEmulatorPass
 
     SmallVector<Operation *> ops;
     module.getBody()->walk([&](Operation *op) { ops.push_back(op); });
+    for (LLVM::LLVMFuncOp function :
+         llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>()))
+      trackProducts(function);
     IRRewriter rewriter(&getContext());
     for (Operation *op : ops)
       if (failed(OpEmulator(rewriter, op, shared).run())) {

@@ -98,7 +98,9 @@ private:
   }
 
   Value waitWhile(function_ref<Int()> emitCondition) {
-    ifThen(thread == 0, [&] { repeatWhile(emitCondition); });
+    ifThen(thread == 0, [&] {
+      setAwaited(repeatWhile(emitCondition), "another CTA to set a lock");
+    });
     return meet();
   }
 

@@ -16,6 +16,9 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "tilework/Dialect/TW/Transforms/Sources.h"
 #include "tilework/Runtime/HostABI.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <set>
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -84,12 +87,36 @@ static Slot advance(NVVMBuilder &builder, KernelLowering &kernel, RingOp ring,
           base + plan.freeOffset + slot * kBarrierBytes, lap};
 }
 
-static void emitWait(NVVMBuilder &builder, Int barrier, Int parity) {
+/// Returns text such as `role "load"`, for those that fill or take from a ring.
+static std::string describeRoles(RingOp ring, bool isFilling) {
+  std::set<std::string> names;
+  for (Operation *user : ring->getUsers())
+    if (isa<RingFillOp, RingSendOp>(user) == isFilling)
+      names.insert(
+          ("role \"" + user->getParentOfType<RoleOp>().getRoleName() + "\"")
+              .str());
+  return llvm::join(names, " and ");
+}
+
+static void emitWait(NVVMBuilder &builder, Int barrier, Int parity,
+                     const Twine &awaited) {
   // How long a thread may sleep before it polls again; a new phase wakes it.
   constexpr int64_t kSuspendNanoseconds = 10'000'000;
   Value pointer = builder.sharedPointer(barrier);
-  builder.create<NVVM::MBarrierTryWaitParityOp>(
-      pointer, parity, builder.i32(kSuspendNanoseconds));
+  setAwaited(builder.create<NVVM::MBarrierTryWaitParityOp>(
+                 pointer, parity, builder.i32(kSuspendNanoseconds)),
+             awaited);
+}
+
+static void waitUntilFull(NVVMBuilder &builder, RingOp ring, Slot slot) {
+  emitWait(builder, slot.fullBarrier, slot.lap,
+           describeRoles(ring, /*isFilling=*/true) + " to fill a slot");
+}
+
+static void waitUntilFree(NVVMBuilder &builder, RingOp ring, Slot slot) {
+  // A fresh barrier counts as having ended the phase before its first.
+  emitWait(builder, slot.freeBarrier, slot.lap ^ 1,
+           describeRoles(ring, /*isFilling=*/false) + " to release a slot");
 }
 
 static Sharers findSharers(NVVMBuilder &builder, KernelLowering &kernel,
@@ -164,8 +191,7 @@ struct FillLowering : KernelPattern<RingFillOp> {
                           ? builder.i1(true)
                           : kernel.getWarpInRole(builder, op) == 0;
     builder.ifThen(isFirstWarp, [&] {
-      // A fresh barrier counts as having ended the phase before its first.
-      emitWait(builder, slot.freeBarrier, slot.lap ^ 1);
+      waitUntilFree(builder, ring, slot);
       builder.onElectedThread([&] {
         emitExpectation(builder, ring, slot);
         if (op.getPieces() == 1)
@@ -260,7 +286,7 @@ struct TakeLowering : KernelPattern<RingTakeOp> {
     auto ring = op.getRing().getDefiningOp<RingOp>();
     Slot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).take);
-    emitWait(builder, slot.fullBarrier, slot.lap);
+    waitUntilFull(builder, ring, slot);
     SmallVector<Value> results = {slot.freeBarrier};
     for (int64_t offset : kernel.getRingPlan(ring).tileOffsets)
       results.push_back(slot.tiles + offset);
@@ -280,7 +306,7 @@ struct SendLowering : KernelPattern<RingSendOp> {
     Slot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
     builder.ifThen(kernel.getThreadInRole(builder, op) == 0, [&] {
-      emitWait(builder, slot.freeBarrier, slot.lap ^ 1);
+      waitUntilFree(builder, ring, slot);
       builder.write(builder.sharedPointer(slot.tiles),
                     builder.wrap(op.getValue()));
       emitArrival(builder, slot.fullBarrier);
@@ -300,7 +326,7 @@ struct ReceiveLowering : KernelPattern<RingReceiveOp> {
     auto ring = op.getRing().getDefiningOp<RingOp>();
     Slot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).take);
-    emitWait(builder, slot.fullBarrier, slot.lap);
+    waitUntilFull(builder, ring, slot);
     Int value = builder.read(builder.sharedPointer(slot.tiles));
     builder.syncWarp();
     emitRelease(builder, kernel, ring, slot.freeBarrier, builder.i1(true));

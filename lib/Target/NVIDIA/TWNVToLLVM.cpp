@@ -163,7 +163,8 @@ static LogicalResult lowerExp2(twnv::Exp2Op op, PatternRewriter &rewriter) {
   return success();
 }
 
-static LogicalResult dropExpect(ExpectOp op, PatternRewriter &rewriter) {
+template <typename OpTy>
+static LogicalResult drop(OpTy op, PatternRewriter &rewriter) {
   rewriter.eraseOp(op);
   return success();
 }
@@ -228,7 +229,8 @@ struct ConvertTWNVToLLVMPass
     : tw::impl::ConvertTWNVToLLVMPassBase<ConvertTWNVToLLVMPass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add(dropExpect)
+    patterns.add(drop<ExpectOp>)
+        .add(drop<MarkOp>)
         .add(lowerBarrier)
         .add(lowerCut)
         .add(lowerExp2)

@@ -164,6 +164,8 @@ static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
   Int isUsed = role.getTotalWarps() % kWarpgroupWarps == 0
                    ? builder.i1(true)
                    : warp < role.getTotalWarps();
+  role.walk(
+      [&](MarkOp mark) { mark.setFirstThread(plan.firstWarp * kWarpSize); });
   builder.ifThen(isUsed, [&] {
     SmallVector<Value, 1> replica;
     if (role.getReplicaIndex())

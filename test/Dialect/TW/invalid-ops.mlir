@@ -364,3 +364,19 @@ func.func @f(%n: i64) {
   %m = twnv.tensor_map %n sizes [%n] strides [] box [8] element_bytes 2 swizzle 128 : !llvm.ptr
   return
 }
+
+// -----
+
+func.func @holes(%row: i32) {
+  // expected-error @below {{has 1 values for 2 '{}' in its item}}
+  tw.mark "load", "{} {}"(%row)
+  return
+}
+
+// -----
+
+func.func @many(%x: i32) {
+  // expected-error @below {{takes at most 5 values}}
+  tw.mark "load", "{}{}{}{}{}{}"(%x, %x, %x, %x, %x, %x)
+  return
+}

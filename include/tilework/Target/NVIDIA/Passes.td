@@ -31,6 +31,24 @@ def ConvertTWToNVVMPass : Pass<"convert-tw-to-nvvm"> {
     "::mlir::twnv::TWNVDialect", "::mlir::vector::VectorDialect"];
 }
 
+def InstrumentKernelsPass : Pass<"tw-instrument-kernels"> {
+  let summary = "Make kernels report hangs, and record when they run each item";
+  let description = [{
+    With a `timeout`, a wait for a ring, a lock or a ticket gives up after that
+    time. It logs its place and the thread's last `tw.mark`, and traps. With
+    `trace`, the first thread of each role logs each mark. Run the pass after
+    `tw-mark-work` and `convert-tw-to-nvvm`.
+  }];
+  let options = [
+    Option<"timeout", "timeout", "double", "0",
+           "The seconds that a wait may take, or 0 for no limit">,
+    Option<"trace", "trace", "bool", "false", "Log each mark">];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::scf::SCFDialect"];
+}
+
 def ConvertDeviceToNVVMPass
     : Pass<"convert-tw-device-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
   let summary = "Lower a GPU module to the LLVM, NVVM and twnv dialects";
@@ -50,7 +68,7 @@ def ConvertDeviceToNVVMPass
 
 def ConvertTWNVToLLVMPass : Pass<"convert-twnv-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lower twnv ops to inline PTX and runtime calls";
-  let description = "Also drops each `tw.expect`, which a GPU does not check.";
+  let description = "Also drops `tw.expect` and `tw.mark`, which serve the emulator.";
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }
 

@@ -11,11 +11,16 @@
 #include "llvm/ADT/StringSet.h"
 
 #include "mlir/AsmParser/AsmParser.h"
+#include "tilework/Support/Nesting.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 
 SchedulerAttr tw::parseScheduler(StringRef text, MLIRContext &context) {
+  if (findDeepNesting(text) != StringRef::npos) {
+    emitError(UnknownLoc::get(&context), "the scheduler is nested too deeply");
+    return {};
+  }
   std::string spelled = text.trim().starts_with("#tw.scheduler")
                             ? text.trim().str()
                             : ("#tw.scheduler<" + text + ">").str();

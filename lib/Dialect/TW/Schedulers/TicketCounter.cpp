@@ -52,7 +52,8 @@ Int ScheduleBuilder::draw() {
     Int ticket = add(*this, i32(kNextTicket), 1);
     for (int64_t rank = 1; rank <= peers; ++rank) {
       Int mailbox = locateMailbox(rank);
-      repeatWhile([&] { return add(*this, mailbox, 0) != 0; });
+      setAwaited(repeatWhile([&] { return add(*this, mailbox, 0) != 0; }),
+                 "a CTA of its cluster to take the last item");
       exchange(*this, mailbox, ticket + 1);
     }
     return SmallVector<Int>{ticket};
@@ -64,6 +65,8 @@ Int ScheduleBuilder::draw() {
         [&](ArrayRef<Int>) {
           return SmallVector<Int>{exchange(*this, mailbox, 0)};
         })[0];
+    setAwaited(Value(letter).getDefiningOp(),
+               "the first CTA of its cluster to draw an item");
     return SmallVector<Int>{letter - 1};
   };
   return fromOneThread(

@@ -3,6 +3,8 @@ add_tilework_library(TileworkTransforms
   DeriveWaits.cpp
   ExpandWorkLoops.cpp
   InferMulticast.cpp
+  MarkWork.cpp
+  RingBalance.cpp
   Sources.cpp
 
   DEPENDS TileworkDialect

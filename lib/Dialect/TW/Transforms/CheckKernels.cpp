@@ -6,6 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "tilework/Dialect/TW/Transforms/Passes.h"
+
+#include "RingBalance.h"
 #include "tilework/Dialect/TW/Transforms/Sources.h"
 
 namespace mlir::tw {
@@ -131,7 +133,7 @@ static LogicalResult checkRing(RingOp ring) {
     filler = role;
   }
   if (isTaken == static_cast<bool>(filler))
-    return success();
+    return checkRingBalance(ring);
   return ring.emitOpError() << (isTaken ? "is taken from but never filled"
                                         : "is filled but never taken from");
 }

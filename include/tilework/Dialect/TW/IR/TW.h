@@ -72,6 +72,10 @@ namespace mlir::tw {
 /// Parses the keys of a scheduler, with or without `#tw.scheduler<>` around
 /// them. Reports an error and returns null on failure.
 SchedulerAttr parseScheduler(StringRef text, MLIRContext &context);
+
+/// Note and return the `tw.waits_for` of a wait, or of a loop that spins.
+void setAwaited(Operation *op, const Twine &awaited);
+StringAttr getAwaited(Operation *op);
 } // namespace mlir::tw
 
 #endif // TILEWORK_DIALECT_TW_IR_TW_H

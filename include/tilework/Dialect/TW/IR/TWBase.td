@@ -26,9 +26,11 @@ def TW_Dialect : Dialect {
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"];
   // The first marks a `gpu.launch_func` whose CTAs must all be resident at once.
   // The second marks a kernel function that may start before the previous kernel
-  // has ended, because it waits for that one itself.
+  // has ended, because it waits for that one itself. The third tells reports what
+  // an op waits for.
   let discardableAttrs = (ins "::mlir::UnitAttr":$cooperative,
-                              "::mlir::UnitAttr":$starts_early);
+                              "::mlir::UnitAttr":$starts_early,
+                              "::mlir::StringAttr":$waits_for);
   let extraClassDeclaration = [{
     ::mlir::Attribute parseAttribute(::mlir::DialectAsmParser &parser,
                                      ::mlir::Type type) const override;

@@ -8,6 +8,7 @@
 #ifndef TILEWORK_DIALECT_TW_IR_TWOPS_TD
 #define TILEWORK_DIALECT_TW_IR_TWOPS_TD
 
+include "tilework/Dialect/TW/IR/DebugOps.td"
 include "tilework/Dialect/TW/IR/HostOps.td"
 include "tilework/Dialect/TW/IR/KernelOps.td"
 include "tilework/Dialect/TW/IR/MmaOps.td"

@@ -14,9 +14,9 @@ def CheckKernelsPass : Pass<"tw-check-kernels"> {
   let summary = "Check the rules of a kernel that span several ops";
   let description = [{
     Checks that roles come last and capture no register tile, that a kernel has
-    one source for its grid, that each ring has one filling role and a role that
-    takes from it, and that each slot and pending product is consumed exactly
-    once on every path. Changes nothing.
+    one source for its grid, that each ring has one filling role and roles that
+    take as many slots as it fills, and that each slot and pending product is
+    consumed exactly once on every path. Changes nothing.
   }];
 }
 
@@ -37,6 +37,16 @@ def DeriveWaitsPass : Pass<"tw-derive-waits"> {
     each `tw.ring.release ... after`, the pass sets `in_flight` to the fewest
     products that start, on any path, after the one that has to be done.
   }];
+}
+
+def MarkWorkPass : Pass<"tw-mark-work"> {
+  let summary = "Tell reports and traces each thread's role and item";
+  let description = [{
+    Adds a `tw.mark` at the start of each role, and after each step through a
+    kernel's schedule. It expands the work loops to do so. A kernel that has marks
+    is left as it is.
+  }];
+  let dependentDialects = ["::mlir::scf::SCFDialect"];
 }
 
 def ExpandWorkLoopsPass : Pass<"tw-expand-work-loops"> {

@@ -1,0 +1,47 @@
+//===- DebugOps.td - Ops for reports and traces ------------*- tablegen -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_DIALECT_TW_IR_DEBUGOPS_TD
+#define TILEWORK_DIALECT_TW_IR_DEBUGOPS_TD
+
+include "tilework/Dialect/TW/IR/TWOpBase.td"
+
+def TW_MarkOp : TW_Op<"mark", [TW_Advances]> {
+  let summary = "say what a thread works on from here on";
+  let description = [{
+    Reports and traces name the role and the item of a thread's last mark. Each
+    `{}` in the item stands for the next of at most five values, and an empty
+    item means none. On a GPU the op does nothing. `tw-mark-work` adds marks, and
+    lowering sets `first_thread` to the thread of the CTA that leads the role.
+
+    ```mlir
+    func.func @note(%row: i32) {
+      tw.mark "load", "row = {}"(%row)
+      return
+    }
+    ```
+  }];
+  let arguments = (ins StrAttr:$role, StrAttr:$item, Variadic<I32>:$values,
+                       DefaultValuedAttr<I32Attr, "0">:$first_thread);
+  let assemblyFormat = "$role `,` $item (`` `(` $values^ `)`)? attr-dict";
+  let hasVerifier = 1;
+}
+
+def TW_LogOp : TW_NamedOp<"log", ["count", "records"], [TW_Advances,
+    DeclareOpInterfaceMethods<TW_HostOpInterface, ["usesDevice"]>]> {
+  let summary = "get a log for the next launch";
+  let description = [{
+    Returns the addresses of a counter and of an array of `LogRecord`, both zero.
+    The host then waits for the launch, and reads the records. They refer to
+    `texts` by index. `tw-instrument-kernels` adds this op.
+  }];
+  let arguments = (ins StrArrayAttr:$texts);
+  let results = (outs I64:$count, I64:$records);
+  let assemblyFormat = "$texts attr-dict";
+}
+
+#endif // TILEWORK_DIALECT_TW_IR_DEBUGOPS_TD

@@ -1,0 +1,36 @@
+//===- DebugOps.cpp - Ops for reports and traces --------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Dialect/TW/IR/TW.h"
+
+#include "tilework/Runtime/Log.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+LogicalResult MarkOp::verify() {
+  constexpr size_t kMaxValues = std::tuple_size_v<tilework::MarkValues>;
+  size_t holes = getItem().count("{}");
+  if (holes != getValues().size())
+    return emitOpError() << "has " << getValues().size() << " values for "
+                         << holes << " '{}' in its item";
+  if (holes > kMaxValues)
+    return emitOpError() << "takes at most " << kMaxValues << " values";
+  return success();
+}
+
+bool LogOp::usesDevice() { return true; }
+
+void tw::setAwaited(Operation *op, const Twine &awaited) {
+  op->setDiscardableAttr(TWDialect::WaitsForAttrHelper::getNameStr(),
+                         StringAttr::get(op->getContext(), awaited));
+}
+
+StringAttr tw::getAwaited(Operation *op) {
+  return dyn_cast_if_present<StringAttr>(
+      op->getDiscardableAttr(TWDialect::WaitsForAttrHelper::getNameStr()));
+}

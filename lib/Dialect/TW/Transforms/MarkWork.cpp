@@ -1,0 +1,82 @@
+//===- MarkWork.cpp - Marks of roles and items ----------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Dialect/TW/Transforms/Passes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/PatternMatch.h"
+#include "tilework/Dialect/TW/Transforms/Sources.h"
+
+namespace mlir::tw {
+#define GEN_PASS_DEF_MARKWORKPASS
+#include "tilework/Dialect/TW/Transforms/Passes.h.inc"
+} // namespace mlir::tw
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static void markItem(IntBuilder &builder, StringRef role, Value work,
+                     SpaceAttrInterface space) {
+  auto origin = builder.create<WorkOriginOp>(work);
+  auto range = builder.create<WorkRangeOp>(work);
+  std::string item = "m = {}, n = {}";
+  SmallVector<Value> values = origin.getResults();
+  if (!space.isMatrix()) {
+    item = "batch = {}, head = {}, q = {}";
+    values = {builder.create<WorkGroupOp>(work).getGroup(),
+              builder.create<WorkHeadOp>(work), origin.getRow()};
+  } else if (isa<GroupedSpaceAttr>(space)) {
+    item = "group = {}, " + item;
+    values.insert(values.begin(), builder.create<WorkGroupOp>(work).getGroup());
+  }
+  llvm::append_range(values, range.getResults());
+  builder.create<MarkOp>(role, item + ", k = {} to {}", values);
+}
+
+/// Marks the item that `step` returns, or that there is none.
+static void markStep(RewriterBase &rewriter, Operation *step) {
+  Value work = step->getResult(0);
+  ScheduleOp schedule = findSchedule(work);
+  if (!schedule)
+    return;
+  auto role = step->getParentOfType<RoleOp>();
+  StringRef name = role ? role.getRoleName() : "";
+  rewriter.setInsertionPointAfter(step);
+  IntBuilder builder(rewriter, step->getLoc());
+  // Only the padding of a matrix is run.
+  Value isRun = schedule.getSpace().isMatrix()
+                    ? builder.create<WorkIsValidOp>(work).getValid()
+                    : builder.create<WorkIsLiveOp>(work).getLive();
+  auto branch = builder.create<scf::IfOp>(isRun, /*withElseRegion=*/true);
+  rewriter.setInsertionPoint(branch.thenYield());
+  markItem(builder, name, work, schedule.getSpace());
+  rewriter.setInsertionPoint(branch.elseYield());
+  builder.create<MarkOp>(name, "", ValueRange());
+}
+
+namespace {
+struct MarkWorkPass : tw::impl::MarkWorkPassBase<MarkWorkPass> {
+  void runOnOperation() override {
+    IRRewriter rewriter(&getContext());
+    getOperation()->walk([&](KernelOp kernel) {
+      if (kernel.walk([](MarkOp) { return WalkResult::interrupt(); })
+              .wasInterrupted())
+        return;
+      kernel.walk([&](ForEachWorkOp loop) { expandWorkLoop(rewriter, loop); });
+      kernel.walk([&](Operation *op) {
+        if (isa<WorkFirstOp, WorkNextOp>(op))
+          markStep(rewriter, op);
+      });
+      for (RoleOp role : kernel.getOps<RoleOp>()) {
+        rewriter.setInsertionPointToStart(role.getBody());
+        MarkOp::create(rewriter, role.getLoc(), role.getRoleName(), "",
+                       ValueRange());
+      }
+    });
+  }
+};
+} // namespace

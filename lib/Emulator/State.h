@@ -1,0 +1,192 @@
+//===- State.h - Threads, warps, CTAs and barriers --------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_EMULATOR_STATE_H
+#define TILEWORK_LIB_EMULATOR_STATE_H
+
+#include "Fiber.h"
+#include "Shadow.h"
+
+#include <deque>
+#include <functional>
+#include <map>
+
+namespace tilework::emulator {
+
+constexpr uint32_t kWarpSize = 32;
+constexpr uint32_t kAllLanes = ~uint32_t{0};
+
+struct Cluster;
+struct Cta;
+struct Thread;
+
+using WaitList = std::vector<Thread *>;
+
+/// The lanes that have reached a warp-wide instruction.
+struct Meeting {
+  const char *instruction = nullptr;
+  uint32_t arrived = 0;
+  uint64_t round = 0;
+  std::array<void *, kWarpSize> operands{};
+  Channel channel;
+};
+
+/// Shared memory that a product reads.
+struct SharedRead {
+  uint32_t begin, end;
+  const char *where;
+};
+
+/// Asynchronous operations in groups; the last group is not committed yet.
+template <typename Operation>
+struct CommitGroups {
+  void add(Operation operation) {
+    groups.back().push_back(std::move(operation));
+  }
+  void commit() { groups.emplace_back(); }
+  /// Returns the number of the group that is not committed. The first has 1.
+  uint32_t getOpenGroup() const { return numFinished + groups.size(); }
+  /// Calls `finish` on all but the last `inFlight` committed groups.
+  template <typename Finish>
+  void wait(size_t inFlight, Finish finish) {
+    for (; groups.size() > inFlight + 1; groups.erase(groups.begin())) {
+      for (Operation &operation : groups.front())
+        finish(operation);
+      ++numFinished;
+    }
+  }
+
+  std::vector<std::vector<Operation>> groups{1};
+  uint32_t numFinished = 0;
+};
+
+/// A wait that has seen an mbarrier's phase end. It has to be over before the
+/// next phase ends, which brings back the parity that it would wait on.
+struct Sighting {
+  Access wait;
+  /// The time of each lane when the warp next met. No lane gets past that
+  /// without this one, so knowing of any of them is enough.
+  std::shared_ptr<std::array<uint32_t, kWarpSize>> meeting;
+};
+
+struct Warp {
+  uint32_t alive = 0;
+  /// By the mask of the lanes that take part.
+  std::map<uint32_t, Meeting> meetings;
+  WaitList waiters;
+  CommitGroups<SharedRead> products;
+  /// What the sightings since its last meeting share.
+  decltype(Sighting::meeting) nextMeeting;
+};
+
+/// A barrier at which whole groups of threads meet.
+struct Barrier {
+  uint32_t arrived = 0;
+  uint64_t round = 0;
+  WaitList waiters;
+  /// Whether any vote holds in this round, and whether any did in the last.
+  uint32_t votes = 0, outcome = 0;
+  Channel channel;
+};
+
+struct Mbarrier {
+  int64_t expectedArrivals = 0, pendingArrivals = 0, pendingBytes = 0;
+  WaitList waiters;
+  Cta *cta = nullptr;
+  /// The end of the current phase.
+  Epoch phase;
+  Channel channel;
+  Access creation;
+  /// Whether TMA can see that it was initialized.
+  bool isFenced = false;
+  std::vector<Sighting> sightings;
+
+  bool hasPassed(uint32_t parity) const { return phase.time % 2 == parity % 2; }
+};
+
+struct Thread {
+  Cta *cta = nullptr;
+  std::byte *stack = nullptr;
+  Fiber fiber;
+  /// The instruction that the thread runs or waits in.
+  Origin origin;
+  const char *waitsFor = nullptr;
+  /// Says more about a wait, if it turns out to be a deadlock.
+  std::function<std::string()> explain;
+  /// The round of the cluster barrier in which it last arrived.
+  uint64_t clusterRound = 0;
+  CommitGroups<std::function<void()>> stores;
+  /// The instruction, address and contents of its last atomic read.
+  std::tuple<const char *, const void *, uint64_t> lastPoll;
+
+  // For the sanitizer.
+  uint32_t time = 0;
+  Knowledge known;
+  /// By scope, what relaxed reads leave for a fence to acquire, and what a
+  /// fence has left for relaxed writes to release.
+  std::array<Knowledge, 2> unacquired, beforeFence;
+  /// The agents that read and that write for its TMA stores, once it has any.
+  uint32_t storeReader = 0, storeWriter = 0;
+  /// Whether there was a `wgmma.fence` after the last group of products.
+  bool hasFencedRegisters = false;
+
+  uint32_t getLane() const { return origin.thread % kWarpSize; }
+  Warp &getWarp() const;
+  Epoch getEpoch() const;
+  /// Returns the end of one of its warp's groups of products.
+  Epoch getProductEpoch(uint32_t group) const;
+};
+
+struct Cta {
+  Cluster *cluster = nullptr;
+  Coordinates index{};
+  uint32_t rank = 0, sm = 0;
+  uint32_t alive = 0;
+  std::deque<Thread> threads;
+  std::vector<Warp> warps;
+  /// Indexed by address.
+  std::vector<std::byte> shared;
+  std::array<Barrier, 16> barriers;
+  std::map<uint32_t, Mbarrier> mbarriers;
+
+  // For the sanitizer. The first agents are the threads, and then the warps.
+  uint32_t number = 0, numAgents = 0;
+  Shadow shadow{kShared};
+  /// By CTA and agent, the last access that has to end before this CTA does.
+  std::map<std::pair<uint32_t, uint32_t>, Access> visits;
+  Clock knownAtExit;
+};
+
+struct Cluster {
+  std::deque<Cta> ctas;
+  uint32_t alive = 0;
+  uint32_t copiesInFlight = 0;
+  Barrier barrier;
+};
+
+inline Warp &Thread::getWarp() const {
+  return cta->warps[origin.thread / kWarpSize];
+}
+inline Epoch Thread::getEpoch() const {
+  return {cta->number, origin.thread, time};
+}
+inline Epoch Thread::getProductEpoch(uint32_t group) const {
+  auto numThreads = static_cast<uint32_t>(cta->threads.size());
+  return {cta->number, numThreads + origin.thread / kWarpSize, group};
+}
+
+/// A place in the shared memory of some CTA.
+struct SharedPlace {
+  Cta &cta;
+  uint32_t address;
+
+  std::byte *data() const { return cta.shared.data() + address; }
+};
+
+} // namespace tilework::emulator
+
+#endif // TILEWORK_LIB_EMULATOR_STATE_H
