@@ -28,6 +28,7 @@ SOURCES = [
 ]
 NUMBERS = [0, 1, -1, 2, 3, 7, 8, 16, 24, 65, 256, 1000, 65536, 2**31 - 1, 2**31, 2**63 - 1, 2**64]
 WORDS = ["i1", "i8", "i32", "i64", "index", "f16", "f32", "f64", "f8E4M3FN", "true", "false", "?"]
+WORDS += ["i0", "i128", "i9999", "f80", "bf16"]
 SCHEDULERS = [
     "order = swizzle<4>, cluster = [2, 1], dispatch = queue, swap = true",
     "split = split_k<3>, reduction = ordered, dispatch = transient, order = along_m",
@@ -141,7 +142,7 @@ TARGETS: list[Target] = [fuzz_ir, fuzz_ir, fuzz_ir, fuzz_parameters, fuzz_schedu
 
 
 def try_case(seed: int, directory: Path, seconds: float) -> str:
-    """Returns what went wrong, if anything did."""
+    """Returns "accepted", "refused", or what went wrong."""
     directory.mkdir(parents=True, exist_ok=True)
     command = TARGETS[seed % len(TARGETS)](random.Random(seed), directory)
     try:
@@ -152,7 +153,7 @@ def try_case(seed: int, directory: Path, seconds: float) -> str:
         errors = result.stderr.decode(errors="replace")
         is_clean = result.returncode == 0 or (result.returncode == 1 and "error: " in errors)
         if is_clean and not re.search("LLVM ERROR|Sanitizer|runtime error:", errors):
-            return ""
+            return "refused" if result.returncode else "accepted"
         fault = f"exit status {result.returncode}\n{errors[:400]}"
     return f"seed {seed}: {shlex.join(command)[:400]}: {fault}"
 
@@ -165,15 +166,18 @@ def main() -> None:
     parser.add_argument("--timeout", type=float, default=120, help="the seconds for one case")
     parser.add_argument("--keep", type=Path, help="a directory that keeps the inputs")
     flags = parser.parse_args()
-    faults = 0
+    counts = {"accepted": 0, "refused": 0}
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(flags.jobs) as pool:
         root = flags.keep or Path(temporary)
         seeds = range(flags.seed, flags.seed + flags.count)
-        for fault in pool.map(lambda seed: try_case(seed, root / str(seed), flags.timeout), seeds):
-            if fault:
-                faults += 1
-                print(fault, flush=True)
-    sys.exit(f"{faults} of {flags.count} cases went wrong" if faults else 0)
+        for end in pool.map(lambda seed: try_case(seed, root / str(seed), flags.timeout), seeds):
+            if end in counts:
+                counts[end] += 1
+            else:
+                print(end, flush=True)
+    faults = flags.count - sum(counts.values())
+    print(f"{counts['accepted']} accepted, {counts['refused']} refused, {faults} faults")
+    sys.exit(faults > 0)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ add_tilework_library(TileworkPipelines
        MLIRNVVMToLLVMIRTranslation MLIRReconcileUnrealizedCasts MLIRTransforms MLIRVectorToSCF)
 
 add_tilework_library(TileworkCompiler
+  BackEndLimits.cpp
   CacheEntry.cpp
   CachedKernel.cpp
   Executable.cpp

@@ -7,6 +7,7 @@
 
 #include "Executable.h"
 
+#include "BackEndLimits.h"
 #include "HostObject.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/PassManager.h"
@@ -30,6 +31,15 @@ OwningOpRef<ModuleOp> tw::lowerCopy(ModuleOp module,
   PassManager pm(module.getContext());
   buildPipeline(pm, lowering);
   return succeeded(pm.run(*copy)) ? std::move(copy) : nullptr;
+}
+
+OwningOpRef<ModuleOp>
+tw::lowerToLLVM(ModuleOp module, const ProgramOptions &options, bool forGpu) {
+  OwningOpRef<ModuleOp> copy = lowerCopy(module, options,
+                                         forGpu ? buildLowerToNVVMPipeline
+                                                : buildLowerToEmulatorPipeline);
+  return copy && succeeded(checkBackEndLimits(*copy)) ? std::move(copy)
+                                                      : nullptr;
 }
 
 static FailureOr<GpuImage> compileImage(gpu::GPUModuleOp module,
@@ -74,8 +84,7 @@ LogicalResult tw::compileKernel(ModuleOp source, const Signature &kernel,
                       0};
   });
 
-  OwningOpRef<ModuleOp> module =
-      lowerCopy(source, options, buildLowerToNVVMPipeline);
+  OwningOpRef<ModuleOp> module = lowerToLLVM(source, options, /*forGpu=*/true);
   if (!module)
     return failure();
   FailureOr<GpuImage> image = compileImage(
@@ -93,9 +102,7 @@ LogicalResult tw::compileKernel(ModuleOp source, const Signature &kernel,
 std::unique_ptr<Executable> Executable::compile(ModuleOp source,
                                                 const ProgramOptions &options,
                                                 bool forGpu) {
-  OwningOpRef<ModuleOp> module = lowerCopy(
-      source, options,
-      forGpu ? buildLowerToNVVMPipeline : buildLowerToEmulatorPipeline);
+  OwningOpRef<ModuleOp> module = lowerToLLVM(source, options, forGpu);
   if (!module)
     return nullptr;
 

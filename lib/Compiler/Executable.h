@@ -38,6 +38,11 @@ using Pipeline = void (*)(OpPassManager &, const LoweringOptions &);
 OwningOpRef<ModuleOp> lowerCopy(ModuleOp module, const ProgramOptions &options,
                                 Pipeline buildPipeline);
 
+/// The same for `tw-lower-to-nvvm` or `tw-lower-to-emulator`. The result is
+/// one that LLVM can compile.
+OwningOpRef<ModuleOp> lowerToLLVM(ModuleOp module,
+                                  const ProgramOptions &options, bool forGpu);
+
 /// Compiles one kernel of a module that `tw-lower-to-gpu` has lowered.
 LogicalResult compileKernel(ModuleOp module, const Signature &kernel,
                             const ProgramOptions &options,

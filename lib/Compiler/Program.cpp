@@ -144,7 +144,7 @@ Status Program::emitPtx(StringRef kernel, std::string &ptx) {
   }
   return state->diagnose([&] {
     OwningOpRef<ModuleOp> lowered =
-        lowerCopy(*state->module, state->options, buildLowerToNVVMPipeline);
+        lowerToLLVM(*state->module, state->options, /*forGpu=*/true);
     if (!lowered)
       return failure();
     ptx = translateToPtx(lowered->lookupSymbol<gpu::GPUModuleOp>(name))

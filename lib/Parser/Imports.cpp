@@ -18,7 +18,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/AsmState.h"
-#include "tilework/Support/Nesting.h"
+#include "tilework/Support/TextLimits.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -146,11 +146,9 @@ static LogicalResult expand(std::unique_ptr<llvm::MemoryBuffer> &source,
   StringRef name = source->getBufferIdentifier();
   if (isBytecode(*source))
     return success();
-  if (size_t at = findDeepNesting(source->getBuffer()); at != StringRef::npos) {
-    size_t line = source->getBuffer().take_front(at).count('\n') + 1;
-    return emitError(FileLineColLoc::get(context, name, line, 1))
-           << "brackets are nested more than " << kMaxNesting << " deep";
-  }
+  if (std::optional<Excess> excess = findExcess(source->getBuffer()))
+    return emitError(FileLineColLoc::get(context, name, excess->line, 1),
+                     excess->reason);
   if (!source->getBuffer().contains(kDirective))
     return success();
   std::string text;

@@ -1,5 +1,5 @@
 add_tilework_library(TileworkSupport
   IntBuilder.cpp
-  Nesting.cpp
+  TextLimits.cpp
 
   MLIR MLIRArithDialect MLIRGPUDialect MLIRSCFDialect)

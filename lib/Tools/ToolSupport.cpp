@@ -7,7 +7,7 @@
 
 #include "ToolSupport.h"
 
-#include "tilework/Support/Nesting.h"
+#include "tilework/Support/TextLimits.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -63,19 +63,18 @@ Status tw::readJsonObject(StringRef path, StringRef contents,
                           llvm::json::Object &object) {
   std::unique_ptr<llvm::MemoryBuffer> text;
   TILEWORK_TRY(readText(path, text));
-  if (findDeepNesting(text->getBuffer()) == StringRef::npos) {
-    llvm::Expected<llvm::json::Value> value =
-        llvm::json::parse(text->getBuffer());
-    if (!value)
-      return Status::invalid("'", path.str(), "' is not JSON: ",
-                             llvm::toString(value.takeError()));
-    if (value->getAsObject()) {
-      object = std::move(*value->getAsObject());
-      return {};
-    }
-  }
-  return Status::invalid("'", path.str(), "' must hold one JSON object with ",
-                         contents.str());
+  if (std::optional<Excess> excess = findExcess(text->getBuffer()))
+    return Status::invalid("'", path.str(), "': ", excess->reason.str());
+  llvm::Expected<llvm::json::Value> value =
+      llvm::json::parse(text->getBuffer());
+  if (!value)
+    return Status::invalid(
+        "'", path.str(), "' is not JSON: ", llvm::toString(value.takeError()));
+  if (!value->getAsObject())
+    return Status::invalid("'", path.str(), "' must hold one JSON object with ",
+                           contents.str());
+  object = std::move(*value->getAsObject());
+  return {};
 }
 
 static llvm::Error writeTo(llvm::raw_fd_ostream &stream, StringRef contents) {

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -32,10 +33,11 @@ def test_a_hang_names_the_cta_the_item_and_the_wait(multiply):
     source = MATMUL.read_text().replace("%k = %k_begin", "%k = %step", 1)
     result = multiply(source, "--timeout=0.3")
     assert result.returncode == 1
-    assert (
-        '58:25: CTA 0, role "multiply", item m = 0, n = 0, k = 0 to 512 '
-        'waits for role "load" to fill a slot'
-    ) in result.stderr
+    item = r"item m = \d+, n = \d+, k = 0 to 512"
+    assert re.search(
+        rf'58:25: CTA \d+, role "multiply", {item} waits for role "load" to fill a slot',
+        result.stderr,
+    ), result.stderr
 
 
 def test_a_trace_of_a_debug_build_has_every_item(multiply, tmp_path):

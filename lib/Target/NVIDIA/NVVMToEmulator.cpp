@@ -144,6 +144,12 @@ public:
         // Launches do not overlap, and registers are free.
         .Case<NVVM::GriddepcontrolOp, NVVM::PrefetchOp, NVVM::SetMaxRegisterOp,
               twnv::CutOp>([&](auto) { return replace({}); })
+        // Such a cast goes with an op that was not lowered, which is to blame.
+        .Case([](UnrealizedConversionCastOp) { return success(); })
+        // A thread's stack is not checked as it grows.
+        .Case([](LLVM::AllocaOp alloca) {
+          return success(matchPattern(alloca.getArraySize(), m_Constant()));
+        })
         // Anything else of the LLVM dialect is plain computation.
         .Default([&](Operation *) {
           return success(
@@ -566,9 +572,16 @@ struct ConvertNVVMToEmulatorPass
                  static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared);
         });
     SharedVariables shared = placeSharedVariables(globals);
+    // More than any GPU has.
+    constexpr int64_t kMaxSharedBytes = 1 << 20;
+    if (shared.dynamicStart > kMaxSharedBytes) {
+      module.emitError("the variables in shared memory need more than 1 MiB");
+      return signalPassFailure();
+    }
 
     SmallVector<Operation *> ops;
-    module.getBody()->walk([&](Operation *op) { ops.push_back(op); });
+    module.getBody()->walk<WalkOrder::PreOrder>(
+        [&](Operation *op) { ops.push_back(op); });
     for (LLVM::LLVMFuncOp function :
          llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>()))
       trackProducts(function);

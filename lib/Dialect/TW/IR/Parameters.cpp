@@ -10,7 +10,7 @@
 #include "Syntax.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/BuiltinDialect.h"
-#include "tilework/Support/Nesting.h"
+#include "tilework/Support/TextLimits.h"
 #include "llvm/Support/Threading.h"
 
 using namespace mlir;
@@ -77,8 +77,10 @@ static bool isSameKind(Attribute lhs, Attribute rhs) {
 /// Parses `text` as a value of the same kind as `fallback`, or returns null.
 static Attribute parseLike(Attribute fallback, StringRef text) {
   MLIRContext *context = fallback.getContext();
-  if (findDeepNesting(text) != StringRef::npos)
+  if (std::optional<Excess> excess = findExcess(text)) {
+    emitError(UnknownLoc::get(context), excess->reason);
     return {};
+  }
   if (isa<TypeAttr>(fallback)) {
     Type type = parseType(text, context);
     return type ? TypeAttr::get(type) : Attribute();

@@ -11,14 +11,14 @@
 #include "llvm/ADT/StringSet.h"
 
 #include "mlir/AsmParser/AsmParser.h"
-#include "tilework/Support/Nesting.h"
+#include "tilework/Support/TextLimits.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 
 SchedulerAttr tw::parseScheduler(StringRef text, MLIRContext &context) {
-  if (findDeepNesting(text) != StringRef::npos) {
-    emitError(UnknownLoc::get(&context), "the scheduler is nested too deeply");
+  if (std::optional<Excess> excess = findExcess(text)) {
+    emitError(UnknownLoc::get(&context), excess->reason);
     return {};
   }
   std::string spelled = text.trim().starts_with("#tw.scheduler")
