@@ -151,6 +151,9 @@ static LogicalResult expand(std::unique_ptr<llvm::MemoryBuffer> &source,
                      excess->reason);
   if (!source->getBuffer().contains(kDirective))
     return success();
+  if (source->getBuffer().contains(("\r" + kDirective).str()))
+    return emitError(FileLineColLoc::get(context, name, 1, 1),
+                     "lines end in CR alone; save the file with LF or CRLF");
   std::string text;
   unsigned number = 0;
   for (StringRef line : llvm::split(source->getBuffer(), '\n')) {
