@@ -40,7 +40,8 @@ class Kernel:
         self._handle = c_void_p()
         _library.check(self._library.tileworkKernelCreate(source, self._handle))
         signature = json.loads(_library.text())
-        weakref.finalize(self, self._library.tileworkKernelDestroy, self._handle)
+        # A recorded launch holds the handle too, and may outlive this object.
+        weakref.finalize(self._handle, self._library.tileworkKernelDestroy, self._handle.value)
         self._prepared: set[int] = set()
         self.name: str = signature["name"]
         self.arguments = tuple(Argument(**argument) for argument in signature["arguments"])
