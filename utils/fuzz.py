@@ -35,7 +35,7 @@ SCHEDULERS = [
     "split = stream_k<2>, reduction = tree, order = swizzle_n<8>, pair = true",
     "order = longest_first, dispatch = persistent, split = split_k<?>",
 ]
-PROBLEMS = [
+PROBLEMS: list[dict[str, object]] = [
     {"m": 300, "n": 200, "k": 100, "partitions": 2},
     {"rows": [5, 0, 300], "n": 200, "k": 100, "first_row": 3},
     {"heads": 4, "kv_heads": 2, "q_lens": [1, 300], "kv_lens": [9, 300], "causal": True},

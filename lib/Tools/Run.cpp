@@ -93,8 +93,9 @@ static Status chooseDevice(const Flags &flags, RunOptions &options) {
     return Status::invalid("--sanitize needs the emulator, not --device=gpu");
   if (flags.trials.getNumOccurrences() && (!flags.sanitize || !flags.trials))
     return Status::invalid("--trials needs --sanitize, and a count above 0");
-  options.device = EmulatorOptions{flags.resident, flags.seed, flags.held,
-                                   flags.backwards, flags.sanitize};
+  options.device =
+      EmulatorOptions{flags.resident,  flags.seed,     flags.held,
+                      flags.backwards, flags.sanitize, /*outputs=*/{}};
   if (flags.device == DeviceKind::Cpu || flags.sanitize)
     return {};
 

@@ -33,7 +33,7 @@ struct EmulatorOptions {
   /// Whether to check that every access is ordered, fenced and initialized.
   bool sanitizes = false;
   /// The starts of arrays that hold nothing until the kernel writes them.
-  std::vector<const void *> outputs = {};
+  std::vector<const void *> outputs;
 };
 
 /// A range of host memory that a launch may use.

@@ -170,7 +170,7 @@ struct InstrumentKernelsPass
 
   void runOnOperation() override {
     constexpr double kMaxSeconds = 86'400;
-    if (!(timeout >= 0 && timeout <= kMaxSeconds)) {
+    if (std::isnan(timeout) || timeout < 0 || timeout > kMaxSeconds) {
       emitError(getOperation()->getLoc())
           << "the timeout must be between 0 and a day, in seconds";
       return signalPassFailure();
