@@ -18,5 +18,18 @@ sources '*.c' '*.cpp' '*.h' | xargs -0 clang-format-22 --dry-run --Werror
 # Without the precompiled header clang-tidy is faster, and finds missing includes.
 mkdir -p build/tidy
 sed -E 's/ -Xclang -include(-pch)? -Xclang [^ ]+//g' build/compile_commands.json >build/tidy/compile_commands.json
-sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p build/tidy
+
+# Parsing MLIR's headers takes most of the time, so a directory's files are tried as one. If that
+# fails, which two local names that clash are enough for, each file is checked alone.
+tidy() {
+  local file others=() command=(clang-tidy-22 --quiet -p build/tidy)
+  for file in "${@:2}"; do others+=(--extra-arg=-include "--extra-arg=$PWD/$file"); done
+  "${command[@]}" --checks=-bugprone-suspicious-include "${others[@]}" "$1" &>/dev/null ||
+    "${command[@]}" "$@"
+}
+export -f tidy
+sources '*.cpp' | tr '\0' '\n' |
+  awk '{ group = $0; sub(/(\/Schedulers\/.*|\/[^\/]*)$/, "", group); files[group] = files[group] " " $0 }
+       END { for (group in files) print files[group] }' |
+  xargs -L 1 -P "$(nproc)" bash -c 'tidy "$@"' tidy
 echo "The linters found nothing."

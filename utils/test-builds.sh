@@ -7,13 +7,13 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # These builds lie where they would not find the ptxas that setup.sh installs.
 [[ ! -d build/nvidia ]] || export TILEWORK_PTXAS=$PWD/build/nvidia/cu13/bin/ptxas
 
-# Installs packages into a new environment, and runs the tests there.
+# Installs packages into a new environment, and runs there the tests that the first argument names.
 test_install() {
   local environment
   environment=$(mktemp -d)
   /usr/bin/python3 -m venv "$environment"
-  "$environment/bin/pip" install --quiet --disable-pip-version-check "$@" pytest pytest-xdist
-  "$environment/bin/python" -m pytest --quiet --numprocesses "$(nproc)"
+  "$environment/bin/pip" install --quiet --disable-pip-version-check "${@:2}" pytest pytest-xdist
+  "$environment/bin/python" -m pytest --quiet --numprocesses "$(nproc)" "$1"
   rm -r "$environment"
 }
 
@@ -45,10 +45,10 @@ check_wheel() {
     echo "error: the wheel is larger than 40 MB" >&2
     exit 1
   fi
-  test_install dist/*.whl jax torch
+  test_install python/tests dist/*.whl jax torch
 }
 
-check_git() { test_install "git+file://$PWD"; }
+check_git() { test_install python/tests/test_matmul.py "git+file://$PWD"; }
 
 (($#)) || set -- gcc sanitizers wheel git
 for name in "$@"; do

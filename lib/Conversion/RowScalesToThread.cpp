@@ -20,9 +20,6 @@
 using namespace mlir;
 using namespace mlir::tw;
 
-static constexpr auto kRegister = RegisterLayout::Index::Register;
-static constexpr auto kThread = RegisterLayout::Index::Thread;
-
 VectorType tw::getSlotsType(RowScalesType type) {
   return VectorType::get(
       type.getEnabled() ? llvm::divideCeilSigned(type.getRows(), kLanes) : 1,
@@ -69,7 +66,7 @@ static Value gather(OpBuilder &opBuilder, Operation *op, Value slots,
 }
 
 namespace {
-struct LoadLowering : OpConversionPattern<RowScalesLoadOp> {
+struct ScalesLoadLowering : OpConversionPattern<RowScalesLoadOp> {
   using OpConversionPattern::OpConversionPattern;
 
   LogicalResult
@@ -156,8 +153,8 @@ struct SpreadLowering : OpConversionPattern<RowScalesSpreadOp> {
 
 void tw::populateRowScalesPatterns(const TypeConverter &converter,
                                    RewritePatternSet &patterns) {
-  patterns
-      .add<LoadLowering, SpreadLowering, StageLowering<RowScalesFragmentOp, 4>,
-           StageLowering<RowScalesPairsOp, 2>>(converter,
-                                               patterns.getContext());
+  patterns.add<ScalesLoadLowering, SpreadLowering,
+               StageLowering<RowScalesFragmentOp, 4>,
+               StageLowering<RowScalesPairsOp, 2>>(converter,
+                                                   patterns.getContext());
 }

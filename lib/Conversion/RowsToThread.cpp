@@ -16,9 +16,6 @@
 using namespace mlir;
 using namespace mlir::tw;
 
-static constexpr auto kRegister = RegisterLayout::Index::Register;
-static constexpr auto kThread = RegisterLayout::Index::Thread;
-
 /// Returns, for each register of `wide`, that of `narrow` with the same row
 /// and, if it has columns, the same column modulo its width.
 static SmallVector<int64_t> matchRegisters(RankedTensorType wide,

@@ -16,6 +16,9 @@ namespace mlir::tw {
 /// The threads between which a shuffle passes values.
 constexpr int64_t kLanes = 32;
 
+constexpr auto kRegister = RegisterLayout::Index::Register;
+constexpr auto kThread = RegisterLayout::Index::Thread;
+
 /// Returns the vector that holds one lane's share of a buffer.
 VectorType getSlotsType(RowScalesType type);
 

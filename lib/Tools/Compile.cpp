@@ -19,7 +19,7 @@ namespace cl = llvm::cl;
 namespace {
 enum class Format : uint8_t { Ptx, Cubin, Shared };
 
-struct Flags : ProgramFlags {
+struct CompileFlags : ProgramFlags {
   cl::opt<Format> format{
       "emit", cl::desc("What to write"), cl::init(Format::Ptx),
       cl::values(
@@ -43,7 +43,7 @@ struct Flags : ProgramFlags {
 } // namespace
 
 /// Writes `libname.so` or `name.so`, and `name.h`.
-static Status writeLibrary(Program &program, const Flags &flags) {
+static Status writeLibrary(Program &program, const CompileFlags &flags) {
   namespace path = llvm::sys::path;
   if (path::extension(flags.output) != ".so")
     return Status::invalid(
@@ -67,7 +67,7 @@ static Status writeLibrary(Program &program, const Flags &flags) {
   return writeFile(flags.output, result.library);
 }
 
-static Status compile(const Flags &flags) {
+static Status compile(const CompileFlags &flags) {
   if (flags.rejectSlowCode && flags.format == Format::Ptx)
     return Status::invalid("--reject-slow-code reads ptxas's report, so it "
                            "needs --emit=cubin or shared");
@@ -86,7 +86,7 @@ static Status compile(const Flags &flags) {
 }
 
 int tw::compileMain(int argc, char **argv) {
-  Flags flags;
+  CompileFlags flags;
   parseCommandLine(argc, argv, "Compiles a Tilework kernel for a GPU\n");
   return finish(compile(flags));
 }

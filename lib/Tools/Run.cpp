@@ -22,7 +22,7 @@ namespace cl = llvm::cl;
 namespace {
 enum class DeviceKind : uint8_t { Cpu, Gpu, Auto };
 
-struct Flags : ProgramFlags {
+struct RunFlags : ProgramFlags {
   cl::opt<DeviceKind> device{
       "device", cl::desc("Where kernels run"), cl::init(DeviceKind::Cpu),
       cl::values(
@@ -78,7 +78,7 @@ struct Flags : ProgramFlags {
 using Assignments = std::map<std::string, std::string>;
 } // namespace
 
-static Status chooseDevice(const Flags &flags, RunOptions &options) {
+static Status chooseDevice(const RunFlags &flags, RunOptions &options) {
   if (flags.maxCtas.getNumOccurrences())
     options.plan.maxCtas = flags.maxCtas;
   options.plan.partitions = flags.partitions;
@@ -191,7 +191,7 @@ static Status prepareArguments(const Signature &kernel,
   return {};
 }
 
-static Status execute(const Flags &flags, RunOptions options,
+static Status execute(const RunFlags &flags, RunOptions options,
                       function_ref<Status(const RunOptions &)> run) {
   std::vector<TraceEvent> events;
   options.plan.trace = &events;
@@ -205,7 +205,7 @@ static Status execute(const Flags &flags, RunOptions options,
   return writeFile(flags.trace, encodeTrace(events));
 }
 
-static Status runKernel(Program &program, const Flags &flags,
+static Status runKernel(Program &program, const RunFlags &flags,
                         RunOptions options) {
   const Signature *kernel = nullptr;
   TILEWORK_TRY(program.findKernel(flags.kernel, kernel));
@@ -231,7 +231,7 @@ static Status runKernel(Program &program, const Flags &flags,
   return {};
 }
 
-static Status run(const Flags &flags) {
+static Status run(const RunFlags &flags) {
   RunOptions options;
   TILEWORK_TRY(chooseDevice(flags, options));
   ProgramOptions programOptions;
@@ -261,7 +261,7 @@ static Status run(const Flags &flags) {
 }
 
 int tw::runMain(int argc, char **argv) {
-  Flags flags;
+  RunFlags flags;
   parseCommandLine(argc, argv,
                    "Runs a Tilework kernel on .npy files, or runs @main\n");
   return finish(run(flags));
