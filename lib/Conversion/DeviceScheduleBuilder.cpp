@@ -14,6 +14,7 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tilework/Dialect/TW/Transforms/Sources.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -151,8 +152,7 @@ static FailureOr<RoleOp> findLeader(ScheduleOp schedule,
       return step->emitOpError("draws from a queue, so in a kernel with roles "
                                "it must be inside one");
   for (RoleOp role : roles)
-    if (role.walk([](RingFillOp) { return WalkResult::interrupt(); })
-            .wasInterrupted())
+    if (contains<RingFillOp>(role))
       return role;
   return roles.empty() ? RoleOp() : roles.front();
 }

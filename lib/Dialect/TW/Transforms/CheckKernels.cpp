@@ -50,16 +50,6 @@ static LogicalResult checkTopLevel(KernelOp kernel) {
   return success();
 }
 
-template <typename... OpTys>
-static bool contains(KernelOp kernel) {
-  return kernel
-      .walk([](Operation *op) {
-        return isa<OpTys...>(op) ? WalkResult::interrupt()
-                                 : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
 /// Rejects the schedulers under which a kernel's products would be incomplete.
 static LogicalResult checkScheduler(KernelOp kernel) {
   if (!contains<MmaOp>(kernel))

@@ -63,8 +63,7 @@ struct MarkWorkPass : tw::impl::MarkWorkPassBase<MarkWorkPass> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     getOperation()->walk([&](KernelOp kernel) {
-      if (kernel.walk([](MarkOp) { return WalkResult::interrupt(); })
-              .wasInterrupted())
+      if (contains<MarkOp>(kernel))
         return;
       kernel.walk([&](ForEachWorkOp loop) { expandWorkLoop(rewriter, loop); });
       kernel.walk([&](Operation *op) {

@@ -13,6 +13,7 @@
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/OperationSupport.h"
+#include "tilework/Dialect/TW/Transforms/Sources.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -78,12 +79,7 @@ static LogicalResult addUse(SmallVectorImpl<Term> &sum, Operation *use,
 }
 
 static bool stepsThroughSchedule(Operation *use) {
-  return use->getParentOfType<RoleOp>()
-      .walk([](Operation *op) {
-        return isa<ForEachWorkOp, WorkNextOp>(op) ? WalkResult::interrupt()
-                                                  : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return contains<ForEachWorkOp, WorkNextOp>(use->getParentOfType<RoleOp>());
 }
 
 /// Returns how the takes differ from the fills, or "" if they may not.

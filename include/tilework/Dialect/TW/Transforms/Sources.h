@@ -19,6 +19,17 @@ ScheduleOp findSchedule(Value handle);
 /// Returns the ring behind a `!tw.ring` or `!tw.slot`, likewise.
 RingOp findRing(Value handle);
 
+/// Returns true if `root` is or holds an op of one of the types.
+template <typename... OpTys>
+bool contains(Operation *root) {
+  return root
+      ->walk([](Operation *op) {
+        return isa<OpTys...>(op) ? WalkResult::interrupt()
+                                 : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 } // namespace mlir::tw
 
 #endif // TILEWORK_DIALECT_TW_TRANSFORMS_SOURCES_H
