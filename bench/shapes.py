@@ -1,0 +1,112 @@
+"""Draws workloads from the layer sizes of public models, with 1 to 16,384 tokens.
+
+Run alone, it prints seeded.json: the shapes on which the cost model is judged.
+"""
+
+import collections
+import json
+import random
+from typing import Any
+
+Workload = dict[str, Any]
+
+_MAX_TOKENS = 16384
+_SEED = 60
+
+# The hidden size, the width of Q, K and V together, and that of the feed-forward layer.
+_DENSE = {
+    "bert-base": (768, 2304, 3072),
+    "gpt2-xl": (1600, 4800, 6400),
+    "llama3.2-1b": (2048, 3072, 8192),
+    "phi3-mini": (3072, 9216, 8192),
+    "gemma2-9b": (3584, 8192, 14336),
+    "qwen2.5-7b": (3584, 4608, 18944),
+    "llama3-8b": (4096, 6144, 14336),
+    "qwen2.5-14b": (5120, 7168, 13824),
+    "qwen3-32b": (5120, 10240, 25600),
+    "llama3-70b": (8192, 10240, 28672),
+}
+# The experts, those of one token, the hidden size, and an expert's width.
+_EXPERTS = {
+    "mixtral-8x7b": (8, 2, 4096, 14336),
+    "gpt-oss-20b": (32, 4, 2880, 2880),
+    "deepseek-v2-lite": (64, 6, 2048, 1408),
+    "olmoe": (64, 8, 2048, 1024),
+    "qwen1.5-moe": (60, 4, 2048, 1408),
+    "qwen3-30b": (128, 8, 2048, 768),
+}
+# The query heads, the key heads, their size, and whether attention is causal.
+_HEADS = {
+    "bert-base": (12, 12, 64, False),
+    "llama3.2-1b": (32, 8, 64, True),
+    "gemma2-9b": (16, 8, 256, True),
+    "qwen2.5-7b": (28, 4, 128, True),
+    "llama3-8b": (32, 8, 128, True),
+    "llama3-70b": (64, 8, 128, True),
+}
+
+
+def draw_size(rng: random.Random, least: int, most: int) -> int:
+    """Each doubling is equally likely, and half of all sizes are powers of two."""
+    size = round(least * (most / least) ** rng.random())
+    return 1 << (size - 1).bit_length() if rng.random() < 0.5 else size
+
+
+def draw_dense(rng: random.Random) -> Workload:
+    model = rng.choice(list(_DENSE))
+    hidden, qkv, inner = _DENSE[model]
+    layers = {
+        "qkv": (qkv, hidden),
+        "out": (hidden, hidden),
+        "up": (inner, hidden),
+        "down": (hidden, inner),
+    }
+    layer, m = rng.choice(list(layers)), draw_size(rng, 1, _MAX_TOKENS)
+    return {"name": f"{model}-{layer}-{m}", "m": m, "n": layers[layer][0], "k": layers[layer][1]}
+
+
+def draw_grouped(rng: random.Random) -> Workload:
+    model = rng.choice(list(_EXPERTS))
+    experts, chosen, hidden, inner = _EXPERTS[model]
+    layer, n, k = rng.choice([("up", 2 * inner, hidden), ("down", hidden, inner)])
+    tokens = draw_size(rng, 1, _MAX_TOKENS)
+    popularity = [rng.lognormvariate(0, 0.6) for _ in range(experts)]
+    counts = collections.Counter(rng.choices(range(experts), popularity, k=tokens * chosen))
+    rows = [counts[expert] for expert in range(experts)]
+    return {"name": f"{model}-{layer}-{tokens}", "n": n, "k": k, "rows": rows}
+
+
+def draw_attention(rng: random.Random) -> Workload:
+    model = rng.choice(list(_HEADS))
+    heads, key_heads, depth, causal = _HEADS[model]
+    length = draw_size(rng, 128, _MAX_TOKENS if causal else 512)
+    lengths = [length] * max(1, draw_size(rng, length, _MAX_TOKENS) // length)
+    return {
+        "name": f"{model}-attention-{len(lengths)}x{length}",
+        "heads": heads,
+        "kv_heads": key_heads,
+        "depth": depth,
+        "causal": causal,
+        "q_lens": lengths,
+        "kv_lens": lengths,
+    }
+
+
+def draw(seed: int, dense: int, grouped: int, attention: int) -> list[Workload]:
+    """Returns that many workloads of each kind, all different."""
+    rng = random.Random(seed)
+    drawn: dict[str, Workload] = {}
+    for count, draw_one in ((dense, draw_dense), (grouped, draw_grouped), (attention, draw_attention)):
+        wanted = len(drawn) + count
+        while len(drawn) < wanted:
+            workload = draw_one(rng)
+            drawn.setdefault(workload["name"], workload)
+    return list(drawn.values())
+
+
+def draw_seeded() -> list[Workload]:
+    return [{"family": "seeded"} | each for each in draw(_SEED, 38, 14, 8)]
+
+
+if __name__ == "__main__":
+    print("[", ",\n".join(map(json.dumps, draw_seeded())), "]", sep="\n")
