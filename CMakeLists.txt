@@ -22,6 +22,9 @@ endif()
 find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 find_package(Boost 1.74 REQUIRED)
 
+include(CMakeDependentOption)
+cmake_dependent_option(TILEWORK_ENABLE_AMD "Compile for AMD GPUs too" ON
+  "AMDGPU IN_LIST LLVM_TARGETS_TO_BUILD" OFF)
 list(APPEND CMAKE_MODULE_PATH
   ${PROJECT_SOURCE_DIR}/cmake ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
 include(GNUInstallDirs)

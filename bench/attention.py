@@ -8,6 +8,7 @@ from typing import Any
 import tilework
 import timing
 import torch
+import triton_peers
 from cases import Case, Workload, compare, randn, to_offsets
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -44,8 +45,8 @@ def _paginate(
     return [cache.unflatten(0, (-1, page)) for cache in caches], table
 
 
-def build(workload: Workload) -> Case:
-    """The peer is cuDNN where all sequences are equally long, and else FlashAttention-2."""
+def build(workload: Workload, against_flash: bool) -> Case:
+    """The peer is FlashAttention-2 if that is asked for or the lengths differ, and else cuDNN."""
     q_lens, kv_lens, causal = workload["q_lens"], workload["kv_lens"], workload["causal"]
     heads, key_heads, depth = workload["heads"], workload["kv_heads"], workload["depth"]
     size = 4 * depth * (sum(q_lens) * heads + sum(kv_lens) * key_heads)
@@ -109,11 +110,19 @@ def build(workload: Workload) -> Case:
             *operands, depth**-0.5, max(q_lens), *lists, result, no_lse
         )
 
-    def run_cudnn(i: int) -> object:
-        views = (batched(each[i]).transpose(1, 2) for each in (q, k, v))
-        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+    def list_views(i: int) -> list[torch.Tensor]:
+        return [batched(each[i]).transpose(1, 2) for each in (q, k, v)]
+
+    def compile_triton() -> timing.Call:
+        attend = triton_peers.compile_attention(q_lens[0], kv_lens[0], causal)
+        return lambda i: attend(*list_views(i))
+
+    def run_batched(i: int) -> object:
+        with sdpa_kernel(
+            SDPBackend.FLASH_ATTENTION if against_flash else SDPBackend.CUDNN_ATTENTION
+        ):
             return torch.nn.functional.scaled_dot_product_attention(
-                *views, is_causal=causal, enable_gqa=True
+                *list_views(i), is_causal=causal, enable_gqa=True
             )
 
     def run_flash(i: int) -> object:
@@ -140,10 +149,11 @@ def build(workload: Workload) -> Case:
         size,
         sets,
         run,
-        lambda _: ("cuDNN", run_cudnn) if is_uniform else ("FlashAttention-2", run_flash),
+        lambda _: ("peer", run_batched if is_uniform else run_flash),
         out,
         lambda: torch.nan if out.isnan().any() else compare(list_checks()),
         ("deterministic",),
         # The weights are rounded to bf16 too.
         3e-3,
+        compile_triton if is_uniform and q_lens[0] > 1 else None,
     )

@@ -27,6 +27,8 @@ class Case(NamedTuple):
     modes: tuple[str, ...]
     #: A bf16 result is off by about 1.7e-3 through its rounding alone.
     max_error: float = 2.5e-3
+    #: Compiles Triton's kernel for the problem, if there is one.
+    triton: Callable[[], timing.Call] | None = None
 
 
 def randn(*shape: int, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:

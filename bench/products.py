@@ -6,6 +6,7 @@ from typing import Any
 import tilework
 import timing
 import torch
+import triton_peers
 from cases import Case, Workload, compare, randn, to_offsets
 
 _FP8 = torch.float8_e4m3fn
@@ -41,6 +42,10 @@ def dense(workload: Workload) -> Case:
             a[i], b[i], rows, columns, **options
         )
 
+    def compile_triton() -> timing.Call:
+        multiply = triton_peers.compile_matmul()
+        return lambda i: multiply(a[i], b[i])
+
     def measure_error() -> float:
         exact = a[0].double() @ b[0].double()
         return compare([(out, exact * rows * columns if is_fp8 else exact)])
@@ -56,6 +61,7 @@ def dense(workload: Workload) -> Case:
         measure_error,
         ("deterministic", "fast" if is_fp8 else "batch_invariant"),
         4e-3 if is_fp8 else 2.5e-3,
+        None if is_fp8 else compile_triton,
     )
 
 

@@ -1,6 +1,7 @@
-"""Checks Tilework's results, then times it beside its peers. Needs PyTorch and a Hopper GPU."""
+"""Checks Tilework's results, then times it beside its peers. Needs PyTorch and a GPU."""
 
 import argparse
+import collections
 import functools
 import itertools
 import json
@@ -15,8 +16,10 @@ import timing
 import torch
 from cases import Case, Workload
 
-_DISPATCHES = ("transient", "persistent", "queue")
-_ORDERS = ("forward", "flipped", "rotated", "longest_first")
+DISPATCHES = ("transient", "persistent", "queue")
+ORDERS = ("forward", "flipped", "rotated", "longest_first")
+# NVIDIA's figures: dense 16-bit TFLOP/s, which FP8 doubles, and TB/s.
+_LIMITS = {"NVIDIA H200": (989, 4.8), "NVIDIA H100 80GB HBM3": (989, 3.35)}
 
 
 class Result(NamedTuple):
@@ -24,15 +27,20 @@ class Result(NamedTuple):
     tilework_us: float
     error: float
     extra_bytes: int
+    triton_us: float | None
 
     @property
     def ratio(self) -> float:
         return self.peer_us / self.tilework_us
 
 
-def build(workload: Workload) -> Case:
+def read_workloads(path: Path) -> list[Workload]:
+    return list(json.loads(path.read_text(encoding="utf-8-sig")))
+
+
+def build(workload: Workload, against_flash: bool = False) -> Case:
     if "q_lens" in workload:
-        return attention.build(workload)
+        return attention.build(workload, against_flash)
     return products.grouped(workload) if "rows" in workload else products.dense(workload)
 
 
@@ -49,14 +57,17 @@ def check(name: str, case: Case, **options: Any) -> tuple[float, int]:
     return error, extra_bytes
 
 
-def measure(name: str, case: Case, variants: dict[str, dict[str, Any]]) -> list[Result]:
+def measure(
+    name: str, case: Case, variants: dict[str, dict[str, Any]], with_triton: bool
+) -> list[Result]:
     """Returns a result for each set of keywords."""
     checks = [check(name, case, **options) for options in variants.values()]
     peers = [case.peer(options["mode"]) for options in variants.values()]
     calls = {label: functools.partial(case.run, **options) for label, options in variants.items()}
-    times = timing.compare(dict(peers) | calls, case.sets)
+    triton = {"Triton": case.triton()} if with_triton and case.triton else {}
+    times = timing.compare(dict(peers) | triton | calls, case.sets)
     return [
-        Result(times[peer], times[label], *checked)
+        Result(times[peer], times[label], *checked, times.get("Triton"))
         for (peer, _), label, checked in zip(peers, variants, checks, strict=True)
     ]
 
@@ -70,13 +81,14 @@ def list_variants(
 ) -> dict[str, dict[str, Any]]:
     """Returns the keywords of each column of speeds."""
     variants = {
-        mode: {"mode": mode, "scheduler": flags.scheduler} for mode in flags.mode or case.modes
+        mode: {"mode": mode, "scheduler": flags.scheduler, "target": flags.target}
+        for mode in flags.mode or case.modes
     }
     first = next(iter(variants.values()))
     if workload["family"] == "ragged":
         variants["pages of 64"] = first | {"page": 64}
     if flags.schedules and "q_lens" in workload:
-        for dispatch, order, in_registers in itertools.product(_DISPATCHES, _ORDERS, (True, False)):
+        for dispatch, order, in_registers in itertools.product(DISPATCHES, ORDERS, (True, False)):
             options = {
                 "scheduler": f"dispatch = {dispatch}, order = {order}",
                 "q_in_registers": in_registers,
@@ -95,40 +107,53 @@ def measure_copy_bandwidth() -> float:
     return 2e-6 * int(source.nbytes) / times["copy"]
 
 
+def describe_share(workload: Workload, case: Case, us: float) -> str:
+    """Returns the share of the card's arithmetic or bandwidth, whichever is higher."""
+    if not (limits := _LIMITS.get(torch.cuda.get_device_name())):
+        return ""
+    teraflops = limits[0] * (2 if workload["family"] == "fp8" else 1)
+    shares = {"FLOP/s": case.flops / teraflops, "B/s": case.size / limits[1]}
+    unit = max(shares, key=shares.__getitem__)
+    return f"{1e-6 * shares[unit] / us:.0%} of {unit}"
+
+
 def report(family: str, workloads: list[Workload], flags: argparse.Namespace) -> None:
     """Prints the first variant in full, and the speed of the others."""
-    ratios: list[list[float]] = []
+    ratios: dict[str, list[float]] = collections.defaultdict(list)
+    rows = []
     for workload in workloads:
-        case = build(workload)
+        case = build(workload, against_flash=flags.target not in (None, "sm_90a"))
         variants = list_variants(workload, case, flags)
-        if not ratios:
-            titles = [family, "Shape", "Peer, µs", "Tilework, µs", "TFLOP/s", "TB/s", "Error"]
-            titles += [
-                "Workspace, MiB",
-                "Speed",
-                *(f"Speed, {label}" for label in list(variants)[1:]),
-            ]
-            print()
-            print_row(*titles)
-            print_row(*["---"] * len(titles))
-        results = measure(workload["name"], case, variants)
+        results = measure(workload["name"], case, variants, flags.triton)
         first = results[0]
-        ratios.append([result.ratio for result in results])
-        print_row(
-            workload["name"],
-            case.shape,
-            f"{first.peer_us:.1f}",
-            f"{first.tilework_us:.1f}",
-            f"{1e-6 * case.flops / first.tilework_us:.0f}",
-            f"{1e-6 * case.size / first.tilework_us:.2f}",
-            f"{first.error:.1e}",
-            f"{first.extra_bytes / 2**20:.3g}",
-            *(f"{ratio:.3f}" for ratio in ratios[-1]),
+        titles = ["Speed", *(f"Speed, {label}" for label in list(variants)[1:])]
+        speeds = {title: result.ratio for title, result in zip(titles, results, strict=True)}
+        if first.triton_us:
+            speeds["Speed, against Triton"] = first.triton_us / first.tilework_us
+        for title, speed in speeds.items():
+            ratios[title].append(speed)
+        rows.append(
+            {
+                family: workload["name"],
+                "Shape": case.shape,
+                "Peer, µs": f"{first.peer_us:.1f}",
+                "Tilework, µs": f"{first.tilework_us:.1f}",
+                "Error": f"{first.error:.1e}",
+                "Workspace, MiB": f"{first.extra_bytes / 2**20:.3g}",
+                "Share of the limit": describe_share(workload, case, first.tilework_us),
+            }
+            | {title: f"{speed:.3f}" for title, speed in speeds.items()}
         )
         del case
         torch.cuda.empty_cache()
-    means = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
-    print_row("geometric mean", *[""] * 7, *(f"{mean:.3f}" for mean in means))
+
+    means = {title: f"{statistics.geometric_mean(each):.3f}" for title, each in ratios.items()}
+    titles = list(rows[0] | means)
+    print()
+    print_row(*titles)
+    print_row(*["---"] * len(titles))
+    for row in (*rows, {family: "geometric mean"} | means):
+        print_row(*(row.get(title, "") for title in titles))
 
 
 def main() -> None:
@@ -138,6 +163,12 @@ def main() -> None:
         "--workloads", type=Path, default=Path(__file__).with_name("workloads.json")
     )
     parser.add_argument("--scheduler", help="scheduler keys to use in place of the chosen ones")
+    parser.add_argument(
+        "--target", help="a chip such as sm_80; attention's peer is then FlashAttention-2"
+    )
+    parser.add_argument(
+        "--triton", action="store_true", help="time Triton too, which compiles slowly"
+    )
     parser.add_argument("--mode", action="append", help="a mode to measure; may be repeated")
     parser.add_argument(
         "--schedules", action="store_true", help="measure attention under each schedule"
@@ -146,7 +177,7 @@ def main() -> None:
 
     families: dict[str, list[Workload]] = {}
     unknown = set(arguments.names)
-    for workload in json.loads(arguments.workloads.read_text(encoding="utf-8-sig")):
+    for workload in read_workloads(arguments.workloads):
         names = {workload["family"], workload["name"]}
         if not arguments.names or names.intersection(arguments.names):
             families.setdefault(workload["family"], []).append(workload)

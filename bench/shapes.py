@@ -1,8 +1,10 @@
 """Draws workloads from the layer sizes of public models, with 1 to 16,384 tokens.
 
-Run alone, it prints seeded.json: the shapes on which the cost model is judged.
+Run alone, it prints seeded.json: the shapes on which the cost model is judged. With --training it
+prints others, to fit the model to.
 """
 
+import argparse
 import collections
 import json
 import random
@@ -96,7 +98,11 @@ def draw(seed: int, dense: int, grouped: int, attention: int) -> list[Workload]:
     """Returns that many workloads of each kind, all different."""
     rng = random.Random(seed)
     drawn: dict[str, Workload] = {}
-    for count, draw_one in ((dense, draw_dense), (grouped, draw_grouped), (attention, draw_attention)):
+    for count, draw_one in (
+        (dense, draw_dense),
+        (grouped, draw_grouped),
+        (attention, draw_attention),
+    ):
         wanted = len(drawn) + count
         while len(drawn) < wanted:
             workload = draw_one(rng)
@@ -108,5 +114,24 @@ def draw_seeded() -> list[Workload]:
     return [{"family": "seeded"} | each for each in draw(_SEED, 38, 14, 8)]
 
 
+def draw_unusual(rng: random.Random, *ranges: tuple[int, int]) -> Workload:
+    """No layer has these, but they show what splitting K costs."""
+    m, n, k = (draw_size(rng, *limits) for limits in ranges)
+    return {"name": f"unusual-{m}x{n}x{k}", "m": m, "n": n // 8 * 8, "k": k // 64 * 64}
+
+
+def draw_training() -> list[Workload]:
+    held_out = {each["name"] for each in draw_seeded()}
+    rng = random.Random(2)
+    layers = [each for each in draw(7, 170, 60, 50) if each["name"] not in held_out]
+    others = [draw_unusual(rng, (8, 4096), (128, 4096), (512, 65536)) for _ in range(34)]
+    others += [draw_unusual(rng, (64, 1024), (128, 4096), (4096, 65536)) for _ in range(80)]
+    fp8 = [each | {"family": "fp8"} for each in layers[::7] if "q_lens" not in each]
+    return [{"family": "training"} | each for each in layers + others + fp8]
+
+
 if __name__ == "__main__":
-    print("[", ",\n".join(map(json.dumps, draw_seeded())), "]", sep="\n")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--training", action="store_true")
+    workloads = draw_training() if parser.parse_args().training else draw_seeded()
+    print("[", ",\n".join(map(json.dumps, workloads)), "]", sep="\n")

@@ -1,5 +1,6 @@
 """Times GPU calls against each other, by the method in docs/performance.md."""
 
+import functools
 import math
 import statistics
 import time
@@ -24,29 +25,47 @@ def count_sets(bytes_per_call: int) -> int:
     return min(_MAX_SETS, math.ceil(_ROTATION_BYTES / bytes_per_call))
 
 
-def compare(calls: dict[str, Call], sets: int, rounds: int = _ROUNDS) -> dict[str, float]:
+def compare(
+    calls: dict[str, Call],
+    sets: int,
+    rounds: int = _ROUNDS,
+    cooling_seconds: float = _COOLING_SECONDS,
+) -> dict[str, float]:
     """Returns the median microseconds of each call. They take turns, as the clock drifts."""
     repeats = sets * math.ceil(_MIN_CALLS / sets)
-    trial = _replay(_capture(next(iter(calls.values())), repeats, sets))
+    trial = _replay(_capture(next(iter(calls.values())), repeats, sets), cooling_seconds)
     repeats *= math.ceil(_MIN_GRAPH_US / trial)
     graphs = {name: _capture(call, repeats, sets) for name, call in calls.items()}
-    times = [{name: _replay(graph) for name, graph in graphs.items()} for _ in range(rounds)]
+    times = [
+        {name: _replay(graph, cooling_seconds) for name, graph in graphs.items()}
+        for _ in range(rounds)
+    ]
     return {name: statistics.median(each[name] for each in times) / repeats for name in calls}
 
 
+@functools.cache
+def _get_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()
+
+
 def _capture(call: Call, repeats: int, sets: int) -> torch.cuda.CUDAGraph:
-    call(0)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(_get_stream()):
+        call(0)
     torch.cuda.synchronize()
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # `torch.cuda.graph` would collect garbage and empty the allocator each time.
+    with torch.cuda.stream(_get_stream()):
+        graph.capture_begin()
         for index in range(repeats):
             call(index % sets)
+        graph.capture_end()
     return graph
 
 
-def _replay(graph: torch.cuda.CUDAGraph) -> float:
+def _replay(graph: torch.cuda.CUDAGraph, cooling_seconds: float) -> float:
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    time.sleep(_COOLING_SECONDS)
+    time.sleep(cooling_seconds)
     graph.replay()
     start.record()
     graph.replay()

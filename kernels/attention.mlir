@@ -10,10 +10,18 @@
 // Under a split, part p of P writes entry b * P + p of O and L, which
 // attention_merge.mlir then combines.
 
-#BM     = #tw.param<"BM", 128>
-#BN     = #tw.param<"BN", 128>
+// The compiler sets these two for its target.
+#has_wgmma    = #tw.param<"target.has_wgmma", true>
+#shared_bytes = #tw.param<"target.shared_bytes", 232448>
+
 // D, or more: the columns past D read as zero.
 #depth  = #tw.param<"depth", 128>
+// Without wgmma, roles cannot trade registers, and shared memory may be small.
+#most_keys = #tw.calc<min(2, #shared_bytes floordiv 65536) * 4096 floordiv max(#depth, 64)>
+#BM     = #tw.param<"BM", #tw.calc<select(#has_wgmma + 128 floordiv max(#depth, 1), 128, 64)>>
+#BN     = #tw.param<"BN", #tw.calc<select(#has_wgmma, 128, #most_keys)>>
+#loading_warps = #tw.calc<select(#has_wgmma, 1, 4)>
+#overlaps = #tw.param<"overlaps", #has_wgmma>
 #stages = #tw.param<"stages", 2>
 #scheduler = #tw.param<"scheduler", #tw.scheduler<order = longest_first, dispatch = queue>>
 #groups = #tw.calc<#BM ceildiv 64>
@@ -70,7 +78,9 @@ func.func private @load_keys(%keys: !kv_ring, %values: !kv_ring, %K: !heads, %V:
   %size = memref.dim %K, %c2 : !heads
   %page_size = arith.index_castui %size : index to i32
   %thread = tw.role.thread
-  %own_row = arith.muli %thread, %piece : i32
+  %warp_size = arith.constant 32 : i32
+  %lane = arith.remui %thread, %warp_size : i32
+  %own_row = arith.muli %lane, %piece : i32
   %length = arith.subi %end, %begin : i32
   %blocks = arith.ceildivui %length, %step : i32
   scf.for %done = %zero to %blocks step %one : i32 {
@@ -97,9 +107,9 @@ func.func private @load_keys(%keys: !kv_ring, %values: !kv_ring, %K: !heads, %V:
       scf.yield %entry, %absolute : i32, i32
     }
     tw.ring.fill %keys with %K[%page, %head, %row, %zero] pieces #pieces
-        {streaming = #streaming} : !kv_ring, !heads
+        {streaming = [#streaming]} : !kv_ring, !heads
     tw.ring.fill %values with %V[%page, %head, %row, %zero] pieces #pieces
-        {streaming = #streaming} : !kv_ring, !heads
+        {streaming = [#streaming]} : !kv_ring, !heads
   }
   return
 }
@@ -124,7 +134,9 @@ func.func private @skip_keys(%keys: !kv_ring, %values: !kv_ring, %begin: i32, %e
   return %rest : i32
 }
 
-func.func private @start_scores(%queries: !queries, %q: !q, %k: !kv, %group: i32) -> !tw.pending<!s> {
+func.func private @start_scores(%keys: !kv_ring, %queries: !queries, %q: !q, %group: i32)
+    -> (!tw.slot, !tw.pending<!s>) {
+  %slot, %k = tw.ring.take %keys : !kv_ring
   %in_registers = arith.constant #q_in_registers
   %zero = tw.mma.zero : !tw.pending<!s>
   %due = scf.if %in_registers -> !tw.pending<!s> {
@@ -134,7 +146,17 @@ func.func private @start_scores(%queries: !queries, %q: !q, %k: !kv, %group: i32
     %s = tw.mma %q, %k transposed into %zero part %group : !q, !kv, !tw.pending<!s>
     scf.yield %s : !tw.pending<!s>
   }
-  return %due : !tw.pending<!s>
+  return %slot, %due : !tw.slot, !tw.pending<!s>
+}
+
+// Starts to add a block's weights times its values. %live of its keys exist.
+func.func private @start_output(%values: !kv_ring, %p: !p, %o: !o, %live: i32)
+    -> (!tw.slot, !tw.pending<!o>) {
+  %slot, %v = tw.ring.take %values : !kv_ring
+  // A weight of 0 would not hide a NaN past the last key.
+  tw.shared.clear %v from %live : !kv
+  %due = tw.mma %p, %v into %o : !p, !kv, !o
+  return %slot, %due : !tw.slot, !tw.pending<!o>
 }
 
 // One step of the online softmax, in base 2, over the block at %key. Each row sees
@@ -217,6 +239,7 @@ func.func private @attend(%q_ring: !q_ring, %keys: !kv_ring, %values: !kv_ring, 
   %no_sums = arith.constant dense<0.0> : !sums
   %no_output = arith.constant dense<0.0> : !o
   %in_registers = arith.constant #q_in_registers
+  %overlaps = arith.constant #overlaps
   %prescales = arith.constant #tw.calc<#prescale * #q_in_registers>
 
   %q_slot, %q = tw.ring.take %q_ring : !q_ring
@@ -247,9 +270,8 @@ func.func private @attend(%q_ring: !q_ring, %keys: !kv_ring, %values: !kv_ring, 
     %others = arith.subi %blocks, %one : i32
     %offset = arith.muli %others, %step : i32
     %last = arith.addi %begin, %offset : i32
-    %k_slot, %k = tw.ring.take %keys : !kv_ring
-    %s_due = func.call @start_scores(%queries, %q, %k, %group)
-        : (!queries, !q, !kv, i32) -> !tw.pending<!s>
+    %k_slot, %s_due = func.call @start_scores(%keys, %queries, %q, %group)
+        : (!kv_ring, !queries, !q, i32) -> (!tw.slot, !tw.pending<!s>)
     %s = tw.await %s_due : !tw.pending<!s>
     tw.ring.release %k_slot
     %first:4 = func.call @softmax(%s, %no_max, %no_sums, %factor, %last, %visible, %common)
@@ -260,15 +282,24 @@ func.func private @attend(%q_ring: !q_ring, %keys: !kv_ring, %values: !kv_ring, 
     %state:5 = scf.for %done = %zero to %others step %one
         iter_args(%key = %last, %acc = %no_output, %p = %first_p, %m = %first#1, %l = %first#2)
         -> (i32, !o, !p, !row, !sums) : i32 {
-      %next_k_slot, %next_k = tw.ring.take %keys : !kv_ring
-      %next_due = func.call @start_scores(%queries, %q, %next_k, %group)
-          : (!queries, !q, !kv, i32) -> !tw.pending<!s>
-      %v_slot, %v = tw.ring.take %values : !kv_ring
-      // A weight of 0 would not hide a NaN past the last key.
       %live = arith.subi %end, %key : i32
-      tw.shared.clear %v from %live : !kv
-      %o_due = tw.mma %p, %v into %acc : !p, !kv, !o
-
+      %next_k_slot, %next_due, %v_slot, %o_due = scf.if %overlaps
+          -> (!tw.slot, !tw.pending<!s>, !tw.slot, !tw.pending<!o>) {
+        %scores:2 = func.call @start_scores(%keys, %queries, %q, %group)
+            : (!kv_ring, !queries, !q, i32) -> (!tw.slot, !tw.pending<!s>)
+        %output:2 = func.call @start_output(%values, %p, %acc, %live)
+            : (!kv_ring, !p, !o, i32) -> (!tw.slot, !tw.pending<!o>)
+        scf.yield %scores#0, %scores#1, %output#0, %output#1
+            : !tw.slot, !tw.pending<!s>, !tw.slot, !tw.pending<!o>
+      } else {
+        // Where nothing overlaps, this order lets the scores have the weights' registers.
+        %output:2 = func.call @start_output(%values, %p, %acc, %live)
+            : (!kv_ring, !p, !o, i32) -> (!tw.slot, !tw.pending<!o>)
+        %scores:2 = func.call @start_scores(%keys, %queries, %q, %group)
+            : (!kv_ring, !queries, !q, i32) -> (!tw.slot, !tw.pending<!s>)
+        scf.yield %scores#0, %scores#1, %output#0, %output#1
+            : !tw.slot, !tw.pending<!s>, !tw.slot, !tw.pending<!o>
+      }
       %next_s = tw.await %next_due : !tw.pending<!s>
       tw.ring.release %next_k_slot
       %next_key = arith.subi %key, %step : i32
@@ -284,9 +315,8 @@ func.func private @attend(%q_ring: !q_ring, %keys: !kv_ring, %values: !kv_ring, 
       scf.yield %next_key, %shrunk, %next_p, %next#1, %next_l : i32, !o, !p, !row, !sums
     }
 
-    %v_slot, %v = tw.ring.take %values : !kv_ring
-    tw.shared.clear %v from %length : !kv
-    %o_due = tw.mma %state#2, %v into %state#1 : !p, !kv, !o
+    %v_slot, %o_due = func.call @start_output(%values, %state#2, %state#1, %length)
+        : (!kv_ring, !p, !o, i32) -> (!tw.slot, !tw.pending<!o>)
     %product = tw.await %o_due : !tw.pending<!o>
     tw.ring.release %v_slot
     scf.yield %product, %state#3, %state#4 : !o, !row, !sums
@@ -419,7 +449,7 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
   %keys = tw.ring : !kv_ring
   %values = tw.ring : !kv_ring
 
-  tw.role "load" warps 1 {
+  tw.role "load" warps #loading_warps {
     tw.for_each_work %work in %schedule {
       %sequence, %row_begin, %row_end = tw.work.group %work
       %key_begin, %key_end = tw.work.keys %work

@@ -51,7 +51,7 @@ tw.kernel @decode(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %sequences: i
   %keys = tw.ring : !kv_ring
   %values = tw.ring : !kv_ring
 
-  tw.role "load" warps 1 {
+  tw.role "load" warps #loading_warps {
     tw.for_each_work %work in %schedule {
       %query, %first_part, %parts_end = tw.work.group %work
       %part, %head = tw.work.origin %work

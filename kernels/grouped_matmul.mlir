@@ -67,13 +67,14 @@ tw.kernel @grouped_matmul(%A: !tokens, %B: !weights, %offsets: !list, %ids: !lis
   %along_n = arith.index_castui %J : i32 to index
 
   // Rows are independent, so a load may run on into the next group.
-  tw.role "load" warps 1 {
+  tw.role "load" warps #loading_warps {
     tw.for_each_work %work in %schedule {
       %expert = func.call @find_expert(%work, %ids) : (!tw.work, !list) -> i32
       %m, %n = tw.work.origin %work
       %k_begin, %k_end = tw.work.range %work
       scf.for %k = %k_begin to %k_end step %step : i32 {
-        tw.ring.fill %ring with %A[%m, %k], %B[%expert, %n, %k] : !ring, !tokens, !weights
+        tw.ring.fill %ring with %A[%m, %k], %B[%expert, %n, %k] {streaming = [false, #streaming]}
+            : !ring, !tokens, !weights
       }
     }
   }

@@ -1,12 +1,19 @@
 // C = A * transpose(B), with A [M, K], B [N, K] and C [M, N]; sums are f32.
 // Override a parameter with -DNAME=VALUE.
 
+// The compiler sets these two for its target.
+#has_wgmma    = #tw.param<"target.has_wgmma", true>
+#shared_bytes = #tw.param<"target.shared_bytes", 232448>
+
 // A CTA computes BM x BN tiles of C, and steps through K by BK.
 #BM     = #tw.param<"BM", 128>
 #BN     = #tw.param<"BN", 256>
-#BK     = #tw.param<"BK", 64>
-#stages = #tw.param<"stages", 4>
-#scheduler = #tw.param<"scheduler", #tw.scheduler<order = swizzle<16>, cluster = [2, 1]>>
+#BK     = #tw.param<"BK", #tw.calc<min(64, #shared_bytes floordiv 65536 * 32)>>
+#stages = #tw.param<"stages", #tw.calc<select(#has_wgmma, 4, 3)>>
+#scheduler = #tw.param<"scheduler",
+    #tw.scheduler<order = swizzle<16>, cluster = [#tw.calc<select(#has_wgmma, 2, 1)>, 1]>>
+// Whether each element of B is read only once, as in decoding.
+#streaming = #tw.param<"streaming", false>
 
 // The warpgroups that multiply each own WM x WN of the tile. They lie along M,
 // or along N if the scheduler swaps the operands, which lets BM be as small as 8.
@@ -14,7 +21,10 @@
 #groups = #tw.param<"groups", #tw.calc<select(#swap, #BN, #BM) ceildiv 64>>
 #WM     = #tw.calc<#BM floordiv select(#swap, 1, #groups)>
 #WN     = #tw.calc<#BN floordiv select(#swap, #groups, 1)>
-#layout = #tw.wgmma<transposed = #swap>
+// Without wgmma, warps that lie along N share the most of what they load.
+#by_64s = #tw.calc<#WN floordiv 64 * 64 floordiv max(#WN, 1)>
+#layout = #tw.wgmma<transposed = #tw.calc<max(#swap, select(#has_wgmma, 0, #by_64s))>>
+#loading_warps = #tw.calc<select(#has_wgmma, 1, 4)>
 
 !in  = !tw.param<"dtype", bf16>
 !out = !tw.param<"out_dtype", !in>
@@ -40,12 +50,12 @@ tw.kernel @matmul(%A: !A, %B: !B, %C: !C) {
   %step = arith.constant #BK
 
   // Runs ahead of the products, into the next tile too, as far as the ring allows.
-  tw.role "load" warps 1 {
+  tw.role "load" warps #loading_warps {
     tw.for_each_work %work in %schedule {
       %m, %n = tw.work.origin %work
       %k_begin, %k_end = tw.work.range %work
       scf.for %k = %k_begin to %k_end step %step : i32 {
-        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] : !ring, !A, !B
+        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {streaming = [false, #streaming]} : !ring, !A, !B
       }
     }
   }

@@ -183,12 +183,12 @@ tw.kernel @scaled_matmul(%A: !A, %B: !B, %rows: !rows, %columns: !columns,
   %step = arith.constant #BK
   %one = arith.constant 1.0 : f32
 
-  tw.role "load" warps 1 {
+  tw.role "load" warps #loading_warps {
     tw.for_each_work %work in %schedule {
       %m, %n = tw.work.origin %work
       %k_begin, %k_end = tw.work.range %work
       scf.for %k = %k_begin to %k_end step %step : i32 {
-        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] : !ring, !A, !B
+        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {streaming = [false, #streaming]} : !ring, !A, !B
       }
     }
   }

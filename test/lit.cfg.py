@@ -7,6 +7,8 @@ config.name = "Tilework"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
 config.excludes = ["Inputs", "lib"]
+if config.has_amd:
+    config.available_features.add("amd")
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.build_root, "test")
 

@@ -17,6 +17,7 @@ PASS_GROUPS = {
     "Within the dialect": "Dialect/TW/Transforms/TWPasses.md",
     "For every GPU": "Conversion/ConversionPasses.md",
     "For NVIDIA GPUs": "Target/NVIDIA/NVIDIAPasses.md",
+    "For AMD GPUs": "Target/AMD/AMDPasses.md",
 }
 
 

@@ -92,7 +92,12 @@ TileworkStatus tileworkKernelLaunch(TileworkKernel *kernel,
                                     const TileworkLaunch *launch);
 
 /// Returns the number of SMs of a device, and a compute capability such as 90.
+/// Leaves the target to compile for.
 TileworkStatus tileworkQueryDevice(int device, int *smCount, int *capability);
+
+/// Asks the cost model how to run a library kernel. docs/tuning.md gives the
+/// JSON of the request, and of the candidates that this leaves.
+TileworkStatus tileworkRankCandidates(const char *request);
 
 /// Runs a command-line tool, such as "tilework-opt", once per process.
 int tileworkToolMain(const char *tool, int argc, char **argv);

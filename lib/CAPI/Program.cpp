@@ -8,6 +8,7 @@
 #include "tilework-c/Program.h"
 
 #include "tilework/Compiler/CachedKernel.h"
+#include "tilework/CostModel/CostModel.h"
 #include "tilework/Tools/Tools.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -116,8 +117,14 @@ TileworkStatus tileworkQueryDevice(int device, int *smCount, int *capability) {
       TILEWORK_TRY(tilework::queryGpu(device, info));
     *smCount = info.smCount;
     *capability = info.capability;
+    const Chip *chip = chooseChip(info.capability);
+    lastText = chip ? chip->name : Chip::kDefaultName;
     return Status();
   });
+}
+
+TileworkStatus tileworkRankCandidates(const char *request) {
+  return report([&] { return rankCandidates(request, lastText); });
 }
 
 int tileworkToolMain(const char *tool, int argc, char **argv) {

@@ -8,5 +8,5 @@ add_tilework_library(TileworkChecker
   Sweep.cpp
   TileMap.cpp
 
-  DEPENDS TileworkCompiler
+  DEPENDS TileworkCompiler TileworkCostModel
   MLIR MLIRFuncDialect)

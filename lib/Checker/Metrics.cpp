@@ -7,12 +7,16 @@
 
 #include "tilework/Checker/Checker.h"
 
-#include "Timing.h"
+#include "tilework/CostModel/CostModel.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 
 namespace {
+constexpr double kElementBytes = 2, kPartialBytes = 4;
+/// The part of L2 that holds operands from one wave to the next.
+constexpr double kCacheBytes = 32 << 20;
+
 /// Counts the bytes that miss L2. A panel of an operand hits if the same wave
 /// has used it, or if little has been loaded since its last use.
 class Cache {
@@ -26,8 +30,7 @@ public:
     int32_t begin = item[WorkField::KBegin], end = item[WorkField::KEnd];
     auto [entry, isNew] = uses.try_emplace(panel);
     Use &use = entry->second;
-    if (isNew ||
-        (use.wave != wave && missed - use.missedBefore > timing::kCacheBytes))
+    if (isNew || (use.wave != wave && missed - use.missedBefore > kCacheBytes))
       use.begin = use.end = begin;
     begin = std::min(begin, use.begin);
     end = std::max(end, use.end);
@@ -79,25 +82,23 @@ Metrics::Metrics(const Problem &problem, const Trace &trace) {
     if (isAttention) {
       auto keyHead = static_cast<int32_t>(item[WorkField::Head] /
                                           (problem.heads / problem.keyHeads));
-      cache.read({0, group, keyHead}, item, 2 * columns * timing::kElementBytes,
-                 wave);
-      trafficBytes += rows * columns * timing::kElementBytes;
+      cache.read({0, group, keyHead}, item, 2 * columns * kElementBytes, wave);
+      trafficBytes += rows * columns * kElementBytes;
     } else {
-      cache.read({0, group, item[WorkField::Row]}, item,
-                 rows * timing::kElementBytes, wave);
+      cache.read({0, group, item[WorkField::Row]}, item, rows * kElementBytes,
+                 wave);
       cache.read({1, group, item[WorkField::Column]}, item,
-                 columns * timing::kElementBytes, wave);
+                 columns * kElementBytes, wave);
     }
     if (item[WorkField::IsLast])
-      trafficBytes += rows * columns * timing::kElementBytes;
+      trafficBytes += rows * columns * kElementBytes;
   }
-  trafficBytes += cache.missed + static_cast<double>(trace.partialSums) *
-                                     timing::kPartialBytes;
+  trafficBytes +=
+      cache.missed + static_cast<double>(trace.partialSums) * kPartialBytes;
   waves = static_cast<double>(runItems) / static_cast<double>(trace.places);
   idleShare = trace.end > 0
                   ? 1 - busy / (trace.end * static_cast<double>(trace.places))
                   : 0;
   paddingShare = executed > 0 ? 1 - useful / executed : 0;
-  microseconds =
-      std::max(trace.end, trafficBytes / timing::kMemoryBytesPerMicrosecond);
+  microseconds = std::max(trace.end, estimateTraffic(trafficBytes));
 }

@@ -165,6 +165,29 @@ std::string Problem::toFlags() const {
              : tilework::concat(flags, " --partitions=", partitions);
 }
 
+decltype(CostRequest::shape) Problem::getShape() const {
+  if (kind != Kind::Attention) {
+    bool isGrouped = kind == Kind::Grouped;
+    ProductShape shape = {llvm::sum_of(rows), n, k,
+                          isGrouped ? static_cast<int64_t>(rows.size()) : 0};
+    shape.hasScales = isGrouped;
+    return shape;
+  }
+  auto findLongest = [](ArrayRef<int64_t> lengths) {
+    return lengths.empty() ? 0 : *llvm::max_element(lengths);
+  };
+  return AttentionShape{static_cast<int64_t>(queries.size()),
+                        llvm::sum_of(queries),
+                        findLongest(queries),
+                        findLongest(keys),
+                        heads,
+                        keyHeads,
+                        depth,
+                        /*page=*/0,
+                        isCausal,
+                        /*isRagged=*/!isUniform()};
+}
+
 Attribute Problem::getSpace(MLIRContext *context) const {
   if (kind == Kind::Matmul)
     return MatmulSpaceAttr::get(context);

@@ -8,7 +8,6 @@
 #include "tilework/Checker/Simulator.h"
 
 #include "StepFunction.h"
-#include "Timing.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -18,6 +17,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "tilework/Compiler/Jit.h"
 #include "tilework/Conversion/Passes.h"
+#include "tilework/CostModel/CostModel.h"
 #include "tilework/Emulator/Emulator.h"
 
 #include <numeric>
@@ -67,7 +67,7 @@ private:
     workers[place] = {
         device.startsBackwards ? numWorkers - 1 - started : started, {}};
     ++started;
-    events.emplace(time + timing::kStartMicroseconds, place);
+    events.emplace(time + estimateStart(), place);
   }
 
   /// Takes the result of the last step, and asks for another if there is one.
@@ -128,25 +128,18 @@ private:
     bool isAttention = problem.kind == Problem::Kind::Attention;
     if (isAttention && !item[WorkField::Live])
       return 0;
-    auto rows = static_cast<double>(trace.itemShape[0]);
-    auto columns =
-        static_cast<double>(isAttention ? problem.depth : trace.itemShape[1]);
-    double perK = isAttention ? 2 * rows * columns : rows * columns;
-    double bytesPerK =
-        (isAttention ? 2 * columns : rows + columns) * timing::kElementBytes;
-    auto k = static_cast<double>(llvm::alignTo(
+    auto k = static_cast<int64_t>(llvm::alignTo(
         std::max(0, item[WorkField::KEnd] - item[WorkField::KBegin]),
         trace.spec.tile.back()));
-    double time = timing::kItemMicroseconds +
-                  k * std::max(perK / timing::kProductsPerMicrosecond,
-                               bytesPerK / timing::kSmBytesPerMicrosecond);
-    if (!item[WorkField::NeedsReduction] ||
-        trace.spec.scheduler.getReduction().isLocal())
-      return time;
+    if (isAttention)
+      return estimateAttentionItem(trace.itemShape[0], k, problem.depth);
     // Each part writes a partial tile, and the last one reads them all.
-    double moved = item[WorkField::IsLast] ? item[WorkField::Parts] : 1;
-    return time + moved * rows * columns * timing::kPartialBytes /
-                      timing::kSmBytesPerMicrosecond;
+    int64_t partials = 0;
+    if (item[WorkField::NeedsReduction] &&
+        !trace.spec.scheduler.getReduction().isLocal())
+      partials = item[WorkField::IsLast] ? item[WorkField::Parts] : 1;
+    return estimateProductItem(trace.itemShape[0], trace.itemShape[1], k,
+                               partials);
   }
 
   /// Moves time on to a worker whose items have all ended.

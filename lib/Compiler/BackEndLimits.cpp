@@ -8,10 +8,13 @@
 #include "BackEndLimits.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/DataLayoutInterfaces.h"
+#include "mlir/Target/LLVMIR/LLVMTranslationInterface.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -40,23 +43,28 @@ static LogicalResult checkTypes(Operation *op, AttrTypeWalker &unsupported) {
   return success();
 }
 
-static LogicalResult checkInstruction(Operation *op) {
+static LogicalResult checkInstruction(Operation *op,
+                                      const tw::Backend &backend) {
   // A cast is what is left beside the op to blame.
   if (!isa<ModuleOp, gpu::GPUModuleOp, UnrealizedConversionCastOp>(op) &&
-      !isa_and_present<LLVM::LLVMDialect, NVVM::NVVMDialect>(op->getDialect()))
+      (!isa_and_present<LLVMTranslationDialectInterface>(op->getDialect()) ||
+       isa<BuiltinDialect, gpu::GPUDialect>(op->getDialect())))
     return op->emitOpError("has no lowering in Tilework; convert it first");
   if (!op->getParentOfType<gpu::GPUModuleOp>())
     return success();
   if (auto call = dyn_cast<LLVM::CallIntrinsicOp>(op);
-      call && !call.getIntrin().starts_with("llvm.nvvm."))
-    return op->emitOpError("can call only llvm.nvvm intrinsics on a GPU");
+      call && !call.getIntrin().starts_with(backend.getIntrinsicPrefix()))
+    return op->emitOpError()
+           << "can call only " << backend.getIntrinsicPrefix().drop_back()
+           << " intrinsics on a GPU";
   if (auto scope = dyn_cast_if_present<StringAttr>(
           op->getInherentAttr("syncscope").value_or(nullptr));
-      scope &&
-      !llvm::is_contained({"", "singlethread", "block", "cluster", "device"},
-                          scope.getValue()))
-    return op->emitOpError() << "has the scope " << scope
-                             << ", but needs block, cluster or device";
+      scope && !scope.empty() && scope != "singlethread" &&
+      !llvm::is_contained(backend.getSyncScopes(), scope.getValue()))
+    return op->emitOpError()
+           << "has the scope " << scope << ", but needs "
+           << llvm::join(backend.getSyncScopes().drop_back(), ", ") << " or "
+           << backend.getSyncScopes().back();
   return success();
 }
 
@@ -78,14 +86,14 @@ static LogicalResult checkStack(LLVM::LLVMFuncOp function) {
   return failure(result.wasInterrupted());
 }
 
-LogicalResult tw::checkBackEndLimits(ModuleOp module) {
+LogicalResult tw::checkBackEndLimits(ModuleOp module, const Backend &backend) {
   AttrTypeWalker unsupported;
   unsupported.addWalk([](Type type) {
     return isSupported(type) ? WalkResult::advance() : WalkResult::interrupt();
   });
   WalkResult result = module.walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto function = dyn_cast<LLVM::LLVMFuncOp>(op);
-    return WalkResult(success(succeeded(checkInstruction(op)) &&
+    return WalkResult(success(succeeded(checkInstruction(op, backend)) &&
                               succeeded(checkTypes(op, unsupported)) &&
                               (!function || succeeded(checkStack(function)))));
   });

@@ -9,12 +9,13 @@
 #define TILEWORK_LIB_COMPILER_BACKENDLIMITS_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "tilework/Target/Backend.h"
 
 namespace mlir::tw {
 
 /// Reports the first thing in a fully lowered module on which LLVM would abort
 /// or stall, or with which the generated code would overflow its stack.
-LogicalResult checkBackEndLimits(ModuleOp module);
+LogicalResult checkBackEndLimits(ModuleOp module, const Backend &backend);
 
 } // namespace mlir::tw
 

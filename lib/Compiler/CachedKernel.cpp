@@ -23,7 +23,7 @@ namespace {
 /// The code of a `CompiledKernel`, linked into this process.
 struct LoadedCode {
   explicit LoadedCode(const CompiledKernel &kernel)
-      : program({{kernel.module, kernel.image}}, kernel.capability),
+      : program({{kernel.module, kernel.image}}, kernel.target),
         warnings(kernel.warnings) {}
 
   llvm::Error link(StringRef object) {
@@ -131,7 +131,7 @@ ArrayRef<ArgumentSpec> CachedKernel::getArguments() const {
 Status CachedKernel::emitPtx(std::string &ptx) {
   std::scoped_lock lock(state->mutex);
   TILEWORK_TRY(state->parse());
-  return state->program->emitPtx(state->name, ptx);
+  return state->program->emitAssembly(state->name, ptx);
 }
 
 Status CachedKernel::prepare(bool forGpu, std::string &warnings) {

@@ -8,13 +8,13 @@
 #include "Executable.h"
 
 #include "BackEndLimits.h"
+#include "Backends.h"
 #include "HostObject.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "tilework/Compiler/Pipelines.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 #include "tilework/Target/NVIDIA/Assembly.h"
-#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -35,11 +35,24 @@ OwningOpRef<ModuleOp> tw::lowerCopy(ModuleOp module,
 
 OwningOpRef<ModuleOp>
 tw::lowerToLLVM(ModuleOp module, const ProgramOptions &options, bool forGpu) {
-  OwningOpRef<ModuleOp> copy = lowerCopy(module, options,
-                                         forGpu ? buildLowerToNVVMPipeline
-                                                : buildLowerToEmulatorPipeline);
-  return copy && succeeded(checkBackEndLimits(*copy)) ? std::move(copy)
-                                                      : nullptr;
+  Pipeline forChip = lookupChip(options.chip)->vendor == Vendor::AMD
+                         ? buildLowerToROCDLPipeline
+                         : buildLowerToNVVMPipeline;
+  OwningOpRef<ModuleOp> copy = lowerCopy(
+      module, options, forGpu ? forChip : buildLowerToEmulatorPipeline);
+  if (!copy || failed(checkBackEndLimits(*copy, chooseBackend(options.chip))))
+    return nullptr;
+  return copy;
+}
+
+static LogicalResult checkLaunchable(ModuleOp module,
+                                     const ProgramOptions &options) {
+  if (lookupChip(options.chip)->vendor == Vendor::NVIDIA)
+    return success();
+  return emitError(module.getLoc())
+         << "Tilework cannot launch on " << options.chip
+         << "; use the emulator, or load the code object of --emit=hsaco "
+            "yourself";
 }
 
 static FailureOr<GpuImage> compileImage(gpu::GPUModuleOp module,
@@ -56,21 +69,14 @@ static FailureOr<GpuImage> compileImage(gpu::GPUModuleOp module,
   return GpuImage{*ptx, *cubin};
 }
 
-/// Returns 90 for `sm_90a`.
-static int getCapability(StringRef chip) {
-  int capability = 0;
-  chip.drop_until(llvm::isDigit)
-      .take_while(llvm::isDigit)
-      .getAsInteger(10, capability);
-  return capability;
-}
-
 LogicalResult tw::compileKernel(ModuleOp source, const Signature &kernel,
                                 const ProgramOptions &options,
                                 CompiledKernel &compiled) {
+  if (failed(checkLaunchable(source, options)))
+    return failure();
   compiled.name = kernel.name;
   compiled.arguments = kernel.specs;
-  compiled.capability = getCapability(options.chip);
+  compiled.target = options.chip;
   std::string launch = kernel.name + "_launch";
   source.lookupSymbol(launch)->walk([&](ResidentCtasOp query) {
     int64_t x = query.getCluster()[0], y = query.getCluster()[1];
@@ -102,11 +108,14 @@ LogicalResult tw::compileKernel(ModuleOp source, const Signature &kernel,
 std::unique_ptr<Executable> Executable::compile(ModuleOp source,
                                                 const ProgramOptions &options,
                                                 bool forGpu) {
+  if (forGpu && failed(checkLaunchable(source, options)))
+    return nullptr;
   OwningOpRef<ModuleOp> module = lowerToLLVM(source, options, forGpu);
   if (!module)
     return nullptr;
 
   auto result = std::make_unique<Executable>();
+  result->warpSize = lookupChip(options.chip)->getWarpSize();
   GpuProgram::Images images;
   for (auto device :
        llvm::make_early_inc_range(module->getOps<gpu::GPUModuleOp>())) {
@@ -124,8 +133,8 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
     device.erase();
   }
   if (forGpu)
-    result->gpuProgram = std::make_unique<GpuProgram>(
-        std::move(images), getCapability(options.chip));
+    result->gpuProgram =
+        std::make_unique<GpuProgram>(std::move(images), options.chip);
 
   result->host = Jit::compile(*module, options.libraries);
   if (!result->host)
@@ -157,6 +166,7 @@ Status Executable::run(StringRef name, void **arguments,
                                      emulator::kEntrySuffix));
   };
   emulator::EmulatorDevice device(
-      findKernel, std::get<emulator::EmulatorOptions>(options.device));
+      findKernel, std::get<emulator::EmulatorOptions>(options.device),
+      warpSize);
   return runOn(device);
 }

@@ -28,6 +28,7 @@ public:
 private:
   llvm::StringMap<tilework::HostFunction> hostFunctions;
   std::unique_ptr<Jit> host;
+  uint32_t warpSize = 0;
   llvm::StringMap<std::unique_ptr<Jit>> emulatedModules;
   std::unique_ptr<tilework::GpuProgram> gpuProgram;
 };
@@ -38,7 +39,7 @@ using Pipeline = void (*)(OpPassManager &, const LoweringOptions &);
 OwningOpRef<ModuleOp> lowerCopy(ModuleOp module, const ProgramOptions &options,
                                 Pipeline buildPipeline);
 
-/// The same for `tw-lower-to-nvvm` or `tw-lower-to-emulator`. The result is
+/// The same for the chip's own pipeline, or the emulator's. The result is
 /// one that LLVM can compile.
 OwningOpRef<ModuleOp> lowerToLLVM(ModuleOp module,
                                   const ProgramOptions &options, bool forGpu);

@@ -7,8 +7,8 @@
 
 #include "tilework/Compiler/Pipelines.h"
 
+#include "Backends.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
-#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -18,7 +18,6 @@
 #include "mlir/Transforms/Passes.h"
 #include "tilework/Conversion/Passes.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
-#include "tilework/Target/NVIDIA/Passes.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -28,22 +27,28 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-static void addLoweringToGPU(OpPassManager &pm, const LoweringOptions &options,
-                             bool forEmulator) {
+static BackendOptions toBackendOptions(const LoweringOptions &options) {
+  return {options.chip, options.timeout, options.trace};
+}
+
+static void addLoweringToGPU(OpPassManager &pm, const Backend &backend,
+                             const BackendOptions &options, bool forEmulator) {
   bool isInstrumented = options.timeout != 0 || options.trace;
+  const Chip *chip = lookupChip(options.chip);
   // This also canonicalizes, which settles each `scf.if` on a parameter.
   pm.addPass(createInlinerPass());
   // An import brings functions that nothing may call.
   pm.addPass(createSymbolDCEPass());
+  pm.addPass(createCheckTargetPass({options.chip}));
   pm.addPass(createInferMulticastPass());
   pm.addPass(createDeriveWaitsPass());
   if (forEmulator || isInstrumented)
     pm.addPass(createMarkWorkPass());
   pm.addPass(createConvertScheduleToSCFPass());
-  pm.addPass(createConvertTWToNVVMPass({options.chip}));
-  if (isInstrumented)
-    pm.addPass(createInstrumentKernelsPass({options.timeout, options.trace}));
-  pm.addPass(createConvertTileToThreadPass());
+  backend.addKernelPasses(pm, options);
+  // The passes above refuse an unknown chip.
+  if (chip)
+    pm.addPass(createConvertTileToThreadPass({chip->getWarpSize()}));
   addCleanup(pm);
   pm.addPass(createOutlineKernelsPass());
   pm.addPass(createGpuLaunchSinkIndexComputationsPass());
@@ -55,7 +60,8 @@ static void addLoweringToGPU(OpPassManager &pm, const LoweringOptions &options,
 
 void tw::buildLowerToGPUPipeline(OpPassManager &pm,
                                  const LoweringOptions &options) {
-  addLoweringToGPU(pm, options, /*forEmulator=*/false);
+  addLoweringToGPU(pm, chooseBackend(options.chip), toBackendOptions(options),
+                   /*forEmulator=*/false);
 }
 
 void tw::buildLowerToCPUPipeline(OpPassManager &pm) {
@@ -66,29 +72,34 @@ void tw::buildLowerToCPUPipeline(OpPassManager &pm) {
   addCleanup(pm);
 }
 
-static void addLoweringToLLVM(OpPassManager &pm, const LoweringOptions &options,
-                              bool forEmulator) {
-  addLoweringToGPU(pm, options, forEmulator);
+static void addLoweringToLLVM(OpPassManager &pm, const Backend &backend,
+                              const BackendOptions &options, bool forEmulator) {
+  addLoweringToGPU(pm, backend, options, forEmulator);
   // Lets host code print whole vectors.
   pm.addNestedPass<func::FuncOp>(createConvertVectorToSCFPass());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
-  OpPassManager &device = pm.nest<gpu::GPUModuleOp>();
-  device.addPass(createConvertDeviceToNVVMPass({options.chip}));
-  device.addPass(createReconcileUnrealizedCastsPass());
-  device.addPass(forEmulator ? createConvertNVVMToEmulatorPass()
-                             : createConvertNVVMToLLVMPass());
-  pm.addPass(createConvertTWNVToLLVMPass());
+  backend.addDevicePasses(pm, options, forEmulator);
   pm.addPass(createConvertHostToLLVMPass());
   pm.addPass(createReconcileUnrealizedCastsPass());
 }
 
 void tw::buildLowerToNVVMPipeline(OpPassManager &pm,
                                   const LoweringOptions &options) {
-  addLoweringToLLVM(pm, options, /*forEmulator=*/false);
+  addLoweringToLLVM(pm, getNVIDIABackend(), toBackendOptions(options),
+                    /*forEmulator=*/false);
+}
+
+void tw::buildLowerToROCDLPipeline(OpPassManager &pm,
+                                   const LoweringOptions &options) {
+  BackendOptions chosen = toBackendOptions(options);
+  if (!options.chip.hasValue())
+    chosen.chip = "gfx950";
+  addLoweringToLLVM(pm, chooseBackend("gfx950"), chosen, /*forEmulator=*/false);
 }
 
 void tw::buildLowerToEmulatorPipeline(OpPassManager &pm,
                                       const LoweringOptions &options) {
-  addLoweringToLLVM(pm, options, /*forEmulator=*/true);
+  addLoweringToLLVM(pm, chooseBackend(options.chip), toBackendOptions(options),
+                    /*forEmulator=*/true);
 }

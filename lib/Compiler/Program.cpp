@@ -7,6 +7,7 @@
 
 #include "tilework/Compiler/Program.h"
 
+#include "Backends.h"
 #include "Executable.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -15,7 +16,6 @@
 #include "tilework/Compiler/Registration.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 #include "tilework/Parser/Parse.h"
-#include "tilework/Target/NVIDIA/Assembly.h"
 #include "llvm/Support/SourceMgr.h"
 
 #include <mutex>
@@ -82,14 +82,35 @@ Program::Program(std::unique_ptr<State> state) : state(std::move(state)) {}
 
 Program::~Program() = default;
 
+static FailureOr<Chip> findBuiltChip(const ProgramOptions &options,
+                                     Location loc) {
+  FailureOr<Chip> chip = findChip(options.chip, loc);
+  if (failed(chip) || chip->vendor == Vendor::NVIDIA)
+    return chip;
+  if (!findBackend(chip->vendor))
+    return emitError(loc)
+           << "this build of Tilework leaves out AMD; to compile for "
+           << chip->name << ", build it from source";
+  if (options.timeout != 0 || options.traces)
+    return emitError(loc) << "timeouts and traces need an NVIDIA target, not "
+                          << chip->name
+                          << "; the emulator reports hangs without them";
+  return chip;
+}
+
 Status Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
                        ProgramOptions options,
                        std::unique_ptr<Program> &program) {
   auto state = std::make_unique<State>(std::move(options));
   state->sources.AddNewSourceBuffer(std::move(source), SMLoc());
   TILEWORK_TRY(state->diagnose([&]() -> LogicalResult {
-    state->source =
-        parseKernel(state->sources, &state->context, state->options.parameters);
+    FailureOr<Chip> chip =
+        findBuiltChip(state->options, UnknownLoc::get(&state->context));
+    if (failed(chip))
+      return failure();
+    ParameterOverrides parameters = state->options.parameters;
+    parameters.merge(chip->getFacts());
+    state->source = parseKernel(state->sources, &state->context, parameters);
     if (!state->source)
       return failure();
     // Only now is it known which arguments these parameters use.
@@ -131,7 +152,7 @@ bool Program::hasEntryPoint(StringRef name) const {
          function.getNumArguments() == 0 && function.getNumResults() == 0;
 }
 
-Status Program::emitPtx(StringRef kernel, std::string &ptx) {
+Status Program::emit(StringRef kernel, bool isBinary, std::string &code) {
   std::scoped_lock lock(state->mutex);
   auto modules = state->module->getOps<gpu::GPUModuleOp>();
   std::string name;
@@ -147,22 +168,21 @@ Status Program::emitPtx(StringRef kernel, std::string &ptx) {
         lowerToLLVM(*state->module, state->options, /*forGpu=*/true);
     if (!lowered)
       return failure();
-    ptx = translateToPtx(lowered->lookupSymbol<gpu::GPUModuleOp>(name))
-              .value_or("");
-    return failure(ptx.empty());
+    const Backend &backend = chooseBackend(state->options.chip);
+    auto device = lowered->lookupSymbol<gpu::GPUModuleOp>(name);
+    code = (isBinary ? backend.emitBinary(device, state->options.rejectSlowCode)
+                     : backend.emitAssembly(device))
+               .value_or("");
+    return failure(code.empty());
   });
 }
 
-Status Program::emitCubin(StringRef kernel, std::string &cubin) {
-  std::string ptx;
-  TILEWORK_TRY(emitPtx(kernel, ptx));
-  std::scoped_lock lock(state->mutex);
-  return state->diagnose([&] {
-    cubin = assembleCubin(ptx, state->options.chip, state->module->getLoc(),
-                          state->options.rejectSlowCode)
-                .value_or("");
-    return failure(cubin.empty());
-  });
+Status Program::emitAssembly(StringRef kernel, std::string &code) {
+  return emit(kernel, /*isBinary=*/false, code);
+}
+
+Status Program::emitBinary(StringRef kernel, std::string &code) {
+  return emit(kernel, /*isBinary=*/true, code);
 }
 
 Status Program::emitKernel(const Signature &kernel,

@@ -7,6 +7,7 @@
 
 #include "tilework/Compiler/Registration.h"
 
+#include "Backends.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -14,7 +15,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/Transforms/InlinerInterfaceImpl.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -23,40 +24,36 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "tilework/Compiler/Pipelines.h"
 #include "tilework/Conversion/Passes.h"
+#include "tilework/Dialect/TW/IR/TW.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
-#include "tilework/Dialect/TWNV/TWNV.h"
-#include "tilework/Target/NVIDIA/Passes.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 
 void tw::registerDialects(DialectRegistry &registry) {
   registry
-      .insert<TWDialect, twnv::TWNVDialect, affine::AffineDialect,
-              arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
-              gpu::GPUDialect, index::IndexDialect, linalg::LinalgDialect,
-              LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
-              NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
-              ub::UBDialect, vector::VectorDialect>();
+      .insert<TWDialect, affine::AffineDialect, arith::ArithDialect,
+              cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
+              index::IndexDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+              math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
+              tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
   func::registerInlinerExtension(registry);
   LLVM::registerInlinerInterface(registry);
-  NVVM::registerInlinerInterface(registry);
-  NVVM::registerNVVMTargetInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
-  registerNVVMDialectTranslation(registry);
+  for (const Backend *backend : listBackends())
+    backend->registerDialects(registry);
 }
 
 void tw::registerPasses() {
-  registerNVIDIAPasses();
+  for (const Backend *backend : listBackends())
+    backend->registerPasses();
   registerTWConversionPasses();
   registerTWPasses();
   PassPipelineRegistration<LoweringOptions>(
@@ -65,6 +62,10 @@ void tw::registerPasses() {
   PassPipelineRegistration<LoweringOptions>(
       "tw-lower-to-nvvm", "Lower everything to the LLVM and NVVM dialects",
       buildLowerToNVVMPipeline);
+  if (findBackend(Vendor::AMD))
+    PassPipelineRegistration<LoweringOptions>(
+        "tw-lower-to-rocdl", "Lower everything to the LLVM and ROCDL dialects",
+        buildLowerToROCDLPipeline);
   PassPipelineRegistration<LoweringOptions>(
       "tw-lower-to-emulator",
       "Lower everything to the LLVM dialect and emulator calls",

@@ -1,6 +1,7 @@
 add_tilework_library(TileworkSchedulers
   DeviceScheduleBuilder.cpp
   ScheduleToSCF.cpp
+  SharedWord.cpp
 
   DEPENDS TileworkTransforms
   MLIR MLIRSCFTransforms)
@@ -25,5 +26,5 @@ add_tilework_library(TileworkFromUpstream
   ForallToTW.cpp
   LinalgToTW.cpp
 
-  DEPENDS TileworkParser
+  DEPENDS TileworkCostModel TileworkParser
   MLIR MLIRLinalgDialect MLIRPass MLIRSCFTransforms)

@@ -14,6 +14,7 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tilework/Conversion/SharedWord.h"
 #include "tilework/Dialect/TW/Transforms/Sources.h"
 
 using namespace mlir;
@@ -36,7 +37,8 @@ protected:
     if (getSchedule().getOneThread())
       return emit();
     if (!sharedTicket)
-      sharedTicket = hoist([&] { return wrap(allocateSharedTicket()); });
+      sharedTicket = hoist(
+          [&] { return wrap(allocateSharedWord(getOpBuilder(), getLoc())); });
     Value first = i32(0).toIndex();
     onOneThread([&] { create<memref::StoreOp>(emit(), sharedTicket, first); });
     create<gpu::BarrierOp>();
@@ -46,18 +48,6 @@ protected:
   }
 
 private:
-  Value allocateSharedTicket() {
-    OpBuilder &builder = getOpBuilder();
-    auto type = MemRefType::get(
-        1, builder.getI32Type(), AffineMap(),
-        builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
-    if (auto launch = getSchedule()->getParentOfType<gpu::LaunchOp>())
-      return launch.addWorkgroupAttribution(type, getLoc());
-    if (auto function = getSchedule()->getParentOfType<gpu::GPUFuncOp>())
-      return function.addWorkgroupAttribution(type, getLoc());
-    return create<memref::AllocaOp>(type);
-  }
-
   Value sharedTicket;
 };
 

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Support/DebugStringHelper.h"
+#include "tilework/CostModel/CostModel.h"
 #include "tilework/Parser/Parse.h"
 #include "tilework/Runtime/HostABI.h"
 #include "llvm/Support/SourceMgr.h"
@@ -139,22 +140,53 @@ private:
       std::map<std::tuple<Operation *, StringRef, ParameterOverrides>,
                KernelOp>;
 
+  /// Returns the tile and the scheduler, for a kernel that `adds` to C or not.
+  FailureOr<ParameterOverrides> choose(linalg::MatmulOp op,
+                                       ArrayRef<Operand> operands, bool adds) {
+    // A size that is not known is taken to be large.
+    constexpr int64_t kTypicalSize = 8192;
+    SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+    llvm::replace(sizes, ShapedType::kDynamic, kTypicalSize);
+    ProductShape shape = {sizes[0], sizes[1], sizes[2]};
+    shape.isKMajorA = operands[0].major == Major::Row;
+    shape.isKMajorB = operands[1].major == Major::Row;
+    shape.addsToResult = adds;
+
+    FailureOr<Chip> target = findChip(chip, op.getLoc(), Vendor::NVIDIA);
+    if (failed(target))
+      return failure();
+    // Only a given reduction can be `atomic`, so this mode loses nothing.
+    CostRequest request = {shape, *target, ctas, Mode::Fast, scheduler, {}};
+    std::vector<Candidate> candidates;
+    if (tilework::Status status = rankCandidates(request, candidates);
+        status.failed())
+      return op.emitError(status.getMessage());
+
+    // A `tw.launch` always starts early, and gives no count of partitions.
+    Candidate &best =
+        *llvm::find_if(candidates, std::mem_fn(&Candidate::startsEarly));
+    std::string &keys = best.parameters["scheduler"];
+    if (size_t place = keys.find('?'); place != std::string::npos)
+      keys.replace(place, 1, std::to_string(best.partitions));
+    best.parameters.merge(target->getFacts());
+    return best.parameters;
+  }
+
   LogicalResult convert(linalg::MatmulOp op, ArrayRef<Operand> operands,
                         Instances &instances) {
-    auto spell = [](Type type) { return debugString(type); };
-    ParameterOverrides parameters = {
-        {"dtype", spell(getElementTypeOrSelf(operands.front().memref))},
-        {"out_dtype", spell(getElementTypeOrSelf(operands.back().memref))}};
-    if (!scheduler.empty())
-      parameters["scheduler"] = scheduler;
+    linalg::FillOp fill = findZeroFill(op);
+    StringRef file = fill ? "matmul.mlir" : "MatmulAdd.mlir";
+    FailureOr<ParameterOverrides> chosen = choose(op, operands, !fill);
+    if (failed(chosen))
+      return failure();
+    ParameterOverrides &parameters = *chosen;
+    parameters["dtype"] =
+        debugString(getElementTypeOrSelf(operands.front().memref));
+    parameters["out_dtype"] =
+        debugString(getElementTypeOrSelf(operands.back().memref));
     StringRef majors[] = {"a_major", "b_major", "c_major"};
     for (auto [name, operand] : llvm::zip_equal(majors, operands))
       parameters[name.str()] = stringifyMajor(operand.major);
-    linalg::FillOp fill = findZeroFill(op);
-    StringRef file = fill ? "matmul.mlir" : "MatmulAdd.mlir";
-    // The old values of C need registers too.
-    if (!fill)
-      parameters.insert({{"BN", "128"}, {"stages", "6"}});
 
     KernelOp &kernel =
         instances[{op->getParentOfType<ModuleOp>(), file, parameters}];

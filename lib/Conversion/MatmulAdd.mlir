@@ -9,12 +9,12 @@ tw.kernel @matmul_add(%A: !A, %B: !B, %C: !C) {
   %ring = tw.ring : !ring
   %step = arith.constant #BK
 
-  tw.role "load" warps 1 {
+  tw.role "load" warps #loading_warps {
     tw.for_each_work %work in %schedule {
       %m, %n = tw.work.origin %work
       %k_begin, %k_end = tw.work.range %work
       scf.for %k = %k_begin to %k_end step %step : i32 {
-        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] : !ring, !A, !B
+        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {streaming = [false, #streaming]} : !ring, !A, !B
       }
     }
   }

@@ -5,8 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A buffer lowers to a vector of slots: row r lies in slot r / 32 of lane r
-// % 32. A disabled one has a single slot, with the scale.
+// A buffer lowers to a vector of slots: row r lies in slot r / W of lane
+// r % W, in a warp of W lanes. A disabled one has a single slot, with the
+// scale.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,16 +21,16 @@
 using namespace mlir;
 using namespace mlir::tw;
 
-VectorType tw::getSlotsType(RowScalesType type) {
+VectorType tw::getSlotsType(RowScalesType type, int64_t lanes) {
   return VectorType::get(
-      type.getEnabled() ? llvm::divideCeilSigned(type.getRows(), kLanes) : 1,
+      type.getEnabled() ? llvm::divideCeilSigned(type.getRows(), lanes) : 1,
       Float32Type::get(type.getContext()));
 }
 
-/// Gives each of `registers` of a `#tw.wgmma` tile the factor of its coordinate
+/// Gives each of `registers` of a tile the factor of its coordinate
 /// along `dim`, plus `firstRow`. Each distinct coordinate costs one shuffle.
-static Value gather(OpBuilder &opBuilder, Operation *op, Value slots,
-                    const RegisterLayout &layout, unsigned dim,
+static Value gather(OpBuilder &opBuilder, Operation *op, int64_t lanes,
+                    Value slots, const RegisterLayout &layout, unsigned dim,
                     int64_t firstRow, ArrayRef<int64_t> registers) {
   IntBuilder builder(opBuilder, op->getLoc());
   auto type = VectorType::get(static_cast<int64_t>(registers.size()),
@@ -50,13 +51,13 @@ static Value gather(OpBuilder &opBuilder, Operation *op, Value slots,
     Value &factor = byRow[row];
     if (!factor) {
       // The slot may depend on the warp, but all lanes of a warp need the same.
-      Int slot = getSlot(row / kLanes);
+      Int slot = getSlot(row / lanes);
       for (int64_t later :
-           llvm::seq(row / kLanes + 1, (row + lastOwn) / kLanes + 1))
-        slot = select(own + row >= later * kLanes, getSlot(later), slot);
-      Value lane = (own + row) % kLanes;
+           llvm::seq(row / lanes + 1, (row + lastOwn) / lanes + 1))
+        slot = select(own + row >= later * lanes, getSlot(later), slot);
+      Value lane = (own + row) % lanes;
       factor = builder
-                   .create<gpu::ShuffleOp>(slot, lane, builder.i32(kLanes),
+                   .create<gpu::ShuffleOp>(slot, lane, builder.i32(lanes),
                                            gpu::ShuffleMode::IDX)
                    .getShuffleResult();
     }
@@ -66,13 +67,13 @@ static Value gather(OpBuilder &opBuilder, Operation *op, Value slots,
 }
 
 namespace {
-struct ScalesLoadLowering : OpConversionPattern<RowScalesLoadOp> {
-  using OpConversionPattern::OpConversionPattern;
+struct ScalesLoadLowering : WarpPattern<RowScalesLoadOp> {
+  using WarpPattern::WarpPattern;
 
   LogicalResult
   matchAndRewrite(RowScalesLoadOp op, OpAdaptor,
                   ConversionPatternRewriter &rewriter) const override {
-    VectorType type = getSlotsType(op.getType());
+    VectorType type = getSlotsType(op.getType(), lanes);
     if (!op.getType().getEnabled()) {
       rewriter.replaceOpWithNewOp<vector::BroadcastOp>(op, type, op.getScale());
       return success();
@@ -81,7 +82,7 @@ struct ScalesLoadLowering : OpConversionPattern<RowScalesLoadOp> {
     IntBuilder builder(rewriter, op.getLoc());
     Value source = op.getSource();
     Int length = builder.pure<memref::DimOp>(source, source, 0),
-        lane = builder.getLinearThreadIndex() % kLanes;
+        lane = builder.getLinearThreadIndex() % lanes;
     Value zero = builder.create<arith::ConstantOp>(rewriter.getF32FloatAttr(0));
     auto toIndex = [&](Value value) {
       return builder.pure<arith::IndexCastOp>(value, length.getType(), value);
@@ -90,7 +91,7 @@ struct ScalesLoadLowering : OpConversionPattern<RowScalesLoadOp> {
     Int end = min(builder.atLeastZero(op.getEnd()).toIndex(), length);
     SmallVector<Value> slots;
     for (int64_t slot : llvm::seq(type.getNumElements())) {
-      Int row = toIndex(op.getFirst()) + lane + slot * kLanes,
+      Int row = toIndex(op.getFirst()) + lane + slot * lanes,
           isInside = row < end;
       auto load = [&] {
         return builder.wrap(
@@ -115,8 +116,8 @@ struct ScalesLoadLowering : OpConversionPattern<RowScalesLoadOp> {
 
 /// `kPerGroup` is the number of elements for each 8 rows.
 template <typename OpTy, int64_t kPerGroup>
-struct StageLowering : OpConversionPattern<OpTy> {
-  using OpConversionPattern<OpTy>::OpConversionPattern;
+struct StageLowering : WarpPattern<OpTy> {
+  using WarpPattern<OpTy>::WarpPattern;
 
   LogicalResult
   matchAndRewrite(OpTy op, typename OpTy::Adaptor adaptor,
@@ -128,22 +129,23 @@ struct StageLowering : OpConversionPattern<OpTy> {
     SmallVector<int64_t> registers;
     for (int64_t index : llvm::seq(length))
       registers.push_back(index / kPerGroup * 4 + index % kPerGroup);
-    rewriter.replaceOp(op, gather(rewriter, op, adaptor.getScales(), layout,
-                                  /*dim=*/0, op.getStageRowAttr().getInt(),
-                                  registers));
+    rewriter.replaceOp(
+        op, gather(rewriter, op, this->lanes, adaptor.getScales(), layout,
+                   /*dim=*/0, op.getStageRowAttr().getInt(), registers));
     return success();
   }
 };
 
-struct SpreadLowering : OpConversionPattern<RowScalesSpreadOp> {
-  using OpConversionPattern::OpConversionPattern;
+struct SpreadLowering : WarpPattern<RowScalesSpreadOp> {
+  using WarpPattern::WarpPattern;
 
   LogicalResult
   matchAndRewrite(RowScalesSpreadOp op, OpAdaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
     RegisterLayout layout = getLayout(op.getType());
     rewriter.replaceOp(
-        op, gather(rewriter, op, adaptor.getScales(), layout, op.getDim(),
+        op, gather(rewriter, op, this->lanes, adaptor.getScales(), layout,
+                   op.getDim(),
                    /*firstRow=*/0,
                    llvm::to_vector(llvm::seq(layout.getNumRegisters()))));
     return success();
@@ -152,9 +154,9 @@ struct SpreadLowering : OpConversionPattern<RowScalesSpreadOp> {
 } // namespace
 
 void tw::populateRowScalesPatterns(const TypeConverter &converter,
-                                   RewritePatternSet &patterns) {
+                                   RewritePatternSet &patterns, int64_t lanes) {
   patterns.add<ScalesLoadLowering, SpreadLowering,
                StageLowering<RowScalesFragmentOp, 4>,
-               StageLowering<RowScalesPairsOp, 2>>(converter,
-                                                   patterns.getContext());
+               StageLowering<RowScalesPairsOp, 2>>(
+      converter, patterns.getContext(), lanes);
 }

@@ -56,8 +56,8 @@ static Value getRegisterOffsets(IntBuilder &builder,
 }
 
 namespace {
-struct ReduceLowering : OpConversionPattern<ReduceOp> {
-  using OpConversionPattern::OpConversionPattern;
+struct ReduceLowering : WarpPattern<ReduceOp> {
+  using WarpPattern::WarpPattern;
 
   LogicalResult
   matchAndRewrite(ReduceOp op, OpAdaptor adaptor,
@@ -84,7 +84,8 @@ struct ReduceLowering : OpConversionPattern<ReduceOp> {
               combine(result, builder
                                   .create<gpu::ShuffleOp>(
                                       result, static_cast<int32_t>(distance),
-                                      kLanes, gpu::ShuffleMode::XOR)
+                                      static_cast<int32_t>(lanes),
+                                      gpu::ShuffleMode::XOR)
                                   .getShuffleResult());
     rewriter.replaceOpWithNewOp<vector::FromElementsOp>(op, type, results);
     return success();
@@ -149,7 +150,8 @@ struct MaskLowering : OpConversionPattern<MaskOp> {
 } // namespace
 
 void tw::populateRowPatterns(const TypeConverter &converter,
-                             RewritePatternSet &patterns) {
-  patterns.add<BroadcastLowering, IotaLowering, MaskLowering, ReduceLowering>(
+                             RewritePatternSet &patterns, int64_t lanes) {
+  patterns.add<BroadcastLowering, IotaLowering, MaskLowering>(
       converter, patterns.getContext());
+  patterns.add<ReduceLowering>(converter, patterns.getContext(), lanes);
 }

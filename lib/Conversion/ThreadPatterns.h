@@ -13,21 +13,28 @@
 
 namespace mlir::tw {
 
-/// The threads between which a shuffle passes values.
-constexpr int64_t kLanes = 32;
-
 constexpr auto kRegister = RegisterLayout::Index::Register;
 constexpr auto kThread = RegisterLayout::Index::Thread;
 
 /// Returns the vector that holds one lane's share of a buffer.
-VectorType getSlotsType(RowScalesType type);
+VectorType getSlotsType(RowScalesType type, int64_t lanes);
+
+/// A pattern that passes values between the lanes of a warp.
+template <typename OpTy>
+struct WarpPattern : OpConversionPattern<OpTy> {
+  WarpPattern(const TypeConverter &converter, MLIRContext *context,
+              int64_t lanes)
+      : OpConversionPattern<OpTy>(converter, context), lanes(lanes) {}
+
+  int64_t lanes;
+};
 
 void populateAccessPatterns(const TypeConverter &converter,
                             RewritePatternSet &patterns);
 void populateRowPatterns(const TypeConverter &converter,
-                         RewritePatternSet &patterns);
+                         RewritePatternSet &patterns, int64_t lanes);
 void populateRowScalesPatterns(const TypeConverter &converter,
-                               RewritePatternSet &patterns);
+                               RewritePatternSet &patterns, int64_t lanes);
 
 } // namespace mlir::tw
 

@@ -19,6 +19,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "tilework/Dialect/TW/IR/TW.h"
+#include "tilework/Dialect/TW/Transforms/Passes.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CONVERTTILETOTHREADPASS
@@ -155,13 +156,15 @@ struct ElementwiseLowering : OpTraitConversionPattern<OpTrait::Elementwise> {
 };
 } // namespace
 
-void tw::populateTileToThreadTypeConversions(TypeConverter &converter) {
+void tw::populateTileToThreadTypeConversions(TypeConverter &converter,
+                                             int64_t warpSize) {
   converter.addConversion([](RankedTensorType type) -> std::optional<Type> {
     if (!isTile(type))
       return std::nullopt;
     return getShareType(type);
   });
-  converter.addConversion(getSlotsType);
+  converter.addConversion(
+      [=](RowScalesType type) { return getSlotsType(type, warpSize); });
   converter.addConversion([](QBufferType type) { return getShareType(type); });
   // Pipeline ops may be lowered before or after the tiles they work on.
   converter.addSourceMaterialization([](OpBuilder &builder, Type type,
@@ -181,14 +184,15 @@ void tw::populateTileToThreadTypeConversions(TypeConverter &converter) {
 }
 
 void tw::populateTileToThreadPatterns(const TypeConverter &converter,
-                                      RewritePatternSet &patterns) {
+                                      RewritePatternSet &patterns,
+                                      int64_t warpSize) {
   patterns.add<CastLowering, ConstantLowering, ElementwiseLowering,
                ForwardOperand<FromVectorOp>, ForwardOperand<ToVectorOp>,
                QMmaTileLowering, QScaleLowering, QZeroLowering, SplatLowering>(
       converter, patterns.getContext());
   populateAccessPatterns(converter, patterns);
-  populateRowPatterns(converter, patterns);
-  populateRowScalesPatterns(converter, patterns);
+  populateRowPatterns(converter, patterns, warpSize);
+  populateRowScalesPatterns(converter, patterns, warpSize);
 }
 
 /// Rejects the uses of tiles that have no meaning for a single thread.
@@ -211,11 +215,7 @@ static WalkResult checkUseOfTiles(Operation *op) {
   if (!op->hasTrait<OpTrait::Elementwise>())
     return op->emitOpError("cannot work on a register tile; only elementwise "
                            "ops, scf, func and tw ops can");
-  auto getEncoding = [](Type type) {
-    return isTile(type) ? cast<RankedTensorType>(type).getEncoding()
-                        : Attribute();
-  };
-  if (!llvm::all_equal(llvm::map_range(tensors, getEncoding)))
+  if (!llvm::all_equal(llvm::map_range(tensors, getLayoutAttr)))
     return op->emitOpError("mixes tiles of different layouts");
   return WalkResult::advance();
 }
@@ -223,13 +223,20 @@ static WalkResult checkUseOfTiles(Operation *op) {
 namespace {
 struct ConvertTileToThreadPass
     : tw::impl::ConvertTileToThreadPassBase<ConvertTileToThreadPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (getOperation()->walk(checkUseOfTiles).wasInterrupted())
+    if (warpSize != 32 && warpSize != 64) {
+      emitError(getOperation()->getLoc(), "a warp has 32 or 64 lanes");
+      return signalPassFailure();
+    }
+    if (getOperation()->walk(checkUseOfTiles).wasInterrupted() ||
+        failed(checkLanes(getOperation(), warpSize, "this target")))
       return signalPassFailure();
 
     TypeConverter converter;
     converter.addConversion([](Type type) { return type; });
-    populateTileToThreadTypeConversions(converter);
+    populateTileToThreadTypeConversions(converter, warpSize);
 
     ConversionTarget target(getContext());
     target.markUnknownOpDynamicallyLegal([&](Operation *op) {
@@ -245,7 +252,7 @@ struct ConvertTileToThreadPass
                       ForEachWorkOp, YieldOp>();
 
     RewritePatternSet patterns(&getContext());
-    populateTileToThreadPatterns(converter, patterns);
+    populateTileToThreadPatterns(converter, patterns, warpSize);
     scf::populateSCFStructuralTypeConversions(converter, patterns);
     populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
                                                                    converter);

@@ -37,7 +37,7 @@ uint32_t twemuBarrier(const char *where, uint32_t id, uint32_t count,
                       uint32_t vote) {
   Machine &machine = Machine::enter(where);
   Cta &cta = *machine.getThread().cta;
-  if (id >= cta.barriers.size() || count % kWarpSize != 0)
+  if (id >= cta.barriers.size() || count % cta.warpSize != 0)
     machine.fail("barrier ", id, " for ", count,
                  " threads needs an id below 16 and whole warps");
   Barrier &barrier = cta.barriers[id];

@@ -1,16 +1,19 @@
 add_tilework_library(TileworkEmulator
   Barriers.cpp
   Clock.cpp
+  CpAsync.cpp
   Deadlock.cpp
   EmulatorDevice.cpp
   Fiber.cpp
   Machine.cpp
   Memory.cpp
   Messages.cpp
+  MmaSync.cpp
   Sanitizer.cpp
   Shadow.cpp
   Tma.cpp
   Warp.cpp
+  Wave.cpp
   Wgmma.cpp
 
   DEPENDS TileworkRuntime)

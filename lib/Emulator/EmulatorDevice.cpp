@@ -62,7 +62,7 @@ Status EmulatorDevice::launch(KernelName kernel, const LaunchShape &shape,
     return Status::invalid("cannot launch ", volume(shape.grid), " CTAs of @",
                            kernel.function, " cooperatively: only ", resident,
                            " fit at once");
-  Machine machine(entry, parameters, shape, options,
+  Machine machine(entry, parameters, shape, options, warpSize,
                   std::exchange(buffers, {}));
   partialSums = nullptr;
   TILEWORK_TRY(machine.run());

@@ -17,9 +17,10 @@ using namespace tilework::emulator;
 static thread_local Machine *currentMachine = nullptr;
 
 Machine::Machine(KernelEntry entry, void **parameters, const LaunchShape &shape,
-                 const EmulatorOptions &options, std::vector<Buffer> buffers)
+                 const EmulatorOptions &options, uint32_t warpSize,
+                 std::vector<Buffer> buffers)
     : entry(entry), parameters(parameters), shape(shape), options(options),
-      buffers(std::move(buffers)), random(options.seed),
+      warpSize(warpSize), buffers(std::move(buffers)), random(options.seed),
       sanitizer(*this, options.sanitizes) {}
 
 void Machine::mark(const char *role, const char *item,
@@ -72,7 +73,8 @@ void Machine::startCluster() {
     cta.index = delinearize(rank, size);
     for (int dim = 0; dim < 3; ++dim)
       cta.index[dim] += position[dim] * size[dim];
-    cta.warps.resize((numThreads + kWarpSize - 1) / kWarpSize);
+    cta.warpSize = warpSize;
+    cta.warps.resize((numThreads + warpSize - 1) / warpSize);
     cta.alive = numThreads;
     cluster.alive += numThreads;
     cta.number = (startedClusters - 1) * volume(shape.cluster) + rank + 1;
@@ -82,7 +84,7 @@ void Machine::startCluster() {
       Thread &thread = cta.threads.emplace_back();
       thread.cta = &cta;
       thread.origin = {"", &unmarked, index};
-      thread.getWarp().alive |= 1U << thread.getLane();
+      thread.getWarp().alive |= LaneMask{1} << thread.getLane();
       ready.push_back(&thread);
     }
   }
@@ -96,6 +98,8 @@ void Machine::runThread() {
     if (!group.empty())
       machine.fail(
           "the thread exits while a TMA store still reads shared memory");
+  if (!machine.running->copies.pending.empty())
+    machine.fail("the thread exits without waiting for its cp.async copies");
   machine.sanitizer.exit();
 }
 
@@ -125,7 +129,7 @@ void Machine::retire(Thread &thread) {
   idleRounds = 0;
   Cta &cta = *thread.cta;
   Cluster &cluster = *cta.cluster;
-  thread.getWarp().alive &= ~(1U << thread.getLane());
+  thread.getWarp().alive &= ~(LaneMask{1} << thread.getLane());
   --cta.alive;
   --cluster.alive;
   // Barriers do not count threads that have exited.

@@ -20,7 +20,8 @@ namespace tilework::emulator {
 class Machine {
 public:
   Machine(KernelEntry entry, void **parameters, const LaunchShape &shape,
-          const EmulatorOptions &options, std::vector<Buffer> buffers);
+          const EmulatorOptions &options, uint32_t warpSize,
+          std::vector<Buffer> buffers);
 
   Status run();
 
@@ -63,8 +64,14 @@ public:
 
   /// Waits for the lanes in `mask`. One of them then runs `action` on the
   /// operands of all.
-  void meet(uint32_t mask, const char *instruction, void *operands,
+  void meet(LaneMask mask, const char *instruction, void *operands,
             const std::function<void(const Meeting &)> &action);
+  /// The same for an instruction that needs every lane of a whole warp.
+  void meetAll(const char *instruction, void *operands,
+               const std::function<void(const Meeting &)> &action);
+  /// Meets the lanes in `mask`, and returns the value that `source` gives.
+  uint32_t readLane(LaneMask mask, const char *instruction, uint32_t value,
+                    uint32_t source);
 
   /// Return the memory behind an address, or fail if it is out of bounds. The
   /// first also tells the sanitizer.
@@ -103,6 +110,7 @@ private:
   void **parameters;
   LaunchShape shape;
   const EmulatorOptions &options;
+  uint32_t warpSize;
   std::vector<Buffer> buffers;
   std::mt19937_64 random;
 

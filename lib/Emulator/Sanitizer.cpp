@@ -120,7 +120,7 @@ static const char *advise(const Access &earlier, const Access &later) {
     return (earlier.unit == unit && earlier.writes == writes) ||
            (later.unit == unit && later.writes == writes);
   };
-  if (is(Unit::Tma, /*writes=*/true))
+  if (is(Unit::Tma, /*writes=*/true) || is(Unit::CpAsync, /*writes=*/true))
     return "is a ring's slot used after its release, or before it is full?";
   if (is(Unit::Tma, /*writes=*/false))
     return "is a buffer sent before it is written, or reused too soon?";
@@ -196,7 +196,7 @@ void Sanitizer::pass(Mbarrier &barrier) {
   Thread &thread = machine.getThread();
   auto &meeting = thread.getWarp().nextMeeting;
   if (!meeting)
-    meeting = std::make_shared<std::array<uint32_t, kWarpSize>>();
+    meeting = std::make_shared<std::array<uint32_t, kMaxWarpSize>>();
   barrier.sightings.push_back({describe(thread, kRead), meeting});
 }
 
@@ -204,7 +204,7 @@ void Sanitizer::meet() {
   Thread &thread = machine.getThread();
   auto meeting = std::exchange(thread.getWarp().nextMeeting, nullptr);
   size_t first = thread.origin.thread - thread.getLane();
-  for (size_t lane = 0; meeting && lane < kWarpSize; ++lane)
+  for (size_t lane = 0; meeting && lane < kMaxWarpSize; ++lane)
     if (thread.getWarp().alive >> lane & 1)
       (*meeting)[lane] = thread.cta->threads[first + lane].time;
 }
@@ -215,8 +215,9 @@ void Sanitizer::endPhase(Mbarrier &barrier) {
   Clock &known = barrier.channel.current.done;
   for (const auto &[wait, meeting] : std::exchange(barrier.sightings, {})) {
     bool isOver = known.covers(wait.epoch);
-    uint32_t first = wait.epoch.agent / kWarpSize * kWarpSize;
-    for (uint32_t lane = 0; !isOver && lane < kWarpSize; ++lane)
+    uint32_t first =
+        wait.epoch.agent - wait.epoch.agent % barrier.cta->warpSize;
+    for (uint32_t lane = 0; !isOver && lane < kMaxWarpSize; ++lane)
       if (uint32_t time = (*meeting)[lane])
         isOver = known.covers({wait.epoch.cta, first + lane, time});
     if (!isOver)

@@ -14,6 +14,7 @@ using namespace tilework::emulator;
 
 std::string Access::describe() const {
   return origin.describe(concat(unit == Unit::Tma           ? "TMA"
+                                : unit == Unit::CpAsync     ? "cp.async"
                                 : unit == Unit::TensorCores ? "a product"
                                                             : "a thread",
                                 writes ? " writes it" : " reads it",
@@ -74,8 +75,8 @@ std::optional<Hazard::Kind> Shadow::compare(const Access &earlier,
                                             const Knowledge &known) const {
   if (!known.done.covers(earlier.epoch))
     return Hazard::Kind::Race;
-  if (earlier.writes && earlier.unit == Unit::Thread &&
-      access.unit != Unit::Thread && !known.fenced[space].covers(earlier.epoch))
+  if (earlier.writes && !usesAsyncProxy(earlier.unit) &&
+      usesAsyncProxy(access.unit) && !known.fenced[space].covers(earlier.epoch))
     return Hazard::Kind::Unfenced;
   return std::nullopt;
 }

@@ -16,8 +16,12 @@
 
 namespace tilework::emulator {
 
-/// What performs an access. Only threads use the generic proxy.
-enum class Unit : uint8_t { Thread, Tma, TensorCores };
+/// What performs an access.
+enum class Unit : uint8_t { Thread, CpAsync, Tma, TensorCores };
+
+inline bool usesAsyncProxy(Unit unit) {
+  return unit == Unit::Tma || unit == Unit::TensorCores;
+}
 
 struct Access {
   Origin origin;

@@ -13,12 +13,15 @@
 
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
 
 namespace tilework::emulator {
 
-constexpr uint32_t kWarpSize = 32;
-constexpr uint32_t kAllLanes = ~uint32_t{0};
+constexpr uint32_t kMaxWarpSize = 64;
+using LaneMask = uint64_t;
+/// The lanes of a warp on NVIDIA.
+constexpr LaneMask kAllLanes = ~uint32_t{0};
 
 struct Cluster;
 struct Cta;
@@ -29,10 +32,21 @@ using WaitList = std::vector<Thread *>;
 /// The lanes that have reached a warp-wide instruction.
 struct Meeting {
   const char *instruction = nullptr;
-  uint32_t arrived = 0;
+  LaneMask arrived = 0;
   uint64_t round = 0;
-  std::array<void *, kWarpSize> operands{};
+  std::array<void *, kMaxWarpSize> operands{};
   Channel channel;
+
+  template <typename Operands>
+  Operands &get(size_t lane) const {
+    return *static_cast<Operands *>(operands[lane]);
+  }
+};
+
+/// What one lane gives to a product.
+struct ProductOperands {
+  const void *a, *b;
+  float *accumulator;
 };
 
 /// Shared memory that a product reads.
@@ -64,19 +78,38 @@ struct CommitGroups {
   uint32_t numFinished = 0;
 };
 
+/// A thread's `cp.async` copies, which are numbered from 1 and finish in order.
+struct OwnCopies {
+  struct Copy {
+    Origin origin;
+    Knowledge known;
+    uint64_t source;
+    uint32_t destination, bytes, sourceBytes;
+  };
+
+  uint32_t countStarted() const { return numFinished + pending.size(); }
+
+  std::list<Copy> pending;
+  uint32_t numFinished = 0;
+  /// The last copy of each group.
+  CommitGroups<uint32_t> groups;
+  /// The sanitizer's agent for them, once there are any.
+  uint32_t agent = 0;
+};
+
 /// A wait that has seen an mbarrier's phase end. It has to be over before the
 /// next phase ends, which brings back the parity that it would wait on.
 struct Sighting {
   Access wait;
   /// The time of each lane when the warp next met. No lane gets past that
   /// without this one, so knowing of any of them is enough.
-  std::shared_ptr<std::array<uint32_t, kWarpSize>> meeting;
+  std::shared_ptr<std::array<uint32_t, kMaxWarpSize>> meeting;
 };
 
 struct Warp {
-  uint32_t alive = 0;
+  LaneMask alive = 0;
   /// By the mask of the lanes that take part.
-  std::map<uint32_t, Meeting> meetings;
+  std::map<LaneMask, Meeting> meetings;
   WaitList waiters;
   CommitGroups<SharedRead> products;
   /// What the sightings since its last meeting share.
@@ -120,6 +153,7 @@ struct Thread {
   /// The round of the cluster barrier in which it last arrived.
   uint64_t clusterRound = 0;
   CommitGroups<std::function<void()>> stores;
+  OwnCopies copies;
   /// The instruction, address and contents of its last atomic read.
   std::tuple<const char *, const void *, uint64_t> lastPoll;
 
@@ -134,7 +168,7 @@ struct Thread {
   /// Whether there was a `wgmma.fence` after the last group of products.
   bool hasFencedRegisters = false;
 
-  uint32_t getLane() const { return origin.thread % kWarpSize; }
+  uint32_t getLane() const;
   Warp &getWarp() const;
   Epoch getEpoch() const;
   /// Returns the end of one of its warp's groups of products.
@@ -144,7 +178,7 @@ struct Thread {
 struct Cta {
   Cluster *cluster = nullptr;
   Coordinates index{};
-  uint32_t rank = 0, sm = 0;
+  uint32_t rank = 0, sm = 0, warpSize = 0;
   uint32_t alive = 0;
   std::deque<Thread> threads;
   std::vector<Warp> warps;
@@ -168,15 +202,19 @@ struct Cluster {
   Barrier barrier;
 };
 
+inline uint32_t Thread::getLane() const {
+  return origin.thread & (cta->warpSize - 1);
+}
+
 inline Warp &Thread::getWarp() const {
-  return cta->warps[origin.thread / kWarpSize];
+  return cta->warps[origin.thread / cta->warpSize];
 }
 inline Epoch Thread::getEpoch() const {
   return {cta->number, origin.thread, time};
 }
 inline Epoch Thread::getProductEpoch(uint32_t group) const {
   auto numThreads = static_cast<uint32_t>(cta->threads.size());
-  return {cta->number, numThreads + origin.thread / kWarpSize, group};
+  return {cta->number, numThreads + origin.thread / cta->warpSize, group};
 }
 
 /// A place in the shared memory of some CTA.

@@ -40,7 +40,7 @@ uint32_t twemuReadRegister(const char *where, uint32_t which) {
   case SpecialRegister::Lane:
     return thread.getLane();
   case SpecialRegister::WarpSize:
-    return kWarpSize;
+    return thread.cta->warpSize;
   case SpecialRegister::Sm:
     return thread.cta->sm;
   }
@@ -53,7 +53,7 @@ uint64_t twemuReadClock(const char *where) {
 
 void twemuSleep(const char *where) { Machine::enter(where).spin("time"); }
 
-void Machine::meet(uint32_t mask, const char *instruction, void *operands,
+void Machine::meet(LaneMask mask, const char *instruction, void *operands,
                    const std::function<void(const Meeting &)> &action) {
   Warp &warp = running->getWarp();
   uint32_t lane = running->getLane();
@@ -64,7 +64,7 @@ void Machine::meet(uint32_t mask, const char *instruction, void *operands,
     fail("runs ", instruction, " while other lanes of its warp wait in ",
          meeting.instruction);
   meeting.instruction = instruction;
-  meeting.arrived |= 1U << lane;
+  meeting.arrived |= LaneMask{1} << lane;
   meeting.operands[lane] = operands;
   for (uint64_t round = meeting.round; round == meeting.round;) {
     if (mask & warp.alive & ~meeting.arrived) {
@@ -80,6 +80,33 @@ void Machine::meet(uint32_t mask, const char *instruction, void *operands,
     ++meeting.round;
     wake(warp.waiters);
   }
+}
+
+void Machine::meetAll(const char *instruction, void *operands,
+                      const std::function<void(const Meeting &)> &action) {
+  LaneMask all = ~LaneMask{0} >> (kMaxWarpSize - warpSize);
+  meet(all, instruction, operands, [&](const Meeting &meeting) {
+    if (meeting.arrived != all)
+      fail(instruction, " needs all ", warpSize, " lanes of a warp");
+    action(meeting);
+  });
+}
+
+uint32_t Machine::readLane(LaneMask mask, const char *instruction,
+                           uint32_t value, uint32_t source) {
+  struct Operands {
+    uint32_t value, result, source;
+  } own = {value, 0, source};
+  meet(mask, instruction, &own, [](const Meeting &meeting) {
+    for (void *pointer : meeting.operands)
+      if (auto *reader = static_cast<Operands *>(pointer)) {
+        // A lane that takes no part gives an undefined value: all ones here.
+        auto *writer =
+            static_cast<Operands *>(meeting.operands[reader->source]);
+        reader->result = writer ? writer->value : ~0U;
+      }
+  });
+  return own.result;
 }
 
 void twemuWarpSync(const char *where, uint32_t mask) {
@@ -105,6 +132,7 @@ uint32_t twemuElect(const char *where) {
 uint64_t twemuShuffle(const char *where, uint32_t kind, uint32_t mask,
                       uint32_t value, uint32_t offset, uint32_t maskAndClamp) {
   Machine &machine = Machine::enter(where);
+  constexpr uint32_t kWarpSize = 32;
   auto lane = static_cast<int32_t>(machine.getThread().getLane());
   auto delta = static_cast<int32_t>(offset % kWarpSize);
   auto segment = static_cast<int32_t>((maskAndClamp >> 8) % kWarpSize);
@@ -119,59 +147,6 @@ uint64_t twemuShuffle(const char *where, uint32_t kind, uint32_t mask,
                                             : lane ^ delta;
   bool isValid = shuffle == ShuffleKind::Up ? source >= bound : source <= bound;
 
-  struct Operands {
-    uint32_t value, result;
-    int32_t source;
-  } own = {value, 0, isValid ? source : lane};
-  machine.meet(mask, "shfl.sync", &own, [](const Meeting &meeting) {
-    for (void *pointer : meeting.operands)
-      if (auto *reader = static_cast<Operands *>(pointer)) {
-        // A lane that takes no part gives an undefined value: all ones here.
-        auto *writer =
-            static_cast<Operands *>(meeting.operands[reader->source]);
-        reader->result = writer ? writer->value : ~0U;
-      }
-  });
-  return uint64_t{isValid} << 32 | own.result;
-}
-
-void twemuStoreMatrix(const char *where, uint32_t address,
-                      const uint32_t *matrices, uint32_t count,
-                      uint32_t transpose) {
-  constexpr uint32_t kSide = 8, kElementBytes = 2,
-                     kRowBytes = kSide * kElementBytes;
-  struct Operands {
-    uint32_t address;
-    const uint32_t *matrices;
-    const Thread &thread;
-  };
-  Machine &machine = Machine::enter(where);
-  Sanitizer &sanitizer = machine.getSanitizer();
-  Operands own = {address, matrices, machine.getThread()};
-  machine.meet(kAllLanes, "stmatrix", &own, [&](const Meeting &meeting) {
-    if (meeting.arrived != kAllLanes)
-      machine.fail("stmatrix needs all 32 lanes of a warp");
-    auto of = [&](uint32_t lane) {
-      return static_cast<Operands *>(meeting.operands[lane]);
-    };
-    // Lane 8i + r gives the address of row r of matrix i. Lane 4r + c holds the
-    // elements 2c and 2c + 1 of row r, before any transposition.
-    for (uint32_t line = 0; line < count * kSide; ++line) {
-      SharedPlace place = machine.accessShared(of(line)->address, kRowBytes,
-                                               kRowBytes, "writes");
-      const Thread &writer = of(line)->thread;
-      sanitizer.accessShared(place, kRowBytes,
-                             sanitizer.describe(writer, kWrite), writer.known);
-      std::byte *data = place.data();
-      for (size_t position = 0; position < kSide; ++position) {
-        uint32_t row = line % kSide, column = position;
-        if (transpose)
-          std::swap(row, column);
-        auto element = static_cast<uint16_t>(
-            of(4 * row + column / 2)->matrices[line / kSide] >>
-            (column % 2 * 16));
-        std::memcpy(data + position * kElementBytes, &element, kElementBytes);
-      }
-    }
-  });
+  return uint64_t{isValid} << 32 |
+         machine.readLane(mask, "shfl.sync", value, isValid ? source : lane);
 }

@@ -8,10 +8,10 @@
 // A product is computed when it is issued. The shared memory that it reads then
 // counts as in use until the warp has waited for it.
 
+#include "Floats.h"
 #include "Machine.h"
 
 #include <cstring>
-#include <limits>
 
 using namespace tilework;
 using namespace tilework::emulator;
@@ -25,31 +25,6 @@ constexpr uint32_t kMaxWidth = 256;
 /// Up to 256 rows of A or columns of B, with K as the outer index.
 using Block = std::array<std::array<float, kMaxWidth>, kDepthBytes>;
 } // namespace
-
-static float decodeBfloat16(uint16_t bits) {
-  uint32_t wide = uint32_t{bits} << 16;
-  float value = 0;
-  std::memcpy(&value, &wide, sizeof(value));
-  return value;
-}
-
-static float decodeHalf(uint16_t bits) {
-  // Moving the fields into those of a float leaves the exponent 112 too low.
-  uint32_t wide = uint32_t{bits & 0x8000U} << 16 | uint32_t{bits & 0x7FFFU}
-                                                       << 13;
-  if ((bits & 0x7C00) == 0x7C00)
-    wide |= 0x7F800000;
-  float value = 0;
-  std::memcpy(&value, &wide, sizeof(value));
-  return value * 0x1p112F;
-}
-
-static float decodeE4m3(uint8_t bits) {
-  // The fields fit those of a half, whose exponent has a bias that is 8 higher.
-  if ((bits & 0x7F) == 0x7F)
-    return std::numeric_limits<float>::quiet_NaN();
-  return decodeHalf((bits & 0x80) << 8 | (bits & 0x7F) << 7) * 0x1p8F;
-}
 
 static uint32_t getElementBytes(uint32_t flags) {
   return flags & kE4m3 ? 1 : 2;
@@ -103,24 +78,13 @@ static void readOperand(Machine &machine, uint64_t descriptor,
                                thread.known);
       for (uint32_t i = 0; i < depth / 2; ++i)
         (isTransposed ? block[k][outer + i] : block[k + i][outer]) =
-            flags & kE4m3       ? decodeE4m3(chunk[i / 2] >> (i % 2 * 8))
-            : flags & kBfloat16 ? decodeBfloat16(chunk[i])
-                                : decodeHalf(chunk[i]);
+            decode(chunk.data(), i, flags);
     }
 }
 
-namespace {
-/// What one lane gives to a product.
-struct LaneOperands {
-  const void *a;
-  float *accumulator;
-};
-} // namespace
-
-static const LaneOperands &getOperands(const Meeting &meeting, uint32_t row,
-                                       uint32_t column) {
-  return *static_cast<LaneOperands *>(
-      meeting.operands[row % 8 * 4 + column / 2 % 4]);
+static const ProductOperands &getOperands(const Meeting &meeting, uint32_t row,
+                                          uint32_t column) {
+  return meeting.get<ProductOperands>(row % 8 * 4 + column / 2 % 4);
 }
 
 /// Returns the index of an element among the registers of the lane that holds
@@ -132,13 +96,9 @@ static uint32_t getRegister(uint32_t row, uint32_t column) {
 static void readRegisters(const Meeting &meeting, uint32_t flags,
                           Block &block) {
   for (uint32_t row = 0; row < kRowsPerWarp; ++row)
-    for (uint32_t k = 0; k < kDepthBytes / 2; ++k) {
-      std::array<uint16_t, 8> elements;
-      std::memcpy(elements.data(), getOperands(meeting, row, k).a,
-                  sizeof(elements));
-      block[k][row] = (flags & kBfloat16 ? decodeBfloat16 : decodeHalf)(
-          elements[getRegister(row, k)]);
-    }
+    for (uint32_t k = 0; k < kDepthBytes / 2; ++k)
+      block[k][row] =
+          decode(getOperands(meeting, row, k).a, getRegister(row, k), flags);
 }
 
 void twemuWgmma(const char *where, const void *a, uint64_t b,
@@ -147,14 +107,12 @@ void twemuWgmma(const char *where, const void *a, uint64_t b,
   Machine &machine = Machine::enter(where);
   if ((flags & kRegisterA) && (flags & kE4m3))
     machine.fail("the emulator lacks wgmma with 8-bit operands in registers");
-  LaneOperands own = {a, accumulator};
-  machine.meet(kAllLanes, "wgmma", &own, [&](const Meeting &meeting) {
-    if (meeting.arrived != kAllLanes)
-      machine.fail("wgmma needs all 32 lanes of a warp");
+  ProductOperands own = {a, nullptr, accumulator};
+  machine.meetAll("wgmma", &own, [&](const Meeting &meeting) {
     // Not on the fiber's stack, where every thread would touch its own pages.
     static thread_local Block rows, columns;
     uint32_t firstRow =
-        machine.getThread().origin.thread / kWarpSize % 4 * kRowsPerWarp;
+        machine.getThread().origin.thread / 32 % 4 * kRowsPerWarp;
     if (flags & kRegisterA)
       readRegisters(meeting, flags, rows);
     else

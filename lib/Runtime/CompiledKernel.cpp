@@ -66,7 +66,7 @@ struct Transfer : Stream {
   }
   void one(CompiledKernel &kernel) {
     all(kernel.name, kernel.arguments, kernel.module, kernel.function,
-        kernel.shape, kernel.capability, kernel.image.ptx, kernel.image.cubin,
+        kernel.shape, kernel.target, kernel.image.ptx, kernel.image.cubin,
         kernel.hostObject, kernel.warnings);
   }
 

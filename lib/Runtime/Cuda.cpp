@@ -14,6 +14,7 @@
 #include "tilework/Runtime/HostWorkspace.h"
 
 #include <array>
+#include <charconv>
 #include <mutex>
 
 using namespace tilework;
@@ -36,6 +37,17 @@ static Status openGpu(int ordinal, int &handle, GpuInfo &info) {
 Status tilework::queryGpu(int ordinal, GpuInfo &info) {
   int handle = 0;
   return openGpu(ordinal, handle, info);
+}
+
+bool tilework::runsOn(std::string_view target, const GpuInfo &gpu) {
+  constexpr std::string_view kPrefix = "sm_";
+  if (target.substr(0, kPrefix.size()) != kPrefix)
+    return false;
+  int capability = 0;
+  std::from_chars(target.data() + kPrefix.size(), target.data() + target.size(),
+                  capability);
+  return target.back() == 'a' ? gpu.capability == capability
+                              : gpu.capability >= capability;
 }
 
 namespace {
@@ -61,7 +73,7 @@ struct LoadedProgram {
 
 struct GpuProgram::State {
   Images images;
-  int capability = 0;
+  std::string target;
   std::mutex mutex;
   std::map<int, LoadedProgram> byOrdinal;
 };
@@ -202,9 +214,15 @@ private:
       TILEWORK_TRY(driver().getFunction(&kernel->function, module.module,
                                         function.c_str()));
     if (shape.sharedBytes > kernel->allowedSharedBytes) {
-      TILEWORK_TRY(driver().setFunctionAttribute(
+      Status status = driver().setFunctionAttribute(
           kernel->function, kFunctionMaxDynamicSharedBytes,
-          static_cast<int>(shape.sharedBytes)));
+          static_cast<int>(shape.sharedBytes));
+      if (status.failed())
+        return Status::failure(
+            "cannot give @", name.function, " its ", shape.sharedBytes,
+            " bytes of shared memory; it is compiled for ", state.target,
+            ", and this GPU is an sm_", program.info.capability, " (",
+            status.getMessage(), ")");
       kernel->allowedSharedBytes = shape.sharedBytes;
     }
     return {};
@@ -240,10 +258,10 @@ private:
 };
 } // namespace
 
-GpuProgram::GpuProgram(Images images, int capability)
+GpuProgram::GpuProgram(Images images, std::string target)
     : state(std::make_unique<State>()) {
   state->images = std::move(images);
-  state->capability = capability;
+  state->target = std::move(target);
 }
 
 GpuProgram::~GpuProgram() = default;
@@ -255,11 +273,13 @@ Status GpuProgram::withDevice(const GpuOptions &options,
   if (!program.context) {
     int handle = 0;
     TILEWORK_TRY(openGpu(options.ordinal, handle, program.info));
-    if (program.info.capability != state->capability)
+    if (!runsOn(state->target, program.info))
       return Status::failure(
           "GPU ", options.ordinal, " is an sm_", program.info.capability,
-          ", but the kernel is compiled for sm_", state->capability,
-          "; use such a GPU, or the emulator");
+          ", but the kernel is compiled for ", state->target,
+          program.info.capability < 80
+              ? "; use an sm_80 or later, or the emulator"
+              : "; compile it for this GPU, or use the emulator");
     TILEWORK_TRY(driver().retainPrimaryContext(&program.context, handle));
   }
   lock.unlock();

@@ -18,7 +18,7 @@ using namespace tilework;
 struct standalone::Kernel {
   Kernel(const CompiledKernel &compiled, HostFunction entry, int device)
       : arguments(compiled.arguments),
-        program({{compiled.module, compiled.image}}, compiled.capability),
+        program({{compiled.module, compiled.image}}, compiled.target),
         entry(entry), device(device) {
     for (const ArgumentSpec &argument : arguments)
       numWords += 1 + 2 * argument.sizes.size();

@@ -1,4 +1,5 @@
 add_tilework_library(TileworkSupport
+  Chip.cpp
   IntBuilder.cpp
   TextLimits.cpp
 

@@ -9,6 +9,7 @@
 
 #include "ToolSupport.h"
 #include "tilework/Compiler/SharedLibrary.h"
+#include "tilework/Support/Chip.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Path.h"
 
@@ -17,14 +18,17 @@ using namespace mlir::tw;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Format : uint8_t { Ptx, Cubin, Shared };
+enum class Format : uint8_t { Assembly, Ptx, Cubin, Hsaco, Shared };
 
 struct CompileFlags : ProgramFlags {
   cl::opt<Format> format{
-      "emit", cl::desc("What to write"), cl::init(Format::Ptx),
+      "emit", cl::desc("What to write"), cl::init(Format::Assembly),
       cl::values(
+          clEnumValN(Format::Assembly, "asm",
+                     "PTX, or AMD's assembly (the default)"),
           clEnumValN(Format::Ptx, "ptx", "PTX text"),
           clEnumValN(Format::Cubin, "cubin", "Machine code; needs ptxas"),
+          clEnumValN(Format::Hsaco, "hsaco", "An AMD code object; needs lld"),
           clEnumValN(Format::Shared, "shared",
                      "A library, and its C header beside it")),
       cl::cat(getToolCategory())};
@@ -37,7 +41,7 @@ struct CompileFlags : ProgramFlags {
       cl::cat(getToolCategory())};
   cl::opt<bool> rejectSlowCode{
       "reject-slow-code",
-      cl::desc("Fail if ptxas spills registers or serializes products"),
+      cl::desc("Fail if registers are spilled or products serialized"),
       cl::cat(getToolCategory())};
 };
 } // namespace
@@ -68,19 +72,26 @@ static Status writeLibrary(Program &program, const CompileFlags &flags) {
 }
 
 static Status compile(const CompileFlags &flags) {
-  if (flags.rejectSlowCode && flags.format == Format::Ptx)
-    return Status::invalid("--reject-slow-code reads ptxas's report, so it "
-                           "needs --emit=cubin or shared");
+  bool isText = flags.format == Format::Assembly || flags.format == Format::Ptx;
+  if (flags.rejectSlowCode && isText)
+    return Status::invalid("--reject-slow-code looks at machine code, so it "
+                           "needs --emit=cubin, hsaco or shared");
+  if (const Chip *chip = lookupChip(flags.target);
+      chip && flags.format != Format::Assembly &&
+      (chip->vendor == Vendor::AMD) != (flags.format == Format::Hsaco))
+    return Status::invalid(
+        "--target=", flags.target.getValue(), " takes --emit=asm",
+        chip->vendor == Vendor::AMD ? " or hsaco" : ", ptx, cubin or shared");
   ProgramOptions options;
+  options.chip = flags.target;
   options.rejectSlowCode = flags.rejectSlowCode;
   std::unique_ptr<Program> program;
   TILEWORK_TRY(flags.load(options, program));
   if (flags.format == Format::Shared)
     return writeLibrary(*program, flags);
   std::string code;
-  TILEWORK_TRY(flags.format == Format::Ptx
-                   ? program->emitPtx(flags.kernel, code)
-                   : program->emitCubin(flags.kernel, code));
+  TILEWORK_TRY(isText ? program->emitAssembly(flags.kernel, code)
+                      : program->emitBinary(flags.kernel, code));
   llvm::errs() << program->takeWarnings();
   return writeFile(flags.output, code);
 }

@@ -21,12 +21,24 @@
 #include "mlir/Transforms/Passes.h"
 #include "tilework/Compiler/Registration.h"
 #include "tilework/Parser/Parse.h"
+#include "tilework/Support/Chip.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 
-static Status optimize(StringRef input, StringRef output,
+/// Returns the chip that a pass or a pipeline is given. Parameters are bound
+/// before any pass exists, so only the command line can tell.
+static const Chip *findNamedChip(ArrayRef<char *> arguments) {
+  SmallVector<StringRef> found;
+  for (StringRef argument : arguments)
+    if (llvm::Regex("[=,{ ]chip=([a-z0-9_]+)").match(argument, &found))
+      return lookupChip(found[1]);
+  return nullptr;
+}
+
+static Status optimize(StringRef input, StringRef output, const Chip *chip,
                        const ParameterOption &parameters,
                        DialectRegistry &registry) {
   MlirOptMainConfig flags = MlirOptMainConfig::createFromCLOptions();
@@ -37,6 +49,8 @@ static Status optimize(StringRef input, StringRef output,
 
   ParameterOverrides overrides;
   TILEWORK_TRY(parseAssignments(parameters.definitions, overrides));
+  if (chip)
+    overrides.merge(chip->getFacts());
   ParameterScope scope(std::move(overrides));
   {
     MLIRContext context(registry, MLIRContext::Threading::DISABLED);
@@ -89,5 +103,6 @@ int tw::optMain(int argc, char **argv) {
   ParameterOption parameters;
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "Tilework optimizer driver\n", registry);
-  return finish(optimize(input, output, parameters, registry));
+  return finish(optimize(input, output, findNamedChip({argv, argv + argc}),
+                         parameters, registry));
 }

@@ -11,6 +11,7 @@
 #include "TraceFile.h"
 #include "Trials.h"
 #include "mlir/Support/DebugStringHelper.h"
+#include "tilework/Support/Chip.h"
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -78,7 +79,8 @@ struct RunFlags : ProgramFlags {
 using Assignments = std::map<std::string, std::string>;
 } // namespace
 
-static Status chooseDevice(const RunFlags &flags, RunOptions &options) {
+static Status chooseDevice(const RunFlags &flags, RunOptions &options,
+                           std::string &target) {
   if (flags.maxCtas.getNumOccurrences())
     options.plan.maxCtas = flags.maxCtas;
   options.plan.partitions = flags.partitions;
@@ -101,9 +103,11 @@ static Status chooseDevice(const RunFlags &flags, RunOptions &options) {
 
   tilework::GpuInfo gpu;
   Status found = tilework::queryGpu(/*ordinal=*/0, gpu);
+  if (const Chip *own = chooseChip(gpu.capability);
+      own && !flags.target.getNumOccurrences())
+    target = own->name;
   if (flags.device == DeviceKind::Auto) {
-    bool fits = !found.failed() &&
-                flags.target == tilework::concat("sm_", gpu.capability, "a");
+    bool fits = !found.failed() && tilework::runsOn(target, gpu);
     llvm::errs() << "note: running on " << (fits ? "GPU 0" : "the emulator")
                  << '\n';
     if (!fits)
@@ -233,8 +237,9 @@ static Status runKernel(Program &program, const RunFlags &flags,
 
 static Status run(const RunFlags &flags) {
   RunOptions options;
-  TILEWORK_TRY(chooseDevice(flags, options));
   ProgramOptions programOptions;
+  programOptions.chip = flags.target;
+  TILEWORK_TRY(chooseDevice(flags, options, programOptions.chip));
   programOptions.libraries = {flags.libraries.begin(), flags.libraries.end()};
   programOptions.timeout = flags.timeout;
   programOptions.traces = !flags.trace.empty();

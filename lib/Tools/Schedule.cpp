@@ -35,7 +35,8 @@ struct Flags : ScheduleFlags {
       "trace", cl::desc("Add a launch that tilework-run has recorded to those"),
       cl::value_desc("path.json"), cl::cat(getToolCategory())};
   cl::opt<bool> compare{"compare",
-                        cl::desc("Rank the schedulers for the problem"),
+                        cl::desc("Rank the library's variants for the problem, "
+                                 "or the schedulers for a given tile"),
                         cl::cat(getToolCategory())};
   cl::opt<bool> sweep{"sweep", cl::desc("Check many seeded problems"),
                       cl::cat(getToolCategory())};
@@ -82,10 +83,24 @@ public:
     if (!problem)
       return Status::invalid("give a problem, as a JSON file or as flags such "
                              "as --m, --n and --k; or use --sweep");
-    return flags.compare ? compare(*problem) : check(*problem);
+    if (!flags.compare)
+      return check(*problem);
+    return flags.hasSchedule() ? compare(*problem) : explainChoice(*problem);
   }
 
 private:
+  Status explainChoice(const Problem &given) const {
+    constexpr size_t kShown = 16;
+    CostRequest request;
+    request.shape = given.getShape();
+    request.chip = *lookupChip(Chip::kDefaultName);
+    request.ctas = device.ctas;
+    std::vector<Candidate> candidates;
+    TILEWORK_TRY(rankCandidates(request, candidates));
+    llvm::outs() << explain(ArrayRef(candidates).take_front(kShown));
+    return {};
+  }
+
   std::unique_ptr<Simulator> compile(const ScheduleSpec &of) {
     return Simulator::create(of, UnknownLoc::get(&context));
   }

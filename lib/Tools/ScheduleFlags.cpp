@@ -35,10 +35,14 @@ ScheduleFlags::ScheduleFlags() {
                        cl::cat(getToolCategory()));
 }
 
+static bool isKernelFile(StringRef path) {
+  return path.ends_with_insensitive(".mlir") ||
+         path.ends_with_insensitive(".mlirbc");
+}
+
 Status ScheduleFlags::findFile(bool isKernel, std::string &path) const {
   for (const std::string &file : files) {
-    if ((StringRef(file).ends_with_insensitive(".mlir") ||
-         StringRef(file).ends_with_insensitive(".mlirbc")) != isKernel)
+    if (isKernelFile(file) != isKernel)
       continue;
     if (!path.empty())
       return Status::invalid("'", path, "' and '", file, "' are both ",
@@ -130,6 +134,11 @@ Status ScheduleFlags::readSchedule(MLIRContext &context,
       return Status::invalid("--tile is '", tile.getValue(),
                              "', but needs sizes such as 128x128x64");
   return {};
+}
+
+bool ScheduleFlags::hasSchedule() const {
+  return tile.getNumOccurrences() || scheduler.getNumOccurrences() ||
+         llvm::any_of(files, isKernelFile);
 }
 
 Status ScheduleFlags::readDevice(SimulatedDevice &device) const {

@@ -27,6 +27,8 @@ public:
   /// to the context, with their lines in `sources`.
   Status readSchedule(MLIRContext &context, llvm::SourceMgr &sources,
                       ScheduleSpec &spec) const;
+  /// Returns true if a tile, a scheduler or a kernel is given.
+  bool hasSchedule() const;
   Status readDevice(SimulatedDevice &device) const;
 
 private:

@@ -133,7 +133,6 @@ Status tw::parseAssignments(const llvm::cl::list<std::string> &option,
 
 Status ProgramFlags::load(ProgramOptions options,
                           std::unique_ptr<Program> &program) const {
-  options.chip = target;
   TILEWORK_TRY(parseAssignments(definitions, options.parameters));
   std::unique_ptr<llvm::MemoryBuffer> source;
   TILEWORK_TRY(readText(input, source));

@@ -60,7 +60,7 @@ struct ProgramFlags : ParameterOption {
       "kernel", llvm::cl::desc("The kernel, if the file has several"),
       llvm::cl::cat(getToolCategory())};
 
-  /// Creates the program, with `options` completed from the flags.
+  /// Creates the program, with the parameters of the flags added to `options`.
   Status load(ProgramOptions options, std::unique_ptr<Program> &program) const;
 };
 

@@ -1,6 +1,7 @@
 """Runs each test that takes `device` on the emulator and, where there is one, on a GPU."""
 
 import os
+import re
 import tempfile
 
 import ml_dtypes
@@ -43,6 +44,7 @@ class Torch:
 
 
 def pytest_addoption(parser):
+    parser.addoption("--target", help="a chip such as sm_80; tests of what it lacks are skipped")
     parser.addoption("--variants", type=int, default=6, help="kernels in the property tests")
     parser.addoption("--cases", type=int, default=3, help="problems for each of those kernels")
 
@@ -51,6 +53,8 @@ def pytest_configure(config):
     """Keeps the tests out of the user's cache, and sanitizes. Workers inherit the variables."""
     if not hasattr(config, "workerinput"):
         os.environ.setdefault("TILEWORK_SANITIZE", "1")
+        os.environ.pop("TILEWORK_TUNING_FILE", None)
+        os.environ["TILEWORK_TARGET"] = config.getoption("--target") or ""
         directory = tempfile.TemporaryDirectory()
         config.add_cleanup(directory.cleanup)
         os.environ["TILEWORK_CACHE_DIR"] = directory.name
@@ -63,12 +67,27 @@ def pytest_collection_modifyitems(items):
             item.add_marker("gpu")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except ValueError as error:
+        if lack := re.search(r"needs (clusters|wgmma for FP8), which sm_\w+ lacks", str(error)):
+            pytest.skip(f"the test {lack[0]}")
+        raise
+
+
 @pytest.fixture
 def gpu():
     torch = pytest.importorskip("torch", reason="GPU test skipped: PyTorch is not installed")
-    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
-        pytest.skip("GPU test skipped: there is no Hopper GPU")
+    if not torch.cuda.is_available() or torch.cuda.get_device_capability() < (8, 0):
+        pytest.skip("GPU test skipped: there is no GPU of sm_80 or later")
     return Torch(torch, "cuda")
+
+
+@pytest.fixture
+def emulator():
+    return Emulator()
 
 
 @pytest.fixture
@@ -78,7 +97,7 @@ def torch_cpu():
 
 @pytest.fixture(params=["emulator", "gpu"])
 def device(request):
-    return Emulator() if request.param == "emulator" else request.getfixturevalue("gpu")
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(params=["torch_cpu", "gpu"])

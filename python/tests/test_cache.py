@@ -34,10 +34,10 @@ class Project:
         monkeypatch.setenv("TILEWORK_PTXAS", str(ptxas))
         monkeypatch.setenv("TILEWORK_CACHE_DIR", str(self.cache))
 
-    def compiles(self, **parameters):
+    def compiles(self, target="sm_90a", **parameters):
         """Prepares the kernel for a GPU, and returns whether that took a compilation."""
         before = self.log.stat().st_size
-        kernel = tilework.compile(self.source, **parameters)
+        kernel = tilework.compile(self.source, target, **parameters)
         kernel._prepare(device=0)
         assert repr(kernel) == "<kernel answer(out)>"
         return self.log.stat().st_size > before
@@ -104,7 +104,7 @@ def test_what_a_killed_writer_leaves_is_ignored(project):
 
 
 def test_concurrent_writers(project):
-    script = f"import tilework; tilework.compile({str(project.source)!r})._prepare(0)"
+    script = f"import tilework; tilework.compile({str(project.source)!r}, 'sm_90a')._prepare(0)"
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(subprocess.check_call, [[sys.executable, "-c", script]] * 4))
     assert len(os.listdir(project.cache)) == 1

@@ -1,13 +1,10 @@
 """The matmul under splits and queues, and the promises of its modes."""
 
-import random
-
 import numpy as np
 import pytest
 import tilework
+from choices import rank
 from matrices import assert_product, check, random_matrix
-from tilework._matmul_config import Numerics
-from tilework._matmul_config import choose as choose_for
 
 REDUCTIONS = ("last_arriver", "tree", "ordered", "atomic")
 SCHEDULERS = [
@@ -41,12 +38,8 @@ def test_every_split_and_dispatch_on_a_whole_gpu(gpu, rng, scheduler):
     ("m", "n", "k"),
     [(1, 100, 9000), (17, 300, 2000), (33, 64, 5000), (130, 130, 4000), (700, 600, 4000)],
 )
-def test_shapes_that_the_rule_swaps_or_splits(device, rng, m, n, k):
+def test_shapes_that_the_model_swaps_or_splits(device, rng, m, n, k):
     check(device, rng, m, n, k, majors=("column", "row", "row"))
-
-
-def choose(*problem):
-    return choose_for(*problem[:-1], Numerics(problem[-1], 2, promotes=False, has_blocks=False))
 
 
 def bits(device, a, b, **options):
@@ -78,7 +71,7 @@ def assert_batch_invariant(device, rng, n, k, rows, limits):
 
 
 def test_batch_invariance(device, rng):
-    assert choose(1, 24, 6200, 8, None, "batch_invariant")[1] == 4
+    assert rank(m=1, n=24, k=6200, ctas=8, mode="batch_invariant")[0].partitions == 4
     assert_batch_invariant(device, rng, 24, 6200, [1, 17, 33, 129, 600], [None, 1])
 
 
@@ -86,23 +79,6 @@ def test_batch_invariance(device, rng):
 def test_batch_invariance_up_to_4096_rows(gpu, rng, n, k):
     rows = [1, 2, 16, 17, 32, 33, 64, 100, 128, 256, 333, 512, 1024, 2000, 3001, 4096]
     assert_batch_invariant(gpu, rng, n, k, rows, [None, 7])
-
-
-def test_the_rule_keeps_its_promises():
-    draw = random.Random(0)
-    variants = set()
-    for _ in range(60):
-        n, k = (int(2 ** draw.uniform(0, 16)) for _ in range(2))
-        cuts = set()
-        for m in [0, *(int(2 ** draw.uniform(0, 13)) for _ in range(20))]:
-            ctas = draw.choice([1, 3, 114, 132])
-            variants.add(choose(m, n, k, ctas, None, "deterministic")[0])
-            config, parts = choose(m, n, k, ctas, None, "batch_invariant")
-            assert "stream_k" not in config.scheduler
-            assert "tree" not in config.scheduler
-            cuts.add((config.BK, parts))
-        assert len(cuts) == 1
-    assert len(variants) <= 34
 
 
 @pytest.mark.parametrize(

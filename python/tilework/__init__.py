@@ -8,5 +8,16 @@ from ._attention import attention
 from ._grouped_matmul import grouped_matmul
 from ._kernel import KERNELS, Kernel, compile
 from ._matmul import matmul
+from ._tuning import Measurement, explain, tune
 
-__all__ = ["KERNELS", "Kernel", "attention", "compile", "grouped_matmul", "matmul"]
+__all__ = [
+    "KERNELS",
+    "Kernel",
+    "Measurement",
+    "attention",
+    "compile",
+    "explain",
+    "grouped_matmul",
+    "matmul",
+    "tune",
+]

@@ -207,6 +207,12 @@ def new_bytes(size: int, device: int) -> Any:
     return torch.empty(size, dtype=torch.uint8, device=device)
 
 
+def name_device(device: int) -> str:
+    return (
+        "emulator" if device == EMULATOR else str(sys.modules["torch"].cuda.get_device_name(device))
+    )
+
+
 def get_stream_finder(device: int) -> Callable[[int], int]:
     """Returns the function that gives a device's current stream."""
     if device == EMULATOR:

@@ -3,15 +3,20 @@
 import struct
 from typing import Any, NamedTuple
 
-from . import _arrays, _attention_config, _tma
+from . import _arrays, _tma
 from ._arrays import Array
 from ._attention_problem import Problem, by_head, check_scale
 from ._dispatch import library_function
 from ._library import EMULATOR
-from ._options import Options, compile_once
+from ._options import Options
 from ._recording import new_temporary
+from ._table import Choice
 
 _SMALLEST_SCALE = 1e-37
+#: The most queries that one plan of the decode kernel holds.
+_PLAN_QUERIES = 1024
+_MAX_KEYS = 2**31 - 2**16
+_AS_WRITTEN = Choice({}, 1, True)
 
 
 @library_function
@@ -109,22 +114,38 @@ class _Call(NamedTuple):
     def scale_bits(self) -> int:
         return int.from_bytes(struct.pack("<f", self.scale), "little")
 
+    def choose(self, is_decode: bool) -> Choice:
+        problem = self.problem
+        sizes = problem.shape._asdict()
+        is_ragged = sizes.pop("is_packed") or problem.has("seqused_k")
+        sizes["max_keys"] = min(sizes["max_keys"], _MAX_KEYS)
+        return self.options.choose(
+            self.device,
+            **sizes,
+            page=problem.page,
+            causal=self.causal,
+            ragged=is_ragged,
+            decode=is_decode,
+        )
+
     def launch(
-        self, name: str, arguments: list[Array | int], parts: int = 1, **parameters: Any
+        self, name: str, arguments: list[Array | int], choice: Choice, **parameters: Any
     ) -> None:
-        kernel = compile_once(name, self.options.target, **parameters)
-        kernel._launch(arguments, self.device, self.options.for_launch(parts))
+        self.options.launch(name, arguments, self.device, choice, **parameters)
 
     def new_parts(self, count: int, like: Array) -> tuple[Array, Array]:
         """Allocates `count` batch entries of results in f32, and their log-sum-exp."""
         shape = (count, *like.shape[1:])
         return new_temporary(like, shape, "f32"), new_temporary(like, shape[:-1], "f32")
 
-    def merge(self, parts: tuple[Array, Array], offsets: Array, result: Array, lse: Array) -> None:
+    def merge(
+        self, parts: tuple[Array, Array], offsets: Array, result: Array, lse: Array, choice: Choice
+    ) -> None:
         self.launch(
             "attention_merge",
             [*parts, offsets, result, lse],
-            depth=self.problem.shape.padded_depth,
+            _AS_WRITTEN,
+            depth=choice.parameters["depth"],
             planned=offsets.source is not None,
             lse=self.has_lse,
             out_dtype=result.dtype,
@@ -132,21 +153,13 @@ class _Call(NamedTuple):
 
     def prefill(self, result: Array) -> Any:
         """Runs kernels/attention.mlir, and returns the log-sum-exp if it is wanted."""
-        problem, shape, options = self.problem, self.problem.shape, self.options
-        is_uneven = self.causal or shape.is_packed or problem.has("seqused_k")
-        config, parts = _attention_config.choose(
-            shape,
-            problem.page,
-            is_uneven,
-            options.count_ctas(self.device),
-            options.scheduler,
-            options.mode,
-        )
+        problem, shape, choice = self.problem, self.problem.shape, self.choose(is_decode=False)
+        parts = choice.partitions
         result = by_head(result)
         lse = result.new_array(result.shape[:-1], "f32") if self.has_lse else _arrays.absent(3)
         outputs = self.new_parts(parts * result.shape[0], result) if parts > 1 else (result, lse)
         # Only the other orders need the bound, so this one is right even if it is wrong.
-        bound = 0 if "longest_first" in config.scheduler else shape.max_queries
+        bound = 0 if "longest_first" in choice.parameters["scheduler"] else shape.max_queries
         names = ("cu_seqlens_q", "cu_seqlens_k", "seqused_k", "page_table")
         self.launch(
             "attention",
@@ -157,8 +170,7 @@ class _Call(NamedTuple):
                 *map(problem.indices, names),
                 *outputs,
             ],
-            parts,
-            **config._asdict(),
+            choice,
             dtype=problem.arrays["q"].dtype,
             out_dtype=outputs[0].dtype,
             causal=self.causal,
@@ -167,7 +179,7 @@ class _Call(NamedTuple):
             lse=self.has_lse or parts > 1,
         )
         if parts > 1:
-            self.merge(outputs, _arrays.absent(1), result, lse)
+            self.merge(outputs, _arrays.absent(1), result, lse, choice)
         return lse.source[0] if self.has_lse and shape.is_packed else lse.source
 
     def decode_evenly(self, result: Array) -> Any:
@@ -181,10 +193,8 @@ class _Call(NamedTuple):
 
     def decode(self, result: Array) -> Any:
         """Plans, runs and merges kernels/decode.mlir, for a contiguous result."""
-        problem, shape = self.problem, self.problem.shape
-        config, budget = _attention_config.choose_decode(
-            shape, problem.page, self.options.count_ctas(self.device), self.options.mode
-        )
+        problem, shape, choice = self.problem, self.problem.shape, self.choose(is_decode=True)
+        budget = choice.partitions
         grouped = (shape.queries, shape.key_heads, shape.sharers, shape.depth)
         queries, results = (
             problem.arrays["q"].source.reshape(grouped),
@@ -192,20 +202,25 @@ class _Call(NamedTuple):
         )
         k, v, table = problem.readable("k"), problem.readable("v"), problem.indices("page_table")
         lists = [problem.indices(name) for name in ("cu_seqlens_q", "cu_seqlens_k", "seqused_k")]
-        lengths = [shape.sequences, shape.max_queries, min(shape.max_keys, 2**31 - 2**16), budget]
+        lengths = [shape.sequences, shape.max_queries, min(shape.max_keys, _MAX_KEYS), budget]
         all_lse = result.new((shape.heads, shape.queries), "f32") if self.has_lse else None
 
-        for first in range(0, shape.queries, _attention_config.PLAN_QUERIES):
-            part = slice(first, first + _attention_config.PLAN_QUERIES)
+        for first in range(0, shape.queries, _PLAN_QUERIES):
+            part = slice(first, first + _PLAN_QUERIES)
             q = _tma.readable(_arrays.view(queries[part], "q"), ("row",))
             count = q.shape[0]
             plan, offsets = (new_temporary(q, size, "i32") for size in ((count, 3), (count + 1,)))
-            self.launch("decode_plan", [first, *lengths, *lists, plan, offsets], causal=self.causal)
+            self.launch(
+                "decode_plan",
+                [first, *lengths, *lists, plan, offsets],
+                _AS_WRITTEN,
+                causal=self.causal,
+            )
             parts = self.new_parts(count + budget, q)
             self.launch(
                 "decode",
                 [q, k, v, self.scale_bits, shape.sequences, plan, offsets, table, *parts],
-                **config._asdict(),
+                choice._replace(partitions=1),
                 dtype=q.dtype,
                 out_dtype="f32",
                 lse=True,
@@ -213,7 +228,7 @@ class _Call(NamedTuple):
             lse = _arrays.absent(3)
             if all_lse is not None:
                 lse = _arrays.view(all_lse.T.reshape(grouped[:-1])[part], "lse")
-            self.merge(parts, offsets, _arrays.view(results[part], "out"), lse)
+            self.merge(parts, offsets, _arrays.view(results[part], "out"), lse, choice)
 
         if all_lse is None or shape.is_packed:
             return all_lse

@@ -3,15 +3,39 @@
 import itertools
 import math
 import numbers
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _arrays, _tma
 from ._arrays import Array
-from ._attention_config import Shape
 from ._kernel import check_count
 
 _MAX_DEPTH = 256
+# The decode kernel reads a sequence's keys once for each of its queries.
+_MAX_MEAN_DECODE_QUERIES = 4
+_MAX_DECODE_SHARERS = 64
 _ROW = ("row",)
+
+
+class Shape(NamedTuple):
+    sequences: int
+    #: Of all sequences together.
+    queries: int
+    #: Bounds for one sequence.
+    max_queries: int
+    max_keys: int
+    heads: int
+    key_heads: int
+    depth: int
+    is_packed: bool
+
+    @property
+    def sharers(self) -> int:
+        return self.heads // self.key_heads
+
+    @property
+    def suits_decode(self) -> bool:
+        is_short = self.queries <= _MAX_MEAN_DECODE_QUERIES * self.sequences
+        return is_short and self.sharers <= _MAX_DECODE_SHARERS
 
 
 def by_head(array: Array) -> Array:

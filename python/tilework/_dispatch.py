@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec
 
-from . import _dlpack
+from . import _choice, _dlpack
 from ._recording import Recording, tracing
 
 _P = ParamSpec("_P")
@@ -83,9 +83,9 @@ def library_function(function: Callable[_P, Any]) -> Callable[_P, Any]:
         tensors: list[Any] = []
         addresses: list[int] = []
         description = _describe(torch, (*args, *kwargs.values()), tensors, addresses)
-        if description is None:
+        if description is None or _choice.is_overridden():
             return call_in_full(args, kwargs)
-        key, recordings = (description, *kwargs), per_thread.recordings
+        key, recordings = (description, _choice.generation, *kwargs), per_thread.recordings
         recording = recordings.get(key)
         if recording and (result := recording.replay(tensors, addresses)) is not None:
             return result

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _grouped_config
+from . import _arrays
 from ._arrays import Array
 from ._dispatch import library_function
 from ._library import EMULATOR
@@ -55,7 +55,7 @@ def grouped_matmul(
     options = Options(out, out_dtype, scheduler, max_ctas, target, mode, pdl)
     product = Product(lhs, rhs, options)
     scales = product.take_scales(row_scales, column_scales, a_block_scales, b_block_scales)
-    rows, (experts, _, n) = lhs.shape[0], rhs.shape
+    rows, experts = lhs.shape[0], rhs.shape[0]
 
     bounds = product.inputs["offsets"] = _arrays.view_indices(offsets, "offsets", rank=1)
     ids, groups = _arrays.absent(1), experts
@@ -76,15 +76,11 @@ def grouped_matmul(
         "expert_scales": expert_scales is not None,
     }
 
-    device = product.device
-    if device == EMULATOR:
+    if product.device == EMULATOR:
         _arrays.check_offsets(bounds, "offsets", rows)
         _check_ids(ids, experts)
-    config, partitions = _grouped_config.choose(
-        rows, groups, n, options.count_ctas(device), scheduler, product.numerics
-    )
     lists = (_arrays.to_i32(bounds), _arrays.to_i32(ids), by_expert)
-    return product.launch("grouped_matmul", config, partitions, (*lists, *scales))
+    return product.launch("grouped_matmul", (*lists, *scales), max(1, groups))
 
 
 def _check_ids(ids: Array, experts: int) -> None:

@@ -21,8 +21,6 @@ from ._launch import Launch, LaunchOptions
 #: The directory of the kernels that come with Tilework.
 KERNELS = Path(__file__).with_name("kernels")
 
-DEFAULT_TARGET = "sm_90a"
-
 
 class Argument(NamedTuple):
     name: str
@@ -35,14 +33,12 @@ class Argument(NamedTuple):
 class Kernel:
     """A `tw.kernel` with its parameters bound. Call it with its arguments, outputs last."""
 
-    def __init__(self, source: _library.Source) -> None:
-        self._library = _library.load()
-        self._handle = c_void_p()
-        _library.check(self._library.tileworkKernelCreate(source, self._handle))
+    def __init__(self, source: _library.Source, target: str | None) -> None:
+        self._library, self._source, self._target = _library.load(), source, target
+        self._handles: dict[str, c_void_p] = {}
+        self._prepared: dict[int, c_void_p] = {}
+        self._compile_for(_library.EMULATOR)
         signature = json.loads(_library.text())
-        # A recorded launch holds the handle too, and may outlive this object.
-        weakref.finalize(self._handle, self._library.tileworkKernelDestroy, self._handle.value)
-        self._prepared: set[int] = set()
         self.name: str = signature["name"]
         self.arguments = tuple(Argument(**argument) for argument in signature["arguments"])
 
@@ -51,7 +47,8 @@ class Kernel:
 
     @property
     def ptx(self) -> str:
-        _library.check(self._library.tileworkKernelEmitPtx(self._handle))
+        """For the given target, or else for Hopper."""
+        _library.check(self._library.tileworkKernelEmitPtx(self._compile_for(_library.EMULATOR)))
         return _library.text()
 
     def __call__(
@@ -74,17 +71,29 @@ class Kernel:
         )
         self._launch(list(checked.values()), _arrays.common_device(arrays), options)
 
+    def _compile_for(self, device: int) -> c_void_p:
+        target = _library.find_target(self._target, device)
+        if target not in self._handles:
+            handle, source = c_void_p(), _library.Source.from_buffer_copy(self._source)
+            source.target = target.encode()
+            _library.check(self._library.tileworkKernelCreate(source, handle))
+            # A recorded launch holds the handle too, and may outlive this object.
+            weakref.finalize(handle, self._library.tileworkKernelDestroy, handle.value)
+            self._handles[target] = handle
+        return self._handles[target]
+
     def _prepare(self, device: int) -> None:
-        _library.check(self._library.tileworkKernelPrepare(self._handle, device))
+        handle = self._compile_for(device)
+        _library.check(self._library.tileworkKernelPrepare(handle, device))
         if message := _library.text():
             warnings.warn(message, RuntimeWarning, stacklevel=4)
-        self._prepared.add(device)
+        self._prepared[device] = handle
 
     def _launch(self, values: Sequence[Array | int], device: int, options: LaunchOptions) -> None:
         """Launches with checked arrays, the bits of scalars, and checked counts."""
         if device not in self._prepared:
             self._prepare(device)
-        launch = Launch(self._handle, values, device, options)
+        launch = Launch(self._prepared[device], values, device, options)
         launch.run()
         _recording.note_launch(launch)
 
@@ -156,12 +165,12 @@ def compile(
     """Compiles a `tw.kernel` from a file, or from its text.
 
     `parameters` override the source's, as `-D` does: numbers, booleans, the types of NumPy and
-    PyTorch, or MLIR text. `kernel` names the kernel if the source has several.
+    PyTorch, or MLIR text. `kernel` names the kernel if the source has several. Without a `target`, each GPU gets code for its own chip.
     """
     if not isinstance(path_or_text, str | os.PathLike):
         raise TypeError(f"expected a path or the text of a kernel, not {type(path_or_text)}")
     if not isinstance(target, str | None):
-        raise TypeError(f"target must be a string such as {DEFAULT_TARGET!r}, not {target!r}")
+        raise TypeError(f"target must be a string such as 'sm_80', not {target!r}")
     if isinstance(path_or_text, str) and "{" in path_or_text and not os.path.isfile(path_or_text):
         path, text = b"<string>", path_or_text.encode()
     else:
@@ -176,9 +185,10 @@ def compile(
             len(text),
             path,
             (kernel or "").encode(),
-            (target or DEFAULT_TARGET).encode(),
+            None,
             (c_char_p * len(pairs))(*pairs),
             len(parameters),
             _library.read_setting("TILEWORK_TIMEOUT", float),
-        )
+        ),
+        target,
     )

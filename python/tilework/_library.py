@@ -54,6 +54,7 @@ def load() -> ctypes.CDLL:
     library.tileworkKernelPrepare.argtypes = (c_void_p, c_int)
     # tileworkKernelLaunch gets C values, which saves converting them in each call.
     library.tileworkQueryDevice.argtypes = (c_int, POINTER(c_int), POINTER(c_int))
+    library.tileworkRankCandidates.argtypes = (c_char_p,)
     library.tileworkToolMain.argtypes = (c_char_p, c_int, POINTER(c_char_p))
     return library
 
@@ -80,11 +81,16 @@ def read_setting(name: str, parse: Callable[[str], _Number]) -> _Number:
 
 class DeviceInfo(NamedTuple):
     sm_count: int
-    capability: int
+    #: The target that suits it.
+    target: str
 
 
 @functools.cache
 def query_device(device: int) -> DeviceInfo:
     sm_count, capability = c_int(), c_int()
     check(load().tileworkQueryDevice(device, sm_count, capability))
-    return DeviceInfo(sm_count.value, capability.value)
+    return DeviceInfo(sm_count.value, text())
+
+
+def find_target(given: str | None, device: int) -> str:
+    return given or os.environ.get("TILEWORK_TARGET") or query_device(device).target

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import _arrays, _matmul_config
+from . import _arrays
 from ._dispatch import library_function
 from ._options import Options
 from ._product import Product
@@ -36,9 +36,9 @@ def matmul(
             [⌈K/128⌉, ⌈N/128⌉].
         out: where to write the result.
         out_dtype: bf16, f16 or f32; by default that of `out`, or of the inputs, or bf16 for FP8.
-        scheduler: scheduler keys such as "order = along_m"; those left out are chosen by rule.
+        scheduler: scheduler keys such as "order = along_m"; those left out are chosen.
         max_ctas: the most CTAs that a persistent launch may use.
-        target: the GPU to compile for.
+        target: the chip to compile for; by default that of the arrays' GPU.
         mode: "deterministic" gives the same bits on every run, "batch_invariant" also gives a
             row the same bits whatever the other rows are, and "fast" promises neither and sums
             FP8 with less precision.
@@ -52,9 +52,4 @@ def matmul(
     options = Options(out, out_dtype, scheduler, max_ctas, target, mode, pdl)
     product = Product(lhs, rhs, options)
     scales = product.take_scales(row_scales, column_scales, a_block_scales, b_block_scales)
-
-    (m, k), n, ctas = lhs.shape, rhs.shape[1], options.count_ctas(product.device)
-    config, partitions = _matmul_config.choose(m, n, k, ctas, scheduler, product.numerics)
-    if product.parameters:
-        return product.launch("scaled_matmul", config, partitions, scales)
-    return product.launch("matmul", config, partitions, ())
+    return product.launch(*(("scaled_matmul", scales) if product.parameters else ("matmul", ())))

@@ -1,12 +1,14 @@
 """What all library functions share."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from . import _arrays, _library
+from . import _arrays, _choice, _library
 from ._arrays import Array
 from ._kernel import KERNELS, Kernel, check_max_ctas, compile
 from ._launch import LaunchOptions
+from ._table import Choice
 
 _OUTPUT_TYPES = ("bf16", "f16", "f32")
 _MODES = ("deterministic", "batch_invariant", "fast")
@@ -30,12 +32,33 @@ class Options(NamedTuple):
             if not isinstance(text, str | None):
                 raise TypeError(f"{name} must be a string, not {type(text)}")
 
-    def count_ctas(self, device: int) -> int:
+    def choose(self, device: int, **shape: Any) -> Choice:
+        """Takes the cost model's description of the problem."""
         sm_count = _library.query_device(device).sm_count
-        return min(sm_count, check_max_ctas(self.max_ctas) or sm_count)
+        return _choice.choose(
+            device,
+            target=_library.find_target(self.target, device),
+            ctas=min(sm_count, check_max_ctas(self.max_ctas) or sm_count),
+            mode=self.mode,
+            scheduler=self.scheduler,
+            **shape,
+        )
 
-    def for_launch(self, partitions: int) -> LaunchOptions:
-        return LaunchOptions(check_max_ctas(self.max_ctas), partitions, bool(self.pdl))
+    def launch(
+        self,
+        name: str,
+        arguments: Sequence[Array | int],
+        device: int,
+        choice: Choice,
+        /,
+        **parameters: Any,
+    ) -> None:
+        """Runs the library kernel of that name."""
+        target = _library.find_target(self.target, device)
+        kernel = _compile_once(name, target, **choice.parameters, **parameters)
+        pdl = choice.pdl and bool(self.pdl)
+        options = LaunchOptions(check_max_ctas(self.max_ctas), choice.partitions, pdl)
+        kernel._launch(arguments, device, options)
 
     def prepare_result(self, like: Array, shape: tuple[int, ...], default_dtype: str) -> Array:
         given = None if self.out is None else _arrays.view(self.out, "out")
@@ -56,5 +79,5 @@ class Options(NamedTuple):
 
 
 @functools.cache
-def compile_once(name: str, target: str | None, /, **parameters: Any) -> Kernel:
+def _compile_once(name: str, target: str, /, **parameters: Any) -> Kernel:
     return compile(KERNELS / f"{name}.mlir", target, **parameters)

@@ -5,8 +5,7 @@ from typing import Any
 
 from . import _arrays, _tma
 from ._arrays import Array
-from ._matmul_config import Config, Numerics
-from ._options import Options, compile_once
+from ._options import Options
 
 _FP8 = "f8E4M3FN"
 _INPUT_TYPES = ("bf16", "f16", _FP8)
@@ -62,22 +61,23 @@ class Product:
                 self.parameters |= {f"{kind}_scales": True, f"{kind}_dtype": array.dtype}
         if b_blocks is not None:
             arrays[-1] = arrays[-1].converted("f32")
-        if self.numerics.promotes:
+        if self.promotes:
             self.parameters["interval"] = _INTERVAL
         return arrays
 
     @property
-    def numerics(self) -> Numerics:
-        mode, has_blocks = self.options.mode, "block_scales" in self.parameters
-        promotes = has_blocks or (self.a.dtype == _FP8 and mode != "fast")
-        return Numerics(mode, self.a.itemsize, promotes, has_blocks)
+    def promotes(self) -> bool:
+        """Whether the tensor cores' sums are added to a second accumulator at intervals."""
+        is_precise = self.a.dtype == _FP8 and self.options.mode != "fast"
+        return is_precise or "block_scales" in self.parameters
 
     @property
     def device(self) -> int:
         return _arrays.common_device(self.inputs | {"out": self.result})
 
-    def launch(self, name: str, config: Config, partitions: int, others: Sequence[Array]) -> Any:
+    def launch(self, name: str, others: Sequence[Array], groups: int | None = None) -> Any:
         """Runs the kernel of that name on a, b, `others` and the result, which it returns."""
+        device = self.device
         majors = ("row",) if self.a.dtype == _FP8 else _tma.ANY_MAJOR
         is_grouped = len(self.b.shape) == 3
         # TMA cannot start a column at any row, as a group may.
@@ -99,8 +99,20 @@ class Product:
             "b_major": _tma.find_major(b, majors),
             "c_major": _tma.find_major(c, c_majors),
         }
-        kernel = compile_once(name, self.options.target, **config._asdict(), **parameters)
-        kernel._launch((a, b, *others, c), a.device, self.options.for_launch(partitions))
+        choice = self.options.choose(
+            device,
+            m=a.shape[0],
+            n=b.shape[-2],
+            k=a.shape[1],
+            groups=groups,
+            element_bytes=a.itemsize,
+            k_major_a=parameters["a_major"] == "row",
+            k_major_b=parameters["b_major"] == "row",
+            scales=name != "matmul",
+            promotes=self.promotes,
+            block_scales="block_scales" in parameters,
+        )
+        self.options.launch(name, (a, b, *others, c), device, choice, **parameters)
         if c is not result:
             result.source[...] = c.source
         return result.source

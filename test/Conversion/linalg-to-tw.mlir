@@ -2,14 +2,16 @@
 // RUN:   --convert-linalg-to-tw='scheduler="dispatch = queue"' | FileCheck %s
 // RUN: not tilework-opt %s --split-input-file --convert-linalg-to-tw='scheduler="order = up"' 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=ORDER
-// ORDER: error: parameter 'scheduler' cannot be 'order = up'
+// RUN: tilework-opt %s --split-input-file --convert-linalg-to-tw='chip=sm_89 ctas=142' \
+// RUN:   | FileCheck %s --check-prefix=AMPERE
+// ORDER: error: parameter 'scheduler' cannot be '{{.*}}order = up
 
 !in = memref<?x?xf16>
 !out = memref<?x?xf32>
 
 // Equal products share a kernel.
 // CHECK:      tw.kernel @matmul_add(%A: memref<?x?xf16, strided<[?, 1], offset: ?>>, %B: memref<?x?xf16, strided<[1, ?], offset: ?>>, %C: memref<?x?xf32,
-// CHECK:        tw.schedule #tw.scheduler<dispatch = queue>
+// CHECK:        tw.schedule #tw.scheduler<dispatch = queue, order = swizzle<16>
 // CHECK-NOT:  tw.kernel @matmul_add
 // CHECK:      tw.kernel @matmul(
 // CHECK:      func @products
@@ -28,6 +30,16 @@ func.func @products(%a: !in, %b: !in, %c: !out, %other: !out) {
   linalg.matmul ins(%a, %b : !in, !in) outs(%c : !out)
   linalg.fill ins(%zero : f32) outs(%other : !out)
   linalg.matmul ins(%a, %b : !in, !in) outs(%c : !out)
+  return
+}
+
+// -----
+
+// The cost model sees static sizes.
+// CHECK: tw.schedule {{.*}}split = split_k<{{[0-9]+}}>{{.*}}swap = true> over {{.*}} tile [8, 64, 64]
+// AMPERE: tw.role "load" warps 4
+func.func @few_rows(%a: memref<8x16384xf16>, %b: memref<16384x512xf16>, %c: memref<8x512xf32>) {
+  linalg.matmul ins(%a, %b : memref<8x16384xf16>, memref<16384x512xf16>) outs(%c : memref<8x512xf32>)
   return
 }
 

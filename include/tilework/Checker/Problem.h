@@ -9,7 +9,7 @@
 #define TILEWORK_CHECKER_PROBLEM_H
 
 #include "mlir/IR/Attributes.h"
-#include "tilework/Runtime/Status.h"
+#include "tilework/CostModel/CostModel.h"
 
 #include <vector>
 
@@ -36,6 +36,9 @@ struct Problem {
 
   /// Returns the space that holds this problem.
   Attribute getSpace(MLIRContext *context) const;
+
+  /// Returns as much of this problem as the host of a library call knows.
+  decltype(CostRequest::shape) getShape() const;
 
   Kind kind = Kind::Matmul;
   /// The count of `split_k<?>`.

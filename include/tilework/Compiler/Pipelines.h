@@ -36,6 +36,10 @@ void buildLowerToCPUPipeline(OpPassManager &pm);
 void buildLowerToNVVMPipeline(OpPassManager &pm,
                               const LoweringOptions &options);
 
+/// `tw-lower-to-rocdl`: the same for AMD, with gfx950 as the default chip.
+void buildLowerToROCDLPipeline(OpPassManager &pm,
+                               const LoweringOptions &options);
+
 /// `tw-lower-to-emulator`: the same, with the GPU's instructions replaced by
 /// calls of the emulator.
 void buildLowerToEmulatorPipeline(OpPassManager &pm,

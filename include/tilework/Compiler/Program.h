@@ -53,9 +53,10 @@ public:
   /// Returns true if there is such a function without arguments and results.
   bool hasEntryPoint(StringRef name) const;
 
-  /// Generates the code of the named kernel, or of the only GPU module.
-  tilework::Status emitPtx(StringRef kernel, std::string &ptx);
-  tilework::Status emitCubin(StringRef kernel, std::string &cubin);
+  /// Generate the code of the named kernel, or of the only GPU module: PTX and
+  /// a cubin for NVIDIA, or assembly and a code object for AMD.
+  tilework::Status emitAssembly(StringRef kernel, std::string &code);
+  tilework::Status emitBinary(StringRef kernel, std::string &code);
   /// Generates both the host's and the GPU's code of a kernel.
   tilework::Status emitKernel(const Signature &kernel,
                               tilework::CompiledKernel &compiled);
@@ -74,6 +75,7 @@ public:
 private:
   struct State;
   explicit Program(std::unique_ptr<State> state);
+  tilework::Status emit(StringRef kernel, bool isBinary, std::string &code);
 
   std::unique_ptr<State> state;
 };

@@ -24,11 +24,13 @@ namespace tw {
 #include "tilework/Conversion/Passes.h.inc"
 
 /// Makes `converter` turn a register tile into one thread's vector.
-void populateTileToThreadTypeConversions(TypeConverter &converter);
+void populateTileToThreadTypeConversions(TypeConverter &converter,
+                                         int64_t warpSize = 32);
 
 /// Adds the patterns for tile ops, tile constants and elementwise ops.
 void populateTileToThreadPatterns(const TypeConverter &converter,
-                                  RewritePatternSet &patterns);
+                                  RewritePatternSet &patterns,
+                                  int64_t warpSize = 32);
 
 /// Adds the patterns that host and device code share, and makes the dialects
 /// that our passes lower illegal. Any other is left to the embedding compiler.

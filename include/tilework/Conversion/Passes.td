@@ -39,7 +39,9 @@ def ConvertLinalgToTWPass : Pass<"convert-linalg-to-tw", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"scheduler", "scheduler", "std::string", "\"\"",
-           "The keys of the scheduler; by default, the kernel's">];
+           "Scheduler keys; the cost model chooses those that are left out">,
+    Option<"chip", "chip", "std::string", "\"sm_90a\"", "The GPU to choose for">,
+    Option<"ctas", "ctas", "int64_t", "132", "The number of SMs to choose for">];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect", "::mlir::tw::TWDialect"];
@@ -67,6 +69,8 @@ def ConvertTileToThreadPass : Pass<"convert-tw-tile-to-thread"> {
     follow, and loads and stores become bounds-checked accesses of single
     elements. Any other op of another dialect on a tile is an error.
   }];
+  let options = [
+    Option<"warpSize", "warp-size", "int64_t", "32", "The lanes of a warp: 32 or 64">];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect",

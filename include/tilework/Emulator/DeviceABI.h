@@ -38,8 +38,8 @@ enum class SpecialRegister : uint8_t {
 
 enum class ShuffleKind : uint8_t { Butterfly, Up, Down, Index };
 
-/// The bits of the `flags` of `twemuWgmma`.
-enum WgmmaFlags : uint8_t {
+/// The bits of the `flags` of `twemuMfma`, `twemuMma` and `twemuWgmma`.
+enum ProductFlags : uint8_t {
   kBfloat16 = 1,
   kTransposeA = 2,
   kTransposeB = 4,
@@ -72,7 +72,7 @@ enum ProxyFlags : uint8_t {
 
 } // namespace tilework::emulator
 
-// Each function stands for the PTX instruction of its name, run by the current
+// Each function stands for the instruction of its name, run by the current
 // emulated thread. `where` is the source location. Shared-memory addresses are
 // 32-bit, as in PTX.
 #define TILEWORK_EMULATOR_FUNCTIONS(X)                                         \
@@ -125,9 +125,34 @@ enum ProxyFlags : uint8_t {
   X(void, twemuBulkCommit, (const char *where))                                \
   X(void, twemuBulkWait,                                                       \
     (const char *where, uint32_t inFlight, uint32_t onlyReads))                \
+  /* These four are cp.async. `isCounted` is its `noinc`. */                   \
+  X(void, twemuCopy,                                                           \
+    (const char *where, uint32_t destination, uint64_t source, uint32_t bytes, \
+     uint32_t sourceBytes))                                                    \
+  X(void, twemuCopyArrive,                                                     \
+    (const char *where, uint32_t address, uint32_t isCounted))                 \
+  X(void, twemuCopyCommit, (const char *where))                                \
+  X(void, twemuCopyWait, (const char *where, uint32_t inFlight))               \
+  X(void, twemuLoadMatrix,                                                     \
+    (const char *where, uint32_t address, uint32_t *matrices, uint32_t count,  \
+     uint32_t transpose))                                                      \
+  X(void, twemuMma,                                                            \
+    (const char *where, const void *a, const void *b, float *accumulator,      \
+     uint32_t flags))                                                          \
+  /* These four are AMD's. The first two are mbcnt and ds_bpermute. */         \
+  X(uint32_t, twemuCountLanes,                                                 \
+    (const char *where, uint32_t mask, uint32_t sum, uint32_t isHigh))         \
+  X(uint32_t, twemuPermute,                                                    \
+    (const char *where, uint32_t address, uint32_t value))                     \
+  X(void, twemuBufferLoad,                                                     \
+    (const char *where, uint64_t base, uint64_t size, uint32_t offset,         \
+     void *result, uint32_t bytes))                                            \
+  X(void, twemuMfma,                                                           \
+    (const char *where, const void *a, const void *b, float *accumulator,      \
+     uint32_t side, uint32_t flags))                                           \
   X(void, twemuStoreMatrix,                                                    \
-    (const char *where, uint32_t address, const uint32_t *matrices,            \
-     uint32_t count, uint32_t transpose))                                      \
+    (const char *where, uint32_t address, uint32_t *matrices, uint32_t count,  \
+     uint32_t transpose))                                                      \
   /* `a` points at a descriptor, or at four registers. */                      \
   X(void, twemuWgmma,                                                          \
     (const char *where, const void *a, uint64_t b, float *accumulator,         \

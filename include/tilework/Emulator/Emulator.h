@@ -43,15 +43,18 @@ struct Buffer {
   bool isInitialized = true;
 };
 
-/// Runs kernels that `convert-nvvm-to-emulator` has prepared, each thread on a
+/// Runs kernels that `tw-lower-to-emulator` has prepared, each thread on a
 /// fiber of the calling thread. A launch returns when the kernel has ended.
 class EmulatorDevice : public Device {
 public:
   /// Returns null for an unknown kernel.
   using FindKernel = std::function<KernelEntry(KernelName)>;
 
-  EmulatorDevice(FindKernel findKernel, EmulatorOptions options)
-      : findKernel(std::move(findKernel)), options(std::move(options)) {}
+  /// A warp has 32 or 64 lanes.
+  EmulatorDevice(FindKernel findKernel, EmulatorOptions options,
+                 uint32_t warpSize = 32)
+      : findKernel(std::move(findKernel)), options(std::move(options)),
+        warpSize(warpSize) {}
 
   Status bind(std::byte *&data, size_t bytes) override;
   Status getCounters(size_t count, int32_t *&counters) override;
@@ -66,6 +69,7 @@ public:
 private:
   FindKernel findKernel;
   EmulatorOptions options;
+  uint32_t warpSize;
   std::vector<Buffer> buffers;
   HostWorkspace workspace;
   const void *partialSums = nullptr;

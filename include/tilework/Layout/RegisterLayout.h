@@ -9,6 +9,7 @@
 #define TILEWORK_LAYOUT_REGISTERLAYOUT_H
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <cstdint>
@@ -49,6 +50,51 @@ public:
     Coordinate &digits = result.coordinates[dim];
     digits.insert(digits.begin(), {Index::Register, times, getNumRegisters()});
     return result;
+  }
+
+  /// Returns the layout of `times` such tiles along `dim`, each in `sharers`
+  /// neighboring groups of threads.
+  RegisterLayout spread(unsigned dim, int64_t times, int64_t sharers) const {
+    RegisterLayout result(coordinates, copies * sharers);
+    Coordinate &digits = result.coordinates[dim];
+    digits.insert(digits.begin(),
+                  {Index::Thread, times, getNumThreads() * sharers});
+    return result;
+  }
+
+  /// Returns the layout of one value for each row of a matrix, held by all
+  /// threads that have a part of that row.
+  RegisterLayout dropColumns() const {
+    Coordinate rows = coordinates[0];
+    for (auto [digit, original] : llvm::zip_equal(rows, coordinates[0]))
+      for (const Digit &column : coordinates[1])
+        if (digit.index == Index::Register && column.index == Index::Register &&
+            column.weight < original.weight)
+          digit.weight /= column.radix;
+    RegisterLayout result(rows);
+    result.copies = getNumThreads() / result.getNumThreads();
+    return result;
+  }
+
+  /// Returns the register in which the first thread holds one of its elements.
+  int64_t findRegister(llvm::ArrayRef<int64_t> element) const {
+    int64_t found = 0;
+    for (auto [digits, start] : llvm::zip_equal(coordinates, element)) {
+      int64_t rest = start;
+      for (const Digit &digit : llvm::reverse(digits)) {
+        if (digit.index == Index::Register)
+          found += rest % digit.radix * digit.weight;
+        rest /= digit.radix;
+      }
+    }
+    return found;
+  }
+
+  /// Returns how many adjacent registers hold neighbors along the last
+  /// dimension.
+  int64_t getRunLength() const {
+    const Digit &last = coordinates.back().back();
+    return last.index == Index::Register && last.weight == 1 ? last.radix : 1;
   }
 
   /// Returns the bits of the thread index on which coordinate `dim` depends.

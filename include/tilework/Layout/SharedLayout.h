@@ -57,6 +57,14 @@ struct SharedLayout {
     int64_t chunks = getSwizzleBytes() / kChunkBytes;
     return offset ^ (offset / kMaxSwizzleBytes % chunks * kChunkBytes);
   }
+
+  /// Moves an address on by constant counts of lines and bytes. Neither sum may
+  /// carry within a period of lines or within a panel.
+  template <typename T>
+  T advance(T address, int64_t line, int64_t byte) const {
+    int64_t offset = getOffset(line, byte), low = offset % kMaxSwizzleBytes;
+    return (address ^ low) + (offset - low);
+  }
 };
 
 } // namespace mlir::tw

@@ -28,7 +28,7 @@ struct CompiledKernel {
   std::string module, function;
   /// With a grid of one cluster.
   LaunchShape shape{};
-  int capability = 0;
+  std::string target;
   GpuImage image;
 
   /// A position-independent object file that calls the runtime.

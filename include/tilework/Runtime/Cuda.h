@@ -24,6 +24,10 @@ struct GpuInfo {
 
 Status queryGpu(int ordinal, GpuInfo &info);
 
+/// Code for a target such as `sm_80` runs on that GPU and on later ones. Code
+/// for one such as `sm_90a` runs only on its own.
+bool runsOn(std::string_view target, const GpuInfo &gpu);
+
 /// The code of one `gpu.module`. The driver compiles the PTX if there is no
 /// cubin, or none that it can load.
 struct GpuImage {
@@ -52,8 +56,7 @@ class GpuProgram {
 public:
   using Images = std::map<std::string, GpuImage, std::less<>>;
 
-  /// The images run on GPUs of the given compute capability only.
-  GpuProgram(Images images, int capability);
+  GpuProgram(Images images, std::string target);
   ~GpuProgram();
 
   /// Calls `body` with a device on which the program's kernels can be launched.

@@ -7,44 +7,22 @@
 
 #include "tilework/Target/NVIDIA/Assembly.h"
 
+#include "../Common/Toolchain.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Target/LLVM/ModuleToObject.h"
-#include "llvm/IR/Module.h"
-#include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/MemoryBuffer.h"
+#include "tilework/Support/Chip.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/Threading.h"
 
 #include <dlfcn.h>
 
 using namespace mlir;
 using namespace mlir::tw;
-
-namespace {
-/// Upstream's serializer looks for libdevice, and reports a missing toolkit.
-class PtxSerializer : public LLVM::ModuleToObject {
-public:
-  PtxSerializer(Operation &module, NVVM::NVVMTargetAttr target)
-      : ModuleToObject(module, target.getTriple(), target.getChip(),
-                       target.getFeatures(), target.getO()) {}
-
-private:
-  FailureOr<SmallVector<char, 0>>
-  moduleToObject(llvm::Module &llvmModule) override {
-    FailureOr<llvm::TargetMachine *> machine = getOrCreateTargetMachine();
-    if (failed(machine))
-      return failure();
-    FailureOr<SmallString<0>> ptx = translateModuleToISA(
-        llvmModule, **machine, [&] { return getOperation().emitError(); });
-    if (failed(ptx))
-      return failure();
-    return SmallVector<char, 0>(std::move(*ptx));
-  }
-};
-} // namespace
 
 FailureOr<std::string> tw::translateToPtx(gpu::GPUModuleOp module) {
   static llvm::once_flag initialized;
@@ -58,11 +36,9 @@ FailureOr<std::string> tw::translateToPtx(gpu::GPUModuleOp module) {
   auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
   if (!target)
     return module.emitOpError("has no NVVM target");
-  std::optional<SmallVector<char, 0>> ptx =
-      PtxSerializer(*module, target).run();
-  if (!ptx)
-    return failure();
-  return std::string(ptx->begin(), ptx->end());
+  return generateCode(
+      module, {target.getTriple(), target.getChip(), target.getFeatures()},
+      llvm::CodeGenFileType::AssemblyFile);
 }
 
 std::optional<std::string> tw::findPtxas() {
@@ -90,13 +66,21 @@ std::optional<std::string> tw::findPtxas() {
 }
 
 /// Returns the lines of ptxas's log that mean a slow kernel.
-static SmallVector<StringRef> findSlowdowns(StringRef log) {
-  llvm::Regex slowdown(
-      "\\(C75[0-9][0-9]\\)|(^| )[1-9][0-9]* bytes (stack frame|spill)");
+static SmallVector<StringRef> findSlowdowns(StringRef log, StringRef chip) {
+  // Where roles cannot trade registers, a smaller tile costs more than a few
+  // spilled values do.
+  const Chip *known = lookupChip(chip);
+  unsigned allowedBytes = known && !known->hasWgmma() ? 64 : 0;
+  llvm::Regex note("\\(C75[0-9][0-9]\\)"), stack("([0-9]+) bytes stack frame");
   SmallVector<StringRef> lines;
   log.split(lines, '\n');
-  return llvm::filter_to_vector(
-      lines, [&](StringRef line) { return slowdown.match(line); });
+  return llvm::filter_to_vector(lines, [&](StringRef line) {
+    SmallVector<StringRef> found;
+    unsigned bytes = 0;
+    return note.match(line) ||
+           (stack.match(line, &found) && llvm::to_integer(found[1], bytes) &&
+            bytes > allowedBytes);
+  });
 }
 
 FailureOr<std::string> tw::assembleCubin(StringRef ptx, StringRef chip,
@@ -106,34 +90,13 @@ FailureOr<std::string> tw::assembleCubin(StringRef ptx, StringRef chip,
     return emitError(loc, "cannot find ptxas; install a CUDA toolkit, run 'pip "
                           "install nvidia-cuda-nvcc', or set TILEWORK_PTXAS");
 
-  SmallString<128> input, output, log;
-  llvm::FileRemover removers[3];
-  for (auto [path, remover] :
-       llvm::zip_equal(std::array{&input, &output, &log}, removers)) {
-    if (std::error_code error =
-            llvm::sys::fs::createTemporaryFile("tilework", "", *path))
-      return emitError(loc)
-             << "cannot create a temporary file: " << error.message();
-    remover.setFile(*path);
-  }
-  if (std::error_code error = llvm::sys::writeFileWithEncoding(input, ptx))
-    return emitError(loc) << "cannot write " << input.str() << ": "
-                          << error.message();
+  std::string report;
+  FailureOr<std::string> cubin =
+      runTool(*ptxas, {"-v", "-arch", chip}, ptx, loc, report);
+  if (failed(cubin))
+    return failure();
 
-  std::string message;
-  int status = llvm::sys::ExecuteAndWait(
-      *ptxas, {*ptxas, "-v", "-arch", chip, input, "-o", output}, std::nullopt,
-      {std::nullopt, log.str(), log.str()}, /*SecondsToWait=*/0,
-      /*MemoryLimit=*/0, &message);
-  auto read = [](StringRef path) {
-    auto buffer = llvm::MemoryBuffer::getFile(path);
-    return buffer ? (*buffer)->getBuffer().str() : std::string();
-  };
-  std::string report = read(log), cubin = read(output);
-  if (status != 0 || cubin.empty())
-    return emitError(loc) << *ptxas << " failed: " << message << report;
-
-  SmallVector<StringRef> slowdowns = findSlowdowns(report);
+  SmallVector<StringRef> slowdowns = findSlowdowns(report, chip);
   for (StringRef line : slowdowns)
     (rejectSlowCode ? emitError(loc) : emitWarning(loc))
         << "the kernel will be slow: " << line.trim();

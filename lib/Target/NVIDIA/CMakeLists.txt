@@ -1,14 +1,15 @@
 add_tilework_library(TileworkNVIDIA
   Assembly.cpp
-  Chip.cpp
+  Backend.cpp
+  CheckedArrays.cpp
   DeviceToNVVM.cpp
+  EarlyPrefetch.cpp
   InstrumentKernels.cpp
   KernelLowering.cpp
   KernelPlan.cpp
-  MmaToNVVM.cpp
+  MmaSyncToNVVM.cpp
   NVVMToEmulator.cpp
   ProductTracking.cpp
-  ReductionToNVVM.cpp
   RegisterBudget.cpp
   RingToNVVM.cpp
   SharedToNVVM.cpp
@@ -16,7 +17,11 @@ add_tilework_library(TileworkNVIDIA
   TWNVToLLVM.cpp
   TWToNVVM.cpp
   TensorMaps.cpp
+  ThreadFill.cpp
+  TmaFill.cpp
+  WgmmaToNVVM.cpp
 
-  DEPENDS TileworkConversion TileworkNVDialect ${CMAKE_DL_LIBS}
-  MLIR MLIRGPUToNVVMTransforms MLIRMathTransforms MLIRTargetLLVM MLIRVectorTransforms
+  DEPENDS TileworkNVDialect TileworkTarget ${CMAKE_DL_LIBS}
+  MLIR MLIRGPUToNVVMTransforms MLIRNVVMTarget MLIRNVVMToLLVM MLIRNVVMToLLVMIRTranslation
+       MLIRLLVMIRTransforms MLIRReconcileUnrealizedCasts
   LLVM NVPTX)

@@ -7,24 +7,21 @@
 
 #include "tilework/Target/NVIDIA/Passes.h"
 
-#include "Chip.h"
+#include "../Common/ExpandDeviceOps.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
 #include "mlir/Transforms/DialectConversion.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "tilework/Conversion/Passes.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
+#include "tilework/Support/Chip.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CONVERTDEVICETONVVMPASS
@@ -33,17 +30,6 @@ namespace mlir::tw {
 
 using namespace mlir;
 using namespace mlir::tw;
-
-/// Returns true if LLVM has NVPTX instructions for the op.
-static bool hasInstruction(Operation *op) {
-  if (isa<math::Exp2Op>(op))
-    return !getElementTypeOrSelf(op->getResult(0)).isF64();
-  return isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp,
-             math::CountLeadingZerosOp, math::CountTrailingZerosOp,
-             math::CtPopOp, math::FloorOp, math::FmaOp, math::IsFiniteOp,
-             math::IsNaNOp, math::RoundEvenOp, math::RoundOp, math::RsqrtOp,
-             math::SqrtOp, math::TruncOp>(op);
-}
 
 static LogicalResult useFastExp2(math::Exp2Op op, PatternRewriter &rewriter) {
   auto type = dyn_cast<VectorType>(op.getType());
@@ -64,36 +50,6 @@ static LogicalResult useFastExp2(math::Exp2Op op, PatternRewriter &rewriter) {
                 .getElements(),
             emit));
   return success();
-}
-
-/// Rewrites the ops that have no direct counterpart in the LLVM dialect.
-static LogicalResult expandOps(gpu::GPUModuleOp module) {
-  RewritePatternSet patterns(module.getContext());
-  auto isApproximated = [](StringRef name) {
-    return llvm::is_contained({"math.atan", "math.erf", "math.exp",
-                               "math.expm1", "math.log", "math.log1p",
-                               "math.log2", "math.tanh"},
-                              name);
-  };
-  patterns.add(useFastExp2);
-  populateMathF32ExpansionPatterns(patterns, isApproximated);
-  populateMathPolynomialApproximationPatterns(patterns, isApproximated);
-  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-  vector::populateVectorInsertExtractStridedSliceTransforms(patterns);
-  if (failed(applyPatternsGreedily(
-          module, std::move(patterns),
-          GreedyRewriteConfig().setRegionSimplificationLevel(
-              GreedySimplifyRegionLevel::Disabled))))
-    return failure();
-
-  WalkResult result = module.walk([](Operation *op) -> WalkResult {
-    if (isa_and_present<math::MathDialect>(op->getDialect()) &&
-        !hasInstruction(op))
-      return op->emitOpError("has no lowering without libdevice; write it with "
-                             "math.exp, math.exp2, math.log and arithmetic");
-    return WalkResult::advance();
-  });
-  return failure(result.wasInterrupted());
 }
 
 namespace {
@@ -128,10 +84,11 @@ static void restore(gpu::GPUModuleOp module, const ByValueArgument &argument) {
                       argument.type);
   // TMA needs a descriptor in the kernel's parameters, not a thread's own copy.
   if (function->hasAttr(NVVM::NVVMDialect::getKernelFuncAttrName()) &&
-      llvm::all_of(function.getArgument(argument.index).getUsers(),
-                   llvm::IsaPred<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
-                                 NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
-                                 NVVM::PrefetchOp>))
+      llvm::all_of(
+          function.getArgument(argument.index).getUsers(),
+          llvm::IsaPred<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
+                        NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
+                        NVVM::CpAsyncBulkTensorPrefetchOp, NVVM::PrefetchOp>))
     function.setArgAttr(argument.index,
                         NVVM::NVVMDialect::getGridConstantAttrName(),
                         UnitAttr::get(module.getContext()));
@@ -139,7 +96,7 @@ static void restore(gpu::GPUModuleOp module, const ByValueArgument &argument) {
 
 /// Returns true if the op itself reads or writes an array of the kernel's.
 static bool accessesGlobalMemory(Operation *op) {
-  if (isa<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
+  if (isa<NVVM::CpAsyncOp, NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
           NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(op))
     return true;
   return op->getNumRegions() == 0 && !isMemoryEffectFree(op) &&
@@ -180,12 +137,16 @@ struct ConvertDeviceToNVVMPass
 
   void runOnOperation() override {
     gpu::GPUModuleOp module = getOperation();
-    FailureOr<Chip> target = findChip(chip, module.getLoc());
+    FailureOr<Chip> target = findChip(chip, module.getLoc(), Vendor::NVIDIA);
     for (auto kernel : module.getOps<gpu::GPUFuncOp>())
       if (failed(checkEarlyStart(kernel)))
         return signalPassFailure();
     SmallVector<ByValueArgument> byValue = findByValueArguments(module);
-    if (failed(target) || failed(expandOps(module)) || failed(convert(module)))
+    RewritePatternSet patterns(&getContext());
+    patterns.add(useFastExp2);
+    if (failed(target) ||
+        failed(expandDeviceOps(module, std::move(patterns))) ||
+        failed(convert(module)))
       return signalPassFailure();
     for (const ByValueArgument &argument : byValue)
       restore(module, argument);

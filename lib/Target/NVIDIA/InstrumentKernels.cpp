@@ -13,6 +13,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tilework/Conversion/CallBuilder.h"
+#include "tilework/Dialect/TWNV/TWNV.h"
 #include "tilework/Runtime/Log.h"
 
 namespace mlir::tw {
@@ -49,6 +50,8 @@ public:
         instrument(mark);
       else if (auto wait = dyn_cast<NVVM::MBarrierTryWaitParityOp>(op))
         instrument(wait);
+      else if (auto poll = dyn_cast<twnv::PollOp>(op))
+        instrument(poll);
       else if (auto spin = dyn_cast<scf::WhileOp>(op))
         instrument(spin);
     }
@@ -134,11 +137,26 @@ private:
   }
 
   void instrument(NVVM::MBarrierTryWaitParityOp wait) {
+    replaceWait(wait, [&]() -> Value {
+      return builder.create<NVVM::MBarrierTryWaitOp>(
+          rewriter.getI1Type(), wait.getAddr(), wait.getPhase(),
+          builder.i32(kPollNanoseconds));
+    });
+  }
+
+  void instrument(twnv::PollOp poll) {
+    replaceWait(poll, [&]() -> Value {
+      return builder.create<NVVM::MBarrierTestWaitOp>(
+          rewriter.getI1Type(),
+          builder.sharedPointer(builder.wrap(poll.getBarrier())),
+          poll.getParity());
+    });
+  }
+
+  void replaceWait(Operation *wait, function_ref<Value()> emitTest) {
     Int start = readClock();
     builder.repeatWhile([&] {
-      Int isPending = !builder.wrap(builder.create<NVVM::MBarrierTryWaitOp>(
-          rewriter.getI1Type(), wait.getAddr(), wait.getPhase(),
-          builder.i32(kPollNanoseconds)));
+      Int isPending = !builder.wrap(emitTest());
       builder.ifThen(isPending, [&] { checkDeadline(wait, start); });
       return isPending;
     });

@@ -45,8 +45,10 @@ void NVVMBuilder::fenceForAsyncReads() {
                                  NVVM::SharedSpace::shared_cta));
 }
 
-Int NVVMBuilder::broadcast(Int value) {
-  Value operands[] = {i32(-1), value, i32(0), i32(kWarpSize - 1)};
+Int NVVMBuilder::broadcast(Int value) { return shuffle(value, i32(0)); }
+
+Int NVVMBuilder::shuffle(Int value, Int lane) {
+  Value operands[] = {i32(-1), value, lane, i32(kWarpSize - 1)};
   return wrap(create<NVVM::ShflOp>(value.getType(), operands[0], operands[1],
                                    operands[2], operands[3],
                                    NVVM::ShflKind::idx, nullptr));
@@ -106,21 +108,28 @@ LogicalResult ThreadGroup::checkBarrier(Operation *op) {
          << kNumBarriers - kFirstGroupBarrier;
 }
 
-ThreadGroup::ThreadGroup(OpBuilder &builder, Operation *op)
-    : NVVMBuilder(builder, op->getLoc()) {
+ThreadGroup::ThreadGroup(OpBuilder &opBuilder, Operation *op, int64_t registers)
+    : builder(opBuilder, op->getLoc()), op(op), registers(registers) {
   if (auto role = op->getParentOfType<RoleOp>()) {
     size = static_cast<int64_t>(role.getWarps()) * kWarpSize;
-    auto [replica, index] = divMod(wrap(create<RoleThreadOp>()), size);
+    auto [replica, index] =
+        divMod(builder.wrap(builder.create<RoleThreadOp>()), size);
     thread = index;
     barrier = replica + findFirstBarrier(role);
   } else {
-    thread = getLinearThreadIndex().to(builder.getI32Type());
-    barrier = i32(0);
+    thread = builder.getLinearThreadIndex().to(opBuilder.getI32Type());
+    barrier = builder.i32(0);
   }
 }
 
-Int ThreadGroup::meet(Value vote) {
-  return wrap(create<twnv::BarrierOp>(vote ? vote.getType() : Type(), barrier,
-                                      size, vote)
-                  .getAny());
+Int ThreadGroup::meet(Value flag) {
+  return builder.wrap(
+      builder
+          .create<twnv::BarrierOp>(flag ? flag.getType() : Type(), barrier,
+                                   size, flag)
+          .getAny());
+}
+
+Int ThreadGroup::increment(Value counter, Int last) {
+  return builder.wrap(builder.create<twnv::IncrementOp>(counter, last));
 }

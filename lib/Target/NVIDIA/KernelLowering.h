@@ -8,6 +8,7 @@
 #ifndef TILEWORK_LIB_TARGET_NVIDIA_KERNELLOWERING_H
 #define TILEWORK_LIB_TARGET_NVIDIA_KERNELLOWERING_H
 
+#include "../Common/Reductions.h"
 #include "KernelPlan.h"
 #include "TensorMaps.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -33,6 +34,8 @@ public:
   void fenceForAsyncReads();
   /// Returns lane 0's value. ptxas then knows that the warp agrees on it.
   Int broadcast(Int value);
+  /// Returns the i32 of the lane that each names.
+  Int shuffle(Int value, Int lane);
   /// Emits a loop over [begin, end) that is not unrolled.
   void forLoop(Int begin, Int end, int64_t step,
                function_ref<void(Int)> emitBody);
@@ -44,26 +47,28 @@ public:
 };
 
 /// The threads that run an op together: a role's replica, or the CTA.
-class ThreadGroup : public NVVMBuilder {
+class ThreadGroup : public Collective {
 public:
-  ThreadGroup(OpBuilder &builder, Operation *op);
+  /// `registers` is what each of them has, if that is known.
+  ThreadGroup(OpBuilder &opBuilder, Operation *op, int64_t registers = 0);
 
   /// Checks that the group around `op` has a barrier of its own.
   static LogicalResult checkBarrier(Operation *op);
-
-  Int getThread() const { return thread; }
   /// Returns 0 for a whole CTA.
   int64_t getSize() const { return size; }
 
-  /// Waits for the group. Returns whether any thread gave a `vote` that holds.
-  Int meet(Value vote = {});
-
-protected:
-  Int thread;
+  Int getThread() override { return thread; }
+  int64_t countRegistersPerThread() const override { return registers; }
+  StringRef getGpuScope() const override { return "device"; }
+  LogicalResult checkBarrier() override { return checkBarrier(op); }
+  Int meet(Value flag) override;
+  Int increment(Value counter, Int last) override;
 
 private:
-  Int barrier;
-  int64_t size = 0;
+  IntBuilder builder;
+  Operation *op;
+  Int thread, barrier;
+  int64_t registers, size = 0;
 };
 
 /// The values that a kernel computes once, before its roles start.
@@ -81,8 +86,9 @@ struct KernelLowering {
 
   /// Host code goes before `sharedBase`, the first of these values.
   KernelLowering(const KernelPlan &plan, Value sharedBase)
-      : plan(plan), tensorMaps(sharedBase.getDefiningOp()),
-        sharedBase(sharedBase) {}
+      : plan(plan), arrays(sharedBase.getDefiningOp(),
+                           plan.chip.hasWgmma() ? "TMA" : "cp.async"),
+        tensorMaps(arrays), sharedBase(sharedBase) {}
 
   const RolePlan &getRolePlan(Operation *op) const {
     return plan.roles.find(op->getParentOfType<RoleOp>())->second;
@@ -102,7 +108,13 @@ struct KernelLowering {
     return getWarpInRole(builder, op) * kWarpSize + builder.wrap(lane);
   }
 
+  /// Without `wgmma`, a product has read its operands when `tw.mma` returns.
+  bool defersRelease(RingReleaseOp release) const {
+    return release.getAfter() && plan.chip.hasWgmma();
+  }
+
   const KernelPlan &plan;
+  CheckedArrays arrays;
   TensorMaps tensorMaps;
   Value sharedBase, warp, lane;
   /// This CTA's rank in its cluster, if a ring spans the cluster.
@@ -137,10 +149,38 @@ void emitRingVariables(NVVMBuilder &builder, KernelLowering &kernel,
 void emitDeferredReleases(NVVMBuilder &builder, KernelLowering &kernel,
                           Operation *op);
 
+/// The CTAs with which this one shares a copy.
+struct Sharers {
+  /// This CTA's index among them, and a bit for the rank of each.
+  Int index, mask;
+};
+Sharers findSharers(NVVMBuilder &builder, KernelLowering &kernel,
+                    const RingPlan &plan, unsigned axes);
+
+/// Start the copies into the slot at `tiles`, which arrive at its full barrier.
+/// `emitWait` waits until the slot is free.
+void emitTmaFill(NVVMBuilder &builder, KernelLowering &kernel, RingFillOp op,
+                 Int tiles, Int fullBarrier, function_ref<void()> emitWait);
+void emitThreadFill(NVVMBuilder &builder, KernelLowering &kernel, RingFillOp op,
+                    Int tiles, Int fullBarrier, function_ref<void()> emitWait);
+bool isStreamed(RingFillOp op, unsigned source);
+/// Asks L2 for the streamed sources of a fill in one piece; run by one thread.
+void emitTmaPrefetch(NVVMBuilder &builder, KernelLowering &kernel,
+                     RingFillOp op);
+/// Asks L2 for the data of a role's first fills, if their indices follow from
+/// arithmetic alone. The builder stands before the roles.
+void emitEarlyPrefetch(NVVMBuilder &builder, KernelLowering &kernel,
+                       RoleOp role);
+
+/// Either lowers products, and says what a pending tile becomes.
+void populateMmaSyncConversions(TypeConverter &converter,
+                                RewritePatternSet &patterns,
+                                KernelLowering &kernel);
+void populateWgmmaConversions(TypeConverter &converter,
+                              RewritePatternSet &patterns,
+                              KernelLowering &kernel);
 void populateRingPatterns(const TypeConverter &converter,
                           RewritePatternSet &patterns, KernelLowering &kernel);
-void populateMmaPatterns(const TypeConverter &converter,
-                         RewritePatternSet &patterns, KernelLowering &kernel);
 void populateSharedPatterns(const TypeConverter &converter,
                             RewritePatternSet &patterns,
                             KernelLowering &kernel);

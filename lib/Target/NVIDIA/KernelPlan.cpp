@@ -7,6 +7,8 @@
 
 #include "KernelPlan.h"
 
+#include "../Common/TileThreads.h"
+
 using namespace mlir;
 using namespace mlir::tw;
 
@@ -40,51 +42,21 @@ static LogicalResult planWarps(KernelOp kernel, const Chip &chip,
     warps += rolePlan.warpgroups * kWarpgroupWarps;
   }
   plan.threads = warps ? warps * kWarpSize : kernel.getThreads().value_or(1);
-  if (plan.threads <= chip.threadsPerCta)
+  if (plan.threads <= Chip::kMaxThreadsPerCta)
     return success();
-  return kernel.emitOpError() << "needs " << plan.threads
-                              << " threads, each role rounded up to whole "
-                                 "warpgroups, but "
-                              << chip.name << " allows " << chip.threadsPerCta
-                              << "; use fewer warps or replicas";
-}
-
-/// Checks that each tile is held by as many threads as its layout expects.
-static LogicalResult checkLayouts(KernelOp kernel, const KernelPlan &plan) {
-  WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
-    auto role = op->getParentOfType<RoleOp>();
-    if (op->hasTrait<OpTrait::ConstantLike>() && !role)
-      return WalkResult::advance();
-    int64_t threads = role ? role.getWarps() * kWarpSize : plan.threads;
-    for (Type type :
-         llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes())) {
-      if (auto pending = dyn_cast<PendingType>(type))
-        type = pending.getTile();
-      if (auto buffer = dyn_cast<QBufferType>(type))
-        type = buffer.getFragment();
-      if (!isTile(type))
-        continue;
-      int64_t wanted = getLayout(cast<RankedTensorType>(type)).getNumThreads();
-      // Without roles, each group of that many threads holds a tile of its own.
-      if (role ? threads != wanted : threads % wanted != 0)
-        return op->emitOpError()
-               << "has a tile for " << wanted << " threads, but its "
-               << (role ? "role" : "kernel") << " has " << threads;
-      if (role && plan.roles.lookup(role).firstWarp * kWarpSize % wanted != 0)
-        return op->emitOpError() << "has a tile for " << wanted
-                                 << " threads, so its role must start at a "
-                                    "multiple of that; make it the first role";
-    }
-    return WalkResult::advance();
-  });
-  return failure(result.wasInterrupted());
+  return kernel.emitOpError()
+         << "needs " << plan.threads
+         << " threads, each role rounded up to whole "
+            "warpgroups, but "
+         << chip.name << " allows " << Chip::kMaxThreadsPerCta
+         << "; use fewer warps or replicas";
 }
 
 //===----------------------------------------------------------------------===//
 // Shared memory
 //===----------------------------------------------------------------------===//
 
-static RingPlan planRing(RingOp ring) {
+static RingPlan planRing(RingOp ring, const Chip &chip) {
   RingPlan plan;
   ArrayRef<SharedType> tiles = ring.getType().getTiles();
   for (SharedType tile : tiles) {
@@ -92,13 +64,17 @@ static RingPlan planRing(RingOp ring) {
     plan.slotBytes += static_cast<int64_t>(
         llvm::alignTo(tile.getLayout().getBytes(), SharedLayout::kAlignment));
   }
-  if (std::optional<ArrayRef<int64_t>> cluster = ring.getCluster())
+  if (std::optional<ArrayRef<int64_t>> cluster = ring.getCluster();
+      cluster && chip.hasWgmma())
     plan.cluster = {(*cluster)[0], (*cluster)[1]};
 
   plan.multicast.assign(tiles.size(), kAlongM | kAlongN);
   DenseSet<RoleOp> takers;
   for (Operation *user : ring->getUsers()) {
     if (auto fill = dyn_cast<RingFillOp>(user)) {
+      if (!chip.hasWgmma())
+        plan.fillingThreads =
+            fill->getParentOfType<RoleOp>().getTotalWarps() * kWarpSize;
       std::optional<ArrayRef<int32_t>> multicast = fill.getMulticast();
       for (auto [index, axes] : llvm::enumerate(plan.multicast))
         axes &= multicast ? (*multicast)[index] : 0;
@@ -153,7 +129,7 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
   };
   // Barriers come last, because all else has to be aligned for swizzles.
   for (RingOp ring : kernel.getOps<RingOp>()) {
-    RingPlan &ringPlan = plan.rings[ring] = planRing(ring);
+    RingPlan &ringPlan = plan.rings[ring] = planRing(ring, chip);
     ringPlan.offset = allocate(ring.getType().getStages() * ringPlan.slotBytes);
   }
   for (auto &[role, rolePlan] : plan.roles) {
@@ -161,8 +137,9 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
         role->walk([](StoreAsyncOp) { return WalkResult::interrupt(); })
             .wasInterrupted();
     if (rolePlan.hasAsyncStores)
-      rolePlan.stagingOffset = allocate(cast<RoleOp>(role).getTotalWarps() * 2 *
-                                        kStagingBufferBytes);
+      rolePlan.stagingOffset =
+          allocate(cast<RoleOp>(role).getTotalWarps() *
+                   plan.countStagingBuffers() * kStagingBufferBytes);
   }
   for (auto &[ring, ringPlan] : plan.rings) {
     int64_t bytes = cast<RingOp>(ring).getType().getStages() * kBarrierBytes;
@@ -180,8 +157,13 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
 
 FailureOr<KernelPlan> tw::planKernel(KernelOp kernel, const Chip &chip) {
   KernelPlan plan;
+  plan.chip = chip;
+  auto getThreads = [&](RoleOp role) {
+    return std::pair(plan.roles.lookup(role).firstWarp * kWarpSize,
+                     static_cast<int64_t>(role.getWarps()) * kWarpSize);
+  };
   if (failed(planWarps(kernel, chip, plan)) ||
-      failed(checkLayouts(kernel, plan)) ||
+      failed(checkTileThreads(kernel, plan.threads, getThreads)) ||
       failed(planRegisters(kernel, chip, plan)) ||
       failed(planSharedMemory(kernel, chip, plan)))
     return failure();

@@ -8,13 +8,17 @@
 #ifndef TILEWORK_LIB_TARGET_NVIDIA_KERNELPLAN_H
 #define TILEWORK_LIB_TARGET_NVIDIA_KERNELPLAN_H
 
-#include "Chip.h"
 #include "tilework/Dialect/TW/IR/TW.h"
+#include "tilework/Support/Chip.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::tw {
 
-/// Each warp that stores asynchronously has two buffers of this size.
+constexpr int64_t kWarpSize = 32;
+constexpr int64_t kWarpgroupWarps = 4;
+constexpr int64_t kWarpgroupSize = kWarpgroupWarps * kWarpSize;
+
+/// Each warp that runs a `tw.store_async` has buffers of this size.
 constexpr int64_t kStagingBufferBytes = 2048;
 constexpr int64_t kBarrierBytes = 8;
 
@@ -35,6 +39,8 @@ struct RingPlan {
   /// One barrier per slot says that it is full, and one that it is free.
   int64_t fullOffset = 0;
   int64_t freeOffset = 0;
+  /// The threads that arrive at the first, and the warps at the second.
+  int64_t fillingThreads = 1;
   int64_t takingWarps = 0;
   ClusterShape cluster;
   /// For each tile, the `ClusterAxis` bits along which its copy is shared.
@@ -53,6 +59,10 @@ struct RingPlan {
 };
 
 struct KernelPlan {
+  /// TMA empties one buffer while a warp fills the other.
+  int64_t countStagingBuffers() const { return chip.hasWgmma() ? 2 : 1; }
+
+  Chip chip{};
   llvm::MapVector<Operation *, RolePlan> roles;
   llvm::MapVector<Operation *, RingPlan> rings;
   int64_t threads = 0;

@@ -9,13 +9,10 @@
 
 #include "tilework/Target/NVIDIA/Passes.h"
 
+#include "../Common/OpEmulator.h"
 #include "ProductTracking.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/IR/Matchers.h"
-#include "mlir/IR/PatternMatch.h"
-#include "mlir/Interfaces/DataLayoutInterfaces.h"
-#include "tilework/Conversion/CallBuilder.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
 #include "tilework/Emulator/DeviceABI.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -28,13 +25,6 @@ namespace mlir::tw {
 using namespace mlir;
 using namespace mlir::tw;
 using namespace tilework::emulator;
-
-static bool isShared(Type pointer) {
-  auto space = static_cast<NVVM::NVVMMemorySpace>(
-      cast<LLVM::LLVMPointerType>(pointer).getAddressSpace());
-  return space == NVVM::NVVMMemorySpace::Shared ||
-         space == NVVM::NVVMMemorySpace::SharedCluster;
-}
 
 /// Returns which special register an op reads, if the emulator has it.
 static std::optional<int64_t> getSpecialRegister(Operation *op) {
@@ -65,42 +55,18 @@ static std::optional<int64_t> getSpecialRegister(Operation *op) {
   return static_cast<int64_t>(*first) + component;
 }
 
-/// Returns the `AccessFlags` of an atomic access or of a fence.
-static int64_t getOrderingFlags(LLVM::AtomicOrdering ordering,
-                                std::optional<StringRef> scope) {
-  using Ordering = LLVM::AtomicOrdering;
-  if (ordering == Ordering::not_atomic)
-    return 0;
-  bool isBoth = ordering == Ordering::acq_rel || ordering == Ordering::seq_cst;
-  return kAtomic | (isBoth || ordering == Ordering::acquire ? kAcquire : 0) |
-         (isBoth || ordering == Ordering::release ? kRelease : 0) |
-         (scope == "block" || scope == "singlethread" ? kCtaScope : 0);
-}
-
 namespace {
-/// Where a module's shared variables lie.
-struct SharedVariables {
-  DenseMap<StringRef, int64_t> addresses;
-  int64_t dynamicStart = kSharedStart;
-};
-
-/// Rewrites one op of a device function.
-class OpEmulator {
+class NVVMEmulator : public OpEmulator {
 public:
-  OpEmulator(RewriterBase &rewriter, Operation *op,
-             const SharedVariables &shared)
-      : rewriter(rewriter), op(op), loc(op->getLoc()), calls(rewriter, loc),
-        shared(shared), i32(rewriter.getI32Type()) {
-    rewriter.setInsertionPoint(op);
-  }
+  using OpEmulator::OpEmulator;
 
-  /// Fails if the emulator lacks the op, or this form of it.
   LogicalResult run() {
     if (std::optional<int64_t> special = getSpecialRegister(op))
       return replace(call("twemuReadRegister", {calls.i32(*special)}, i32));
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<LLVM::AddressOfOp, LLVM::AtomicCmpXchgOp, LLVM::AtomicRMWOp,
-              LLVM::CallOp, LLVM::FenceOp, LLVM::LoadOp, LLVM::StoreOp, MarkOp,
+        .Case<LLVM::CallOp, NVVM::CpAsyncOp, NVVM::CpAsyncMBarrierArriveOp,
+              NVVM::CpAsyncWaitGroupOp, NVVM::LdMatrixOp,
+              NVVM::MBarrierTestWaitOp, NVVM::MmaOp, twnv::PollOp,
               NVVM::BarrierOp, NVVM::FenceProxyOp, NVVM::MBarrierTryWaitOp,
               NVVM::MembarOp, NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
               NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
@@ -108,11 +74,9 @@ public:
               NVVM::MBarrierArriveExpectTxOp, NVVM::MBarrierArriveOp,
               NVVM::MBarrierInitOp, NVVM::MBarrierTryWaitParityOp, NVVM::ShflOp,
               NVVM::StMatrixOp, NVVM::SyncWarpOp, NVVM::WgmmaWaitGroupSyncOp,
-              ExpectOp, twnv::BarrierOp, twnv::Exp2Op, twnv::IncrementOp,
-              twnv::PinOp, twnv::SharedBaseOp, twnv::WgmmaOp,
-              twnv::WgmmaWaitOp>([&](auto typed) { return emulate(typed); })
-        .Case<LLVM::SDivOp, LLVM::SRemOp, LLVM::UDivOp, LLVM::URemOp>(
-            [&](auto) { return checkDivisor(); })
+              twnv::BarrierOp, twnv::Exp2Op, twnv::IncrementOp, twnv::PinOp,
+              twnv::SharedBaseOp, twnv::WgmmaOp, twnv::WgmmaWaitOp>(
+            [&](auto typed) { return emulate(typed); })
         .Case(
             [&](NVVM::Barrier0Op) { return meet(calls.i32(0), calls.i32(0)); })
         .Case<NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp>([&](auto) {
@@ -138,146 +102,26 @@ public:
           return replace(call("twemuReadClock", {}, rewriter.getI64Type()));
         })
         .Case([&](NVVM::NanosleepOp) { return become("twemuSleep", {}); })
-        .Case([&](LLVM::Trap) {
-          return become("twemuAssert", {calls.i32(0), calls.string("trap")});
-        })
         // Launches do not overlap, and registers are free.
-        .Case<NVVM::GriddepcontrolOp, NVVM::PrefetchOp, NVVM::SetMaxRegisterOp,
-              twnv::CutOp>([&](auto) { return replace({}); })
-        // Such a cast goes with an op that was not lowered, which is to blame.
-        .Case([](UnrealizedConversionCastOp) { return success(); })
-        // A thread's stack is not checked as it grows.
-        .Case([](LLVM::AllocaOp alloca) {
-          return success(matchPattern(alloca.getArraySize(), m_Constant()));
+        .Case<NVVM::CpAsyncBulkTensorPrefetchOp, NVVM::GriddepcontrolOp,
+              NVVM::PrefetchOp, NVVM::SetMaxRegisterOp, twnv::CutOp>(
+            [&](auto) { return replace({}); })
+        .Case([&](NVVM::CpAsyncCommitGroupOp) {
+          return become("twemuCopyCommit", {});
         })
-        // Anything else of the LLVM dialect is plain computation.
-        .Default([&](Operation *) {
-          return success(
-              isa<LLVM::LLVMDialect>(op->getDialect()) &&
-              !isa<LLVM::AccessGroupOpInterface, LLVM::CallIntrinsicOp,
-                   LLVM::InlineAsmOp, LLVM::MaskedLoadOp, LLVM::MaskedStoreOp,
-                   LLVM::masked_gather, LLVM::masked_scatter>(op));
-        });
+        .Default([&](Operation *) { return emulatePortableOp(); });
   }
 
 private:
-  Value call(StringRef name, ValueRange arguments, Type result = {}) {
-    return calls.callFromHere(name, arguments, result);
-  }
-
-  LogicalResult replace(ValueRange results) {
-    rewriter.replaceOp(op, results);
-    return success();
-  }
-
-  /// Replaces the op with a call. Fails if a result of the op is needed.
-  LogicalResult become(StringRef name, ValueRange arguments) {
-    if (!op->use_empty())
-      return failure();
-    call(name, arguments);
-    rewriter.eraseOp(op);
-    return success();
-  }
-
-  /// Widens an integer, or turns a shared pointer into its address.
-  Value toI32(Value value, int64_t ifAbsent = 0) {
-    if (!value)
-      return calls.i32(ifAbsent);
-    if (isa<LLVM::LLVMPointerType>(value.getType()))
-      return LLVM::PtrToIntOp::create(rewriter, loc, i32, value);
-    return value.getType() == i32
-               ? value
-               : LLVM::ZExtOp::create(rewriter, loc, i32, value);
-  }
-
-  /// A division by zero would trap on the host.
-  LogicalResult checkDivisor() {
-    Value divisor = op->getOperand(1);
-    if (matchPattern(divisor, m_NonZero()))
-      return success();
-    Value zero = LLVM::ZeroOp::create(rewriter, loc, divisor.getType());
-    Value holds = LLVM::ICmpOp::create(rewriter, loc, LLVM::ICmpPredicate::ne,
-                                       divisor, zero);
-    if (isa<VectorType>(holds.getType()))
-      holds = LLVM::vector_reduce_and::create(rewriter, loc,
-                                              rewriter.getI1Type(), holds);
-    call("twemuAssert", {toI32(holds), calls.string("division by zero")});
-    return success();
-  }
-
-  //===--------------------------------------------------------------------===//
-  // Memory
-  //===--------------------------------------------------------------------===//
-
-  LogicalResult checkAccess(OpOperand &pointer, Type type,
-                            std::optional<uint64_t> alignment, int64_t flags) {
-    if (pointer.get().getDefiningOp<LLVM::AllocaOp>())
-      return success();
-    DataLayout layout = DataLayout::closest(op);
-    // The layout would round a vector's length up to a power of two.
-    auto vector = dyn_cast<VectorType>(type);
-    uint64_t bits = layout.getTypeSizeInBits(getElementTypeOrSelf(type)) *
-                    (vector ? vector.getNumElements() : 1);
-    if (isShared(pointer.get().getType()))
-      flags |= kInShared;
-    if ((flags & kAtomic) && !op->use_empty())
-      flags |= kMayWait;
-    Value arguments[] = {
-        LLVM::PtrToIntOp::create(rewriter, loc, rewriter.getI64Type(),
-                                 pointer.get()),
-        calls.i32(static_cast<int64_t>(llvm::divideCeil(bits, 8))),
-        calls.i32(static_cast<int64_t>(alignment.value_or(
-            layout.getTypeABIAlignment(getElementTypeOrSelf(type))))),
-        calls.i32(flags)};
-    Value checked = call("twemuAccess", arguments,
-                         rewriter.getType<LLVM::LLVMPointerType>());
-    rewriter.modifyOpInPlace(op, [&] { pointer.set(checked); });
-    return success();
-  }
-
-  LogicalResult emulate(LLVM::LoadOp load) {
-    return checkAccess(
-        load.getAddrMutable(), load.getType(), load.getAlignment(),
-        kRead | getOrderingFlags(load.getOrdering(), load.getSyncscope()));
-  }
-  LogicalResult emulate(LLVM::StoreOp store) {
-    int64_t flags = getOrderingFlags(store.getOrdering(), store.getSyncscope());
-    if (flags == 0 && (matchPattern(store.getValue(), m_Zero()) ||
-                       matchPattern(store.getValue(), m_PosZeroFloat())))
-      flags = kZeros;
-    return checkAccess(store.getAddrMutable(), store.getValue().getType(),
-                       store.getAlignment(), kWrite | flags);
-  }
-  /// On a GPU, LLVM makes each of these relaxed.
-  LogicalResult emulate(LLVM::AtomicRMWOp atomic) {
-    return checkAccess(atomic.getPtrMutable(), atomic.getType(),
-                       atomic.getAlignment(),
-                       kRead | kWrite |
-                           getOrderingFlags(LLVM::AtomicOrdering::monotonic,
-                                            atomic.getSyncscope()));
-  }
-  LogicalResult emulate(LLVM::AtomicCmpXchgOp atomic) {
-    return checkAccess(atomic.getPtrMutable(), atomic.getVal().getType(),
-                       atomic.getAlignment(),
-                       kRead | kWrite |
-                           getOrderingFlags(atomic.getSuccessOrdering(),
-                                            atomic.getSyncscope()));
-  }
-
   LogicalResult emulate(twnv::IncrementOp increment) {
     auto atomic = rewriter.replaceOpWithNewOp<LLVM::AtomicRMWOp>(
         op, LLVM::AtomicBinOp::uinc_wrap, increment.getCounter(),
         increment.getLast(), LLVM::AtomicOrdering::acq_rel);
-    return OpEmulator(rewriter, atomic, shared)
+    return NVVMEmulator(rewriter, atomic, shared)
         .checkAccess(atomic.getPtrMutable(), i32, std::nullopt,
                      kRead | kWrite | kAtomic | kAcquire | kRelease);
   }
 
-  LogicalResult emulate(LLVM::FenceOp fence) {
-    return become(
-        "twemuFence",
-        calls.i32(getOrderingFlags(fence.getOrdering(), fence.getSyncscope())));
-  }
   LogicalResult emulate(NVVM::MembarOp fence) {
     bool isNarrow = fence.getScope() == NVVM::MemScopeKind::CTA;
     return become("twemuFence",
@@ -293,29 +137,6 @@ private:
     return become("twemuFenceProxy", calls.i32(flags));
   }
 
-  LogicalResult emulate(MarkOp mark) {
-    return become("twemuMark",
-                  {calls.string(mark.getRole()), calls.string(mark.getItem()),
-                   calls.spill(mark.getValues()), count(mark.getValues())});
-  }
-  LogicalResult emulate(ExpectOp expect) {
-    return become("twemuAssert", {toI32(expect.getCondition()),
-                                  calls.string(expect.getMessage())});
-  }
-
-  LogicalResult emulate(LLVM::AddressOfOp address) {
-    // Of the other globals, only the texts of messages are known to be safe.
-    if (!isShared(address.getType())) {
-      auto global = SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(
-          op, address.getGlobalNameAttr());
-      return success(global &&
-                     isa_and_present<StringAttr>(global.getValueOrNull()));
-    }
-    Value offset = calls.i32(shared.addresses.lookup_or(address.getGlobalName(),
-                                                        shared.dynamicStart));
-    return replace(
-        {LLVM::IntToPtrOp::create(rewriter, loc, address.getType(), offset)});
-  }
   LogicalResult emulate(twnv::SharedBaseOp) {
     return replace(calls.i32(shared.dynamicStart));
   }
@@ -326,9 +147,7 @@ private:
     if (other.getCallee() == "__assertfail")
       return become("twemuAssert",
                     {calls.i32(0), other.getArgOperands().front()});
-    auto callee =
-        dyn_cast_if_present<LLVM::LLVMFuncOp>(other.resolveCallable());
-    return success(callee && !callee.isExternal());
+    return emulatePortableOp();
   }
 
   //===--------------------------------------------------------------------===//
@@ -385,15 +204,6 @@ private:
                 barrier.getVote());
   }
 
-  LogicalResult meet(Value id, Value threads, Value vote = {}) {
-    Value any = call("twemuBarrier", {id, threads, toI32(vote)}, i32);
-    if (vote)
-      return replace(
-          {LLVM::TruncOp::create(rewriter, loc, vote.getType(), any)});
-    rewriter.eraseOp(op);
-    return success();
-  }
-
   LogicalResult emulate(NVVM::MapaOp mapa) {
     Value address = call("twemuMapa", {toI32(mapa.getA()), mapa.getB()}, i32);
     return replace(
@@ -418,28 +228,38 @@ private:
                   {toI32(arrive.getAddr()), calls.i32(1), arrive.getTxcount()});
   }
   LogicalResult emulate(NVVM::MBarrierTryWaitParityOp wait) {
-    StringAttr awaited = getAwaited(wait);
+    return waitForPhase(wait.getAddr(), wait.getPhase());
+  }
+
+  LogicalResult emulate(twnv::PollOp poll) {
+    return waitForPhase(poll.getBarrier(), poll.getParity());
+  }
+
+  LogicalResult waitForPhase(Value barrier, Value parity) {
+    StringAttr awaited = getAwaited(op);
     return become("twemuMbarrierWait",
-                  {toI32(wait.getAddr()), wait.getPhase(),
+                  {toI32(barrier), parity,
                    calls.string(awaited ? awaited.getValue() : "an mbarrier")});
   }
   LogicalResult emulate(NVVM::MBarrierTryWaitOp wait) {
-    if (wait.getStateOrPhase().getType() != i32)
+    return testPhase(wait.getAddr(), wait.getStateOrPhase());
+  }
+
+  LogicalResult emulate(NVVM::MBarrierTestWaitOp wait) {
+    return testPhase(wait.getAddr(), wait.getStateOrPhase());
+  }
+
+  LogicalResult testPhase(Value barrier, Value parity) {
+    if (parity.getType() != i32)
       return failure();
-    Value hasPassed =
-        call("twemuMbarrierTry",
-             {toI32(wait.getAddr()), wait.getStateOrPhase()}, i32);
-    return replace(
-        {LLVM::TruncOp::create(rewriter, loc, wait.getType(), hasPassed)});
+    Value hasPassed = call("twemuMbarrierTry", {toI32(barrier), parity}, i32);
+    return replace({LLVM::TruncOp::create(rewriter, loc, rewriter.getI1Type(),
+                                          hasPassed)});
   }
 
   //===--------------------------------------------------------------------===//
-  // TMA and tensor cores
+  // Copies and tensor cores
   //===--------------------------------------------------------------------===//
-
-  Value count(ValueRange values) {
-    return calls.i32(static_cast<int64_t>(values.size()));
-  }
 
   LogicalResult emulate(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp copy) {
     if (copy.getPredicate() || copy.getMode() != NVVM::TMALoadMode::TILE)
@@ -459,6 +279,47 @@ private:
   LogicalResult emulate(NVVM::CpAsyncBulkWaitGroupOp wait) {
     return become("twemuBulkWait", {calls.i32(wait.getGroup()),
                                     calls.i32(wait.getRead().value_or(false))});
+  }
+
+  LogicalResult emulate(NVVM::CpAsyncOp copy) {
+    return become("twemuCopy", {toI32(copy.getDst()), toAddress(copy.getSrc()),
+                                calls.i32(copy.getSize()),
+                                toI32(copy.getCpSize(), copy.getSize())});
+  }
+
+  LogicalResult emulate(NVVM::CpAsyncMBarrierArriveOp arrive) {
+    return become("twemuCopyArrive",
+                  {toI32(arrive.getAddr()), calls.i32(arrive.getNoinc())});
+  }
+
+  LogicalResult emulate(NVVM::CpAsyncWaitGroupOp wait) {
+    return become("twemuCopyWait", calls.i32(wait.getN()));
+  }
+
+  LogicalResult emulate(NVVM::LdMatrixOp load) {
+    if (load.getEltType() != NVVM::LdStMatrixEltType::B16)
+      return failure();
+    Value matrices = calls.allocate(load.getType());
+    call("twemuLoadMatrix",
+         {toI32(load.getPtr()), matrices, calls.i32(load.getNum()),
+          calls.i32(load.getLayout() == NVVM::MMALayout::col)});
+    return replace(
+        {LLVM::LoadOp::create(rewriter, loc, load.getType(), matrices)});
+  }
+
+  LogicalResult emulate(NVVM::MmaOp mma) {
+    std::optional<NVVM::MMATypes> type = mma.getMultiplicandAPtxType();
+    bool isBfloat16 = type == NVVM::MMATypes::bf16;
+    if ((!isBfloat16 && type != NVVM::MMATypes::f16) ||
+        mma.getShape() != rewriter.getAttr<NVVM::MMAShapeAttr>(16, 8, 16) ||
+        mma.accumPtxType() != NVVM::MMATypes::f32 ||
+        mma.resultPtxType() != NVVM::MMATypes::f32)
+      return failure();
+    Value sums = calls.spill(mma.getOperandC());
+    call("twemuMma",
+         {calls.spill(mma.getOperandA()), calls.spill(mma.getOperandB()), sums,
+          calls.i32(isBfloat16 ? kBfloat16 : 0)});
+    return replace({LLVM::LoadOp::create(rewriter, loc, mma.getType(), sums)});
   }
 
   LogicalResult emulate(NVVM::StMatrixOp store) {
@@ -497,108 +358,15 @@ private:
   }
 
   LogicalResult emulate(twnv::PinOp pin) { return replace({pin.getValue()}); }
-
-  RewriterBase &rewriter;
-  Operation *op;
-  Location loc;
-  CallBuilder calls;
-  const SharedVariables &shared;
-  Type i32;
 };
 } // namespace
-
-static SharedVariables placeSharedVariables(ArrayRef<LLVM::GlobalOp> globals) {
-  SharedVariables shared;
-  uint64_t end = kSharedStart;
-  for (LLVM::GlobalOp global : globals) {
-    // An empty array stands for dynamic shared memory.
-    uint64_t bytes = DataLayout::closest(global).getTypeSize(global.getType());
-    if (bytes == 0)
-      continue;
-    end = llvm::alignTo(
-        end, std::max<uint64_t>(16, global.getAlignment().value_or(1)));
-    shared.addresses[global.getSymName()] = static_cast<int64_t>(end);
-    end += bytes;
-  }
-  shared.dynamicStart =
-      static_cast<int64_t>(llvm::alignTo(end, SharedLayout::kAlignment));
-  return shared;
-}
-
-/// Adds the function that the emulator starts each thread in.
-static void addEntryPoint(OpBuilder &builder, LLVM::LLVMFuncOp kernel,
-                          const SharedVariables &shared) {
-  Location loc = kernel.getLoc();
-  Type pointer = builder.getType<LLVM::LLVMPointerType>();
-  builder.setInsertionPointAfter(kernel);
-  auto entry = LLVM::LLVMFuncOp::create(
-      builder, loc, (kernel.getName() + kEntrySuffix).str(),
-      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
-                                  pointer));
-  builder.setInsertionPointToStart(entry.addEntryBlock(builder));
-  CallBuilder calls(builder, loc);
-  calls.call("twemuEnter", {calls.string(calls.describeLocation()),
-                            calls.i32(shared.dynamicStart - kSharedStart)});
-
-  SmallVector<Value> arguments;
-  for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
-    Value slot = LLVM::GEPOp::create(
-        builder, loc, pointer, pointer, entry.getArgument(0),
-        ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(index)});
-    Value argument = LLVM::LoadOp::create(builder, loc, pointer, slot);
-    if (!kernel.getArgAttr(index, LLVM::LLVMDialect::getByValAttrName()))
-      argument = LLVM::LoadOp::create(builder, loc, type, argument);
-    arguments.push_back(argument);
-  }
-  for (unsigned index : llvm::seq(kernel.getNumArguments()))
-    kernel.removeArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName());
-  LLVM::CallOp::create(builder, loc, kernel, arguments)
-      .setArgAttrsAttr(kernel.getArgAttrsAttr());
-  LLVM::ReturnOp::create(builder, loc, ValueRange());
-
-  // What is left is an ordinary function. `gpu.launch_func` needs the marker.
-  kernel->setDiscardableAttrs(
-      {{gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr()}});
-}
 
 namespace {
 struct ConvertNVVMToEmulatorPass
     : tw::impl::ConvertNVVMToEmulatorPassBase<ConvertNVVMToEmulatorPass> {
   void runOnOperation() override {
-    gpu::GPUModuleOp module = getOperation();
-    auto globals = llvm::filter_to_vector(
-        module.getOps<LLVM::GlobalOp>(), [](LLVM::GlobalOp global) {
-          return global.getAddrSpace() ==
-                 static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared);
-        });
-    SharedVariables shared = placeSharedVariables(globals);
-    // More than any GPU has.
-    constexpr int64_t kMaxSharedBytes = 1 << 20;
-    if (shared.dynamicStart > kMaxSharedBytes) {
-      module.emitError("the variables in shared memory need more than 1 MiB");
-      return signalPassFailure();
-    }
-
-    SmallVector<Operation *> ops;
-    module.getBody()->walk<WalkOrder::PreOrder>(
-        [&](Operation *op) { ops.push_back(op); });
-    for (LLVM::LLVMFuncOp function :
-         llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>()))
-      trackProducts(function);
-    IRRewriter rewriter(&getContext());
-    for (Operation *op : ops)
-      if (failed(OpEmulator(rewriter, op, shared).run())) {
-        op->emitOpError("is not supported by the emulator; run it on a GPU");
-        return signalPassFailure();
-      }
-
-    for (LLVM::GlobalOp global : globals)
-      rewriter.eraseOp(global);
-    for (LLVM::LLVMFuncOp function :
-         llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>()))
-      if (function->hasAttr(NVVM::NVVMDialect::getKernelFuncAttrName()))
-        addEntryPoint(rewriter, function, shared);
-    module.removeTargetsAttr();
+    if (failed(convertToEmulator<NVVMEmulator>(getOperation(), trackProducts)))
+      signalPassFailure();
   }
 };
 } // namespace

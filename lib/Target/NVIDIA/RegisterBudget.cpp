@@ -9,11 +9,13 @@
 
 #include "mlir/Analysis/Liveness.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tilework/Dialect/TW/Transforms/Sources.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 
 namespace {
+constexpr int64_t kRegistersPerSm = 65536;
 /// Register counts are multiples of this.
 constexpr int64_t kGranule = 8;
 /// The most that a thread can have at launch.
@@ -92,7 +94,8 @@ static Demand measureDemand(RoleOp role) {
 }
 
 static LogicalResult checkDemand(RoleOp role, const Demand &demand,
-                                 int64_t budget, int64_t atEntry) {
+                                 int64_t budget, int64_t atEntry,
+                                 const Chip &chip) {
   if (!demand.peak)
     return success();
   if (demand.registers + kOverhead > budget) {
@@ -102,10 +105,13 @@ static LogicalResult checkDemand(RoleOp role, const Demand &demand,
                                << " registers per thread, but has " << budget;
     error.attachNote(demand.peak->getLoc())
         << "tiles take " << demand.registers << " here; make them smaller"
-        << (role.getRegs() ? " or raise 'regs'" : " or use fewer warps");
+        << (role.getRegs() && chip.hasWgmma() ? " or raise 'regs'"
+                                              : " or use fewer warps");
     return error;
   }
-  // ptxas holds a single instruction to the count at entry.
+  if (!chip.hasWgmma())
+    return success();
+  // ptxas holds a single `wgmma` to the count at entry.
   WalkResult result = role.walk([&](MmaOp mma) -> WalkResult {
     RankedTensorType tile = mma.getTileType();
     int64_t n = tile.getDimSize(
@@ -125,7 +131,7 @@ static LogicalResult checkDemand(RoleOp role, const Demand &demand,
 LogicalResult tw::planRegisters(KernelOp kernel, const Chip &chip,
                                 KernelPlan &plan) {
   int64_t atEntry =
-      std::min(kMaxAtEntry, roundDown(chip.registersPerSm / plan.threads));
+      std::min(kMaxAtEntry, roundDown(kRegistersPerSm / plan.threads));
   // Counted per thread and summed over warpgroups.
   int64_t pool = atEntry * (plan.threads / kWarpgroupSize);
   int64_t taken = 0, flexibleWarpgroups = 0;
@@ -133,7 +139,7 @@ LogicalResult tw::planRegisters(KernelOp kernel, const Chip &chip,
   for (auto &[op, rolePlan] : plan.roles) {
     auto role = cast<RoleOp>(op);
     const Demand &demand = demands[op] = measureDemand(role);
-    if (role.getRegs())
+    if (role.getRegs() && chip.hasWgmma())
       rolePlan.registers = role.getRegsAttr().getInt();
     else if (!demand.hasTiles)
       rolePlan.registers = kLightRole;
@@ -154,7 +160,9 @@ LogicalResult tw::planRegisters(KernelOp kernel, const Chip &chip,
       llvm::any_of(kernel.getOps<RoleOp>(),
                    [](RoleOp role) { return role.getRegs().has_value(); }) ||
       (taken > 0 && flexibleWarpgroups > 0 && atEntry < kHeavyRole);
-  if (trade)
+  trade &= chip.hasWgmma();
+  // Left to itself, ptxas would spill to fit a second CTA of `mma.sync` warps.
+  if (trade || (!chip.hasWgmma() && contains<MmaOp>(kernel)))
     plan.entryRegisters = atEntry;
   for (auto &[op, rolePlan] : plan.roles) {
     if (!trade)
@@ -164,7 +172,7 @@ LogicalResult tw::planRegisters(KernelOp kernel, const Chip &chip,
           std::min(std::max(kHeavyRole, atEntry),
                    roundDown((pool - taken) / flexibleWarpgroups));
     if (failed(checkDemand(cast<RoleOp>(op), demands[op], rolePlan.registers,
-                           atEntry)))
+                           atEntry, chip)))
       return failure();
   }
   return success();

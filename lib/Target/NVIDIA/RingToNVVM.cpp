@@ -15,7 +15,7 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "tilework/Dialect/TW/Transforms/Sources.h"
-#include "tilework/Runtime/HostABI.h"
+#include "tilework/Dialect/TWNV/TWNV.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <set>
@@ -28,7 +28,7 @@ void tw::emitRingSetup(NVVMBuilder &builder, KernelLowering &kernel,
   const RingPlan &plan = kernel.getRingPlan(ring);
   for (int64_t slot : llvm::seq(ring.getType().getStages()))
     for (auto [offset, arrivals] :
-         {std::pair(plan.fullOffset, int64_t{1}),
+         {std::pair(plan.fullOffset, plan.fillingThreads),
           std::pair(plan.freeOffset, plan.takingWarps * plan.countPeers())}) {
       Value barrier = builder.sharedPointer(builder.wrap(kernel.sharedBase) +
                                             (offset + slot * kBarrierBytes));
@@ -54,7 +54,7 @@ void tw::emitRingVariables(NVVMBuilder &builder, KernelLowering &kernel,
       Operation *ring = kernel.releasedRings[user] =
           findRing(release.getSlot());
       Value &unreleased = kernel.getVariables(user, ring).unreleased;
-      if (release.getAfter() && !unreleased)
+      if (kernel.defersRelease(release) && !unreleased)
         unreleased = builder.createVariable();
     }
   });
@@ -66,11 +66,6 @@ struct Slot {
   Int tiles, fullBarrier, freeBarrier, lap;
 };
 
-/// The CTAs with which this one shares a copy.
-struct Sharers {
-  /// This CTA's index among them, and a bit for the rank of each.
-  Int index, mask;
-};
 } // namespace
 
 /// Returns the slot at the cursor, and moves the cursor on.
@@ -98,38 +93,31 @@ static std::string describeRoles(RingOp ring, bool isFilling) {
   return llvm::join(names, " and ");
 }
 
-static void emitWait(NVVMBuilder &builder, Int barrier, Int parity,
-                     const Twine &awaited) {
+/// Where threads must poll, they sleep for `nanoseconds` between their tests.
+static void emitWait(NVVMBuilder &builder, KernelLowering &kernel, Int barrier,
+                     Int parity, uint32_t nanoseconds, const Twine &awaited) {
   // How long a thread may sleep before it polls again; a new phase wakes it.
   constexpr int64_t kSuspendNanoseconds = 10'000'000;
+  if (!kernel.plan.chip.hasWgmma())
+    return setAwaited(
+        builder.create<twnv::PollOp>(barrier, parity, nanoseconds), awaited);
   Value pointer = builder.sharedPointer(barrier);
   setAwaited(builder.create<NVVM::MBarrierTryWaitParityOp>(
                  pointer, parity, builder.i32(kSuspendNanoseconds)),
              awaited);
 }
 
-static void waitUntilFull(NVVMBuilder &builder, RingOp ring, Slot slot) {
-  emitWait(builder, slot.fullBarrier, slot.lap,
+static void waitUntilFull(NVVMBuilder &builder, KernelLowering &kernel,
+                          RingOp ring, Slot slot) {
+  emitWait(builder, kernel, slot.fullBarrier, slot.lap, /*nanoseconds=*/0,
            describeRoles(ring, /*isFilling=*/true) + " to fill a slot");
 }
 
-static void waitUntilFree(NVVMBuilder &builder, RingOp ring, Slot slot) {
+static void waitUntilFree(NVVMBuilder &builder, KernelLowering &kernel,
+                          RingOp ring, Slot slot) {
   // A fresh barrier counts as having ended the phase before its first.
-  emitWait(builder, slot.freeBarrier, slot.lap ^ 1,
+  emitWait(builder, kernel, slot.freeBarrier, slot.lap ^ 1, /*nanoseconds=*/64,
            describeRoles(ring, /*isFilling=*/false) + " to release a slot");
-}
-
-static Sharers findSharers(NVVMBuilder &builder, KernelLowering &kernel,
-                           const RingPlan &plan, unsigned axes) {
-  if (plan.countSharers(axes) == 1)
-    return {builder.i32(0), builder.i32(0)};
-  auto [m, n] = divMod(builder.wrap(kernel.rank), plan.cluster.alongN);
-  Int zero = builder.i32(0);
-  Int index = (axes & kAlongM ? m : zero) * plan.countSharers(axes & kAlongN);
-  index = index + (axes & kAlongN ? n : zero);
-  Int firstRank = (axes & kAlongM ? zero : m) * plan.cluster.alongN;
-  firstRank = firstRank + (axes & kAlongN ? zero : n);
-  return {index, builder.i32(plan.getSharerMask(axes)) << firstRank};
 }
 
 static void emitArrival(NVVMBuilder &builder, Int barrier) {
@@ -186,93 +174,11 @@ struct FillLowering : KernelPattern<RingFillOp> {
     auto ring = op.getRing().getDefiningOp<RingOp>();
     Slot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
-    // Other warps must not wait: nothing would keep them from missing a phase.
-    Int isFirstWarp = op->getParentOfType<RoleOp>().getWarps() == 1
-                          ? builder.i1(true)
-                          : kernel.getWarpInRole(builder, op) == 0;
-    builder.ifThen(isFirstWarp, [&] {
-      waitUntilFree(builder, ring, slot);
-      builder.onElectedThread([&] {
-        emitExpectation(builder, ring, slot);
-        if (op.getPieces() == 1)
-          emitCopies(builder, op, ring, slot, builder.i32(0));
-      });
-      if (op.getPieces() == 1)
-        return;
-      Int lane = builder.wrap(kernel.lane);
-      builder.syncWarp();
-      builder.ifThen(lane < static_cast<int64_t>(op.getPieces()),
-                     [&] { emitCopies(builder, op, ring, slot, lane); });
-    });
+    auto emitWait = [&] { waitUntilFree(builder, kernel, ring, slot); };
+    (kernel.plan.chip.hasWgmma() ? emitTmaFill : emitThreadFill)(
+        builder, kernel, op, slot.tiles, slot.fullBarrier, emitWait);
     rewriter.eraseOp(op);
     return success();
-  }
-
-private:
-  static void emitExpectation(NVVMBuilder &builder, RingOp ring, Slot slot) {
-    int64_t bytes = 0;
-    for (SharedType tile : ring.getType().getTiles())
-      bytes += tile.getLayout().getBytes();
-    Value barrier = builder.sharedPointer(slot.fullBarrier);
-    builder.create<NVVM::MBarrierArriveExpectTxOp>(
-        builder.getOpBuilder().getI64Type(), barrier, builder.i32(bytes),
-        NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
-  }
-
-  void emitCopies(NVVMBuilder &builder, RingFillOp op, RingOp ring, Slot slot,
-                  Int piece) const {
-    Value barrier = builder.sharedPointer(slot.fullBarrier);
-    const RingPlan &plan = kernel.getRingPlan(ring);
-    for (auto [index, tile] : llvm::enumerate(ring.getType().getTiles())) {
-      // The sharers of a copy each fetch some of its lines for all.
-      SharedLayout layout = tile.getLayout();
-      int64_t numSharers = plan.countSharers(plan.multicast[index]);
-      Sharers sharers =
-          findSharers(builder, kernel, plan, plan.multicast[index]);
-      Value mask = numSharers == 1
-                       ? Value()
-                       : sharers.mask.to(builder.getOpBuilder().getI16Type());
-      int64_t ownLines =
-          layout.lines / numSharers / static_cast<int64_t>(op.getPieces());
-      SharedLayout box = {chooseBoxLines(ownLines), layout.getSwizzleBytes()};
-      TensorMaps::Access source = kernel.tensorMaps.access(
-          builder, op.getSources()[index], op.getIndices()[index], box,
-          /*isStore=*/false);
-      int64_t elementBytes = tile.getElementType().getIntOrFloatBitWidth() / 8;
-
-      for (int64_t byte = 0; byte < layout.lineBytes; byte += box.lineBytes)
-        for (int64_t first = 0; first < ownLines; first += box.lines) {
-          Int line = sharers.index * ownLines + first;
-          SmallVector<Value> coordinates = toValues(source.coordinates);
-          coordinates[0] = source.coordinates[0] + byte / elementBytes;
-          coordinates[1] = source.coordinates[1] + line;
-          Int offset = layout.getLinearOffset(line + piece * ownLines,
-                                              builder.i32(byte));
-          emitCopy(builder, slot.tiles + plan.tileOffsets[index] + offset,
-                   source.map, coordinates, barrier, mask, op.getStreaming());
-        }
-    }
-  }
-
-  /// Returns the tallest box that TMA allows and that divides `lines`.
-  static int64_t chooseBoxLines(int64_t lines) {
-    int64_t box = std::min(lines, tilework::TensorMapSpec::kMaxBoxExtent);
-    while (lines % box != 0)
-      box -= SharedLayout::kPeriodLines;
-    return box;
-  }
-
-  static void emitCopy(NVVMBuilder &builder, Int destination, Value map,
-                       ValueRange coordinates, Value barrier, Value mask,
-                       bool isStreaming) {
-    // What `createpolicy.fractional.L2::evict_first` returns.
-    constexpr int64_t kEvictFirst = 0x12F0000000000000;
-    Value policy = isStreaming ? builder.i64(kEvictFirst) : Value();
-    Value pointer = builder.sharedPointer(destination, /*inCluster=*/true);
-    builder.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
-        pointer, map, coordinates, barrier, /*im2colOffsets=*/ValueRange(),
-        mask, policy, NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
-        /*group=*/nullptr, /*predicate=*/Value());
   }
 };
 
@@ -286,7 +192,7 @@ struct TakeLowering : KernelPattern<RingTakeOp> {
     auto ring = op.getRing().getDefiningOp<RingOp>();
     Slot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).take);
-    waitUntilFull(builder, ring, slot);
+    waitUntilFull(builder, kernel, ring, slot);
     SmallVector<Value> results = {slot.freeBarrier};
     for (int64_t offset : kernel.getRingPlan(ring).tileOffsets)
       results.push_back(slot.tiles + offset);
@@ -306,7 +212,7 @@ struct SendLowering : KernelPattern<RingSendOp> {
     Slot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
     builder.ifThen(kernel.getThreadInRole(builder, op) == 0, [&] {
-      waitUntilFree(builder, ring, slot);
+      waitUntilFree(builder, kernel, ring, slot);
       builder.write(builder.sharedPointer(slot.tiles),
                     builder.wrap(op.getValue()));
       emitArrival(builder, slot.fullBarrier);
@@ -326,7 +232,7 @@ struct ReceiveLowering : KernelPattern<RingReceiveOp> {
     auto ring = op.getRing().getDefiningOp<RingOp>();
     Slot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).take);
-    waitUntilFull(builder, ring, slot);
+    waitUntilFull(builder, kernel, ring, slot);
     Int value = builder.read(builder.sharedPointer(slot.tiles));
     builder.syncWarp();
     emitRelease(builder, kernel, ring, slot.freeBarrier, builder.i1(true));
@@ -344,7 +250,7 @@ struct ReleaseLowering : KernelPattern<RingReleaseOp> {
     NVVMBuilder builder(rewriter, op.getLoc());
     Operation *ring = kernel.releasedRings.at(op);
     Int barrier = builder.wrap(operands.getSlot().front());
-    if (op.getAfter()) {
+    if (kernel.defersRelease(op)) {
       builder.create<NVVM::WgmmaWaitGroupSyncOp>(op.getInFlight().value_or(0));
       exchangeUnreleased(builder, kernel, ring,
                          kernel.getVariables(op, ring).unreleased, barrier);

@@ -85,8 +85,9 @@ struct ClearLowering : KernelPattern<SharedClearOp> {
             builder.create<LLVM::StoreOp>(zeros, builder.sharedPointer(address),
                                           kChunk);
           });
-      builder.fenceForAsyncReads();
-      group.meet();
+      if (kernel.plan.chip.hasWgmma())
+        builder.fenceForAsyncReads();
+      group.meet({});
     });
     rewriter.eraseOp(op);
     return success();

@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 // Each warp holds bands of 16 along the layout's M. It cuts a band into strips
-// along N and sends them through two buffers of its own, so a store needs no
-// barrier between warps.
+// along N and sends them through buffers of its own, so a store needs no
+// barrier between warps. Where there is no TMA, the warp empties them itself.
 
 #include "KernelLowering.h"
 
@@ -24,6 +24,19 @@ constexpr int64_t kBandHeight = 16;
 constexpr int64_t kGroupWidth = 8;
 constexpr int64_t kGroupSize = 4;
 
+/// A staged strip, and what of it lies inside the memref.
+struct Strip {
+  Int buffer;
+  SharedLayout box;
+  /// Its first element, the dimensions along and across its lines, and their
+  /// count.
+  SmallVector<Int> origin;
+  size_t inner, outer;
+  Int lines;
+  /// The elements of a line that are in whole chunks, and all of them.
+  Int chunked, elements;
+};
+
 class StagedStore {
 public:
   StagedStore(NVVMBuilder &builder, KernelLowering &kernel, StoreAsyncOp op)
@@ -35,10 +48,11 @@ public:
         share(builder.create<ToVectorOp>(getShareType(tile), op.getTile())) {}
 
   void emit() {
+    int64_t numBuffers = kernel.plan.countStagingBuffers();
     Int warp = kernel.getWarpInRole(builder, op);
     Int buffers =
         builder.wrap(kernel.sharedBase) + kernel.getRolePlan(op).stagingOffset;
-    buffers = buffers + warp * (2 * kStagingBufferBytes);
+    buffers = buffers + warp * (numBuffers * kStagingBufferBytes);
 
     int64_t width = tile.getDimSize(1 - dimM), strip = 0, firstRegister = 0;
     for (int64_t m = 0; m < tile.getDimSize(dimM);
@@ -48,12 +62,12 @@ public:
             std::min<int64_t>(kStagingBufferBytes / kBandHeight / elementBytes,
                               llvm::bit_floor<uint64_t>(width - n));
         // The first strip cannot know which buffer an earlier store used last.
-        if (strip != 1) {
+        if (hasTma && strip != 1)
           builder.create<NVVM::CpAsyncBulkWaitGroupOp>(
               strip == 0 ? 0 : 1, builder.getOpBuilder().getUnitAttr());
+        if (!hasTma || strip != 1)
           builder.syncWarp();
-        }
-        Int buffer = buffers + strip % 2 * kStagingBufferBytes;
+        Int buffer = buffers + strip % numBuffers * kStagingBufferBytes;
         stage(buffer, stripWidth, firstRegister);
         send(buffer, stripWidth, warp % kWarpgroupWarps * kBandHeight + m, n);
         n += stripWidth;
@@ -82,7 +96,7 @@ private:
   }
 
   void stage(Int buffer, int64_t stripWidth, int64_t firstRegister) {
-    if (elementBytes == 2)
+    if (elementBytes == 2 && hasTma)
       return stageMatrices(buffer, stripWidth, firstRegister);
     // Two neighbours along N go together where they are neighbours in memory.
     int64_t step = isContiguousAlongM ? 1 : 2;
@@ -120,7 +134,8 @@ private:
 
   /// Starts the copy of a staged strip to (m, n) of the tile's place in memory.
   void send(Int buffer, int64_t stripWidth, Int m, int64_t n) {
-    builder.fenceForAsyncReads();
+    if (hasTma)
+      builder.fenceForAsyncReads();
     builder.syncWarp();
     // Counted along the memref's contiguous dimension, and along its lines.
     Int offsets[] = {builder.i32(n), m};
@@ -128,15 +143,27 @@ private:
       std::swap(offsets[0], offsets[1]);
     SharedLayout box = getBox(stripWidth);
     Strip strip = place(buffer, box, offsets[0], offsets[1]);
-    Int isWhole = op.getRowEnd() ? strip.lines == box.lines : builder.i1(true);
+    if (hasTma) {
+      sendWithTma(strip, offsets);
+    } else {
+      kernel.arrays.get(builder, op.getMemref());
+      copyChunks(strip);
+    }
+    copyLineEnds(strip);
+  }
+
+  void sendWithTma(const Strip &strip, ArrayRef<Int> offsets) {
+    Int isWhole =
+        op.getRowEnd() ? strip.lines == strip.box.lines : builder.i1(true);
     builder.onElectedThread([&] {
       builder.ifThen(isWhole, [&] {
-        auto [map, coordinates] = kernel.tensorMaps.access(
-            builder, op.getMemref(), op.getIndices(), box, /*isStore=*/true);
+        auto [map, coordinates] =
+            kernel.tensorMaps.access(builder, op.getMemref(), op.getIndices(),
+                                     strip.box, /*isStore=*/true);
         for (auto [coordinate, offset] : llvm::zip(coordinates, offsets))
           coordinate = coordinate + offset;
         builder.create<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(
-            map, builder.sharedPointer(buffer), toValues(coordinates),
+            map, builder.sharedPointer(strip.buffer), toValues(coordinates),
             /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
             /*predicate=*/Value());
       });
@@ -144,21 +171,7 @@ private:
       builder.create<NVVM::CpAsyncBulkCommitGroupOp>();
     });
     builder.ifThen(!isWhole, [&] { copyChunks(strip); });
-    copyLineEnds(strip);
   }
-
-  /// A staged strip, and what of it lies inside the memref.
-  struct Strip {
-    Int buffer;
-    SharedLayout box;
-    /// Its first element, the dimensions along and across its lines, and their
-    /// count.
-    SmallVector<Int> origin;
-    size_t inner, outer;
-    Int lines;
-    /// The elements of a line that are in whole chunks, and all of them.
-    Int chunked, elements;
-  };
 
   Strip place(Int buffer, SharedLayout box, Int elementOffset, Int lineOffset) {
     TypedValue<MemRefType> memref = op.getMemref();
@@ -209,15 +222,26 @@ private:
     indices[strip.outer] = indices[strip.outer] + line;
     SmallVector<Value> place =
         toValues(llvm::map_to_vector(indices, std::mem_fn(&Int::toIndex)));
-    if (count == 1)
+    Value memref = op.getMemref();
+    if (count == 1) {
       builder.create<memref::StoreOp>(
-          builder.create<vector::ExtractOp>(values, 0), op.getMemref(), place);
-    else
-      builder.create<vector::StoreOp>(values, op.getMemref(), place)
-          .setAlignment(SharedLayout::kChunkBytes);
+          builder.create<vector::ExtractOp>(values, 0), memref, place);
+      return;
+    }
+    // A vector lies along the last dimension.
+    if (strip.inner < strip.outer) {
+      auto order = llvm::to_vector(llvm::seq<unsigned>(place.size()));
+      std::swap(order[strip.inner], order[strip.outer]);
+      std::swap(place[strip.inner], place[strip.outer]);
+      memref = builder.create<memref::TransposeOp>(
+          memref, AffineMapAttr::get(
+                      AffineMap::getPermutationMap(order, op.getContext())));
+    }
+    builder.create<vector::StoreOp>(values, memref, place)
+        .setAlignment(SharedLayout::kChunkBytes);
   }
 
-  /// Stands in for TMA, which cannot stop at a row.
+  /// Stands in for TMA, also where that cannot stop at a row.
   void copyChunks(const Strip &strip) {
     int64_t perLine = strip.box.lineBytes / SharedLayout::kChunkBytes;
     builder.forLoop(lane, strip.lines * perLine, kWarpSize, [&](Int chunk) {
@@ -245,6 +269,7 @@ private:
   NVVMBuilder &builder;
   KernelLowering &kernel;
   StoreAsyncOp op;
+  bool hasTma = kernel.plan.chip.hasWgmma();
   RankedTensorType tile;
   int64_t elementBytes;
   /// The dimension of the tile that is the layout's M.

@@ -154,6 +154,19 @@ static LogicalResult lowerBarrier(twnv::BarrierOp op,
   return success();
 }
 
+static LogicalResult lowerPoll(twnv::PollOp op, PatternRewriter &rewriter) {
+  std::string sleep;
+  if (op.getNanoseconds() > 0)
+    sleep = llvm::formatv("@!done nanosleep.u32 {0}; ", op.getNanoseconds());
+  createPtx(rewriter, op.getLoc(), Type(), op.getOperands(),
+            "{ .reg .pred done; again: "
+            "mbarrier.test_wait.parity.shared.b64 done, [$0], $1; " +
+                sleep + "@!done bra again; }",
+            "r,r,~{memory}");
+  rewriter.eraseOp(op);
+  return success();
+}
+
 static LogicalResult lowerExp2(twnv::Exp2Op op, PatternRewriter &rewriter) {
   LLVM::InlineAsmOp ptx =
       createPtx(rewriter, op.getLoc(), op.getType(), op.getOperand(),
@@ -236,6 +249,7 @@ struct ConvertTWNVToLLVMPass
         .add(lowerExp2)
         .add(lowerIncrement)
         .add(lowerPin)
+        .add(lowerPoll)
         .add(lowerSharedBase)
         .add(lowerTensorMap)
         .add(lowerWait)

@@ -8,7 +8,6 @@
 #include "tilework/Target/NVIDIA/Passes.h"
 
 #include "KernelLowering.h"
-#include "ReductionToNVVM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -17,6 +16,7 @@
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
+#include "tilework/Dialect/TW/Transforms/Sources.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
 
 namespace mlir::tw {
@@ -28,7 +28,7 @@ using namespace mlir;
 using namespace mlir::tw;
 
 //===----------------------------------------------------------------------===//
-// What Hopper cannot do
+// What the lowering cannot do
 //===----------------------------------------------------------------------===//
 
 static LogicalResult checkMma(MmaOp mma) {
@@ -72,7 +72,7 @@ static LogicalResult checkSupported(KernelOp kernel) {
         if (isa<MemRefType>(operand.getType()) &&
             !kernel.getArgumentName(operand))
           return op->emitOpError("needs an argument of the kernel itself, for "
-                                 "the host to describe it to TMA");
+                                 "the host to check and describe it");
     return WalkResult::advance();
   });
   return failure(result.wasInterrupted());
@@ -90,13 +90,12 @@ static LogicalResult convertRoleBodies(KernelOp op, KernelLowering &kernel) {
       [&](SharedType) { return IntegerType::get(context, 32); });
   converter.addConversion(
       [&](SlotType) { return IntegerType::get(context, 32); });
-  converter.addConversion([&](PendingType type, SmallVectorImpl<Type> &types) {
-    types.append({getShareType(type.getTile()), IntegerType::get(context, 1)});
-    return success();
-  });
 
   RewritePatternSet patterns(context);
-  populateMmaPatterns(converter, patterns, kernel);
+  if (kernel.plan.chip.hasWgmma())
+    populateWgmmaConversions(converter, patterns, kernel);
+  else
+    populateMmaSyncConversions(converter, patterns, kernel);
   populateRingPatterns(converter, patterns, kernel);
   populateSharedPatterns(converter, patterns, kernel);
   populateStorePatterns(converter, patterns, kernel);
@@ -128,27 +127,52 @@ static void emitSetup(NVVMBuilder &builder, KernelLowering &kernel) {
           /*predicate=*/Value(), /*tensormap=*/true);
     for (Operation *ring : llvm::make_first_range(kernel.plan.rings))
       emitRingSetup(builder, kernel, cast<RingOp>(ring));
-    builder.create<NVVM::FenceMbarrierInitOp>();
+    if (kernel.plan.chip.hasWgmma())
+      builder.create<NVVM::FenceMbarrierInitOp>();
   });
   emitSync(builder, /*acrossCluster=*/kernel.rank != nullptr);
+}
+
+/// Returns the first op before `setup` that may access global memory, or null.
+static Operation *findFirstAccess(KernelOp kernel, Operation *setup) {
+  for (Operation &op :
+       llvm::make_range(kernel.getBody()->begin(), setup->getIterator()))
+    if (!isa<HostOpInterface, RingOp, memref::AllocaOp>(op) &&
+        !isMemoryEffectFree(&op))
+      return &op;
+  return nullptr;
 }
 
 /// Lets the kernel start, and set itself up, while the previous one is ending.
 /// The builder stands before the roles.
 static void emitEarlyStart(NVVMBuilder &builder, KernelOp kernel,
-                           Operation *setup) {
+                           Operation *firstAccess) {
   OpBuilder::InsertionGuard guard(builder.getOpBuilder());
-  // The wait has to come before the first access to global memory.
-  for (Operation &op :
-       llvm::make_range(kernel.getBody()->begin(), setup->getIterator()))
-    if (!isa<HostOpInterface, RingOp, memref::AllocaOp>(op) &&
-        !isMemoryEffectFree(&op)) {
-      builder.getOpBuilder().setInsertionPoint(&op);
-      break;
-    }
+  if (firstAccess)
+    builder.getOpBuilder().setInsertionPoint(firstAccess);
   builder.create<NVVM::GriddepcontrolOp>(NVVM::GridDepActionKind::wait);
   kernel->setAttr(TWDialect::StartsEarlyAttrHelper::getNameStr(),
                   builder.getOpBuilder().getUnitAttr());
+}
+
+static void emitRoleEnd(NVVMBuilder &builder, const Chip &chip,
+                        const RolePlan &plan, bool fills) {
+  if (!chip.hasWgmma()) {
+    // A thread has to outlive its copies.
+    if (fills) {
+      builder.create<NVVM::CpAsyncCommitGroupOp>();
+      builder.create<NVVM::CpAsyncWaitGroupOp>(0);
+    }
+    return;
+  }
+  // The next kernel can start once a role of each CTA is done. Any earlier, it
+  // would take the SMs that `max_ctas` leaves free.
+  builder.create<NVVM::GriddepcontrolOp>(
+      NVVM::GridDepActionKind::launch_dependents);
+  // Shared memory has to outlive the copies that read it.
+  if (plan.hasAsyncStores)
+    builder.create<NVVM::CpAsyncBulkWaitGroupOp>(
+        0, builder.getOpBuilder().getUnitAttr());
 }
 
 static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
@@ -166,19 +190,14 @@ static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
                    : warp < role.getTotalWarps();
   role.walk(
       [&](MarkOp mark) { mark.setFirstThread(plan.firstWarp * kWarpSize); });
+  bool fills = contains<NVVM::CpAsyncOp>(role);
   builder.ifThen(isUsed, [&] {
     SmallVector<Value, 1> replica;
     if (role.getReplicaIndex())
       replica.push_back(warp / role.getWarps());
     rewriter.inlineBlockBefore(role.getBody(), rewriter.getInsertionBlock(),
                                rewriter.getInsertionPoint(), replica);
-    // The next kernel can start once a role of each CTA is done. Any earlier,
-    // it would take the SMs that `max_ctas` leaves free.
-    builder.create<NVVM::GriddepcontrolOp>(
-        NVVM::GridDepActionKind::launch_dependents);
-    // Shared memory has to outlive the copies that read it.
-    if (plan.hasAsyncStores)
-      builder.create<NVVM::CpAsyncBulkWaitGroupOp>(0, rewriter.getUnitAttr());
+    emitRoleEnd(builder, kernel.plan.chip, plan, fills);
   });
 }
 
@@ -219,6 +238,9 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
                    [](const RingPlan &ring) { return ring.countPeers() > 1; }))
     kernel.rank = builder.create<NVVM::ClusterId>(i32);
   emitRingVariables(builder, kernel, op);
+  if (plan.chip.hasWgmma() && !findFirstAccess(op, sharedBase))
+    for (RoleOp role : op.getOps<RoleOp>())
+      emitEarlyPrefetch(builder, kernel, role);
   if (failed(convertRoleBodies(op, kernel)))
     return failure();
   op.walk([&](RoleThreadOp thread) {
@@ -229,7 +251,8 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
   rewriter.setInsertionPoint(firstRole);
   if (!plan.rings.empty())
     emitSetup(builder, kernel);
-  emitEarlyStart(builder, op, sharedBase);
+  if (plan.chip.hasWgmma())
+    emitEarlyStart(builder, op, findFirstAccess(op, sharedBase));
   emitRoles(rewriter, kernel);
   // No CTA may leave while another can still arrive at its barriers.
   if (kernel.rank)
@@ -239,11 +262,20 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
   return success();
 }
 
+/// `plan` is that of the kernel under `root`, whose roles are not lowered yet.
+static LogicalResult lowerReductions(Operation *root, const KernelPlan &plan) {
+  return lowerReductionOps(root, [&](OpBuilder &builder, Operation *op) {
+    return std::make_unique<ThreadGroup>(
+        builder, op,
+        plan.roles.lookup(op->getParentOfType<RoleOp>()).registers);
+  });
+}
+
 static LogicalResult lowerKernel(KernelOp kernel, const Chip &chip) {
   if (failed(checkKernel(kernel)) || failed(checkSupported(kernel)))
     return failure();
   FailureOr<KernelPlan> plan = planKernel(kernel, chip);
-  if (failed(plan) || failed(lowerReductionOps(kernel, *plan)))
+  if (failed(plan) || failed(lowerReductions(kernel, *plan)))
     return failure();
 
   IRRewriter rewriter(kernel.getContext());
@@ -270,13 +302,14 @@ struct ConvertTWToNVVMPass
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<Chip> target = findChip(chip, getOperation()->getLoc());
-    if (failed(target))
+    FailureOr<Chip> target =
+        findChip(chip, getOperation()->getLoc(), Vendor::NVIDIA);
+    if (failed(target) || failed(checkTarget(getOperation(), *target)))
       return signalPassFailure();
     WalkResult result = getOperation()->walk([&](KernelOp kernel) {
       return WalkResult(lowerKernel(kernel, *target));
     });
-    if (result.wasInterrupted() || failed(lowerReductionOps(getOperation())))
+    if (result.wasInterrupted() || failed(lowerReductions(getOperation(), {})))
       signalPassFailure();
   }
 };

@@ -8,18 +8,16 @@
 #ifndef TILEWORK_LIB_TARGET_NVIDIA_TENSORMAPS_H
 #define TILEWORK_LIB_TARGET_NVIDIA_TENSORMAPS_H
 
-#include "tilework/Dialect/TW/IR/TW.h"
+#include "CheckedArrays.h"
 
 #include <map>
 
 namespace mlir::tw {
 
-/// Creates the host code that checks and describes the memrefs that a kernel
-/// copies with TMA.
+/// Creates the host code that describes a kernel's memrefs to TMA.
 class TensorMaps {
 public:
-  /// Host code goes before `anchor`, an op directly under the kernel.
-  explicit TensorMaps(Operation *anchor) : anchor(anchor) {}
+  explicit TensorMaps(CheckedArrays &arrays) : arrays(arrays) {}
 
   struct Access {
     Value map;
@@ -46,7 +44,7 @@ private:
 
   Tensor describe(IntBuilder &builder, Value memref, bool isStore);
 
-  Operation *anchor;
+  CheckedArrays &arrays;
   /// For loads, and for stores.
   DenseMap<Value, Tensor> tensors[2];
   SmallVector<Value> maps;

@@ -25,7 +25,7 @@ func.func @invalid(%s: !tw.row_scales<64>) {
 // -----
 
 func.func @invalid(%s: !tw.row_scales<64>) {
-  // expected-error @below {{needs an f32 #tw.wgmma tile whose dimension 1 is 64}}
+  // expected-error @below {{needs an f32 #tw.wgmma or #tw.mfma tile whose dimension 1 is 64}}
   tw.row_scales.spread %s along 1 : !tw.row_scales<64> -> tensor<64x8xf32, #tw.wgmma>
   return
 }
@@ -113,7 +113,7 @@ func.func @invalid(%tile: !tw.shared<[64, 128], bf16>, %i: i32) {
 // -----
 
 func.func @invalid(%x: tensor<8x64xf32, #tw.wgmma<transposed>>) {
-  // expected-error @below {{needs an untransposed #tw.wgmma tile}}
+  // expected-error @below {{needs a #tw.mfma or untransposed #tw.wgmma tile}}
   tw.reduce <add> %x : tensor<8x64xf32, #tw.wgmma<transposed>> -> tensor<64xf32, #tw.rows>
   return
 }
@@ -163,5 +163,45 @@ func.func @invalid(%tile: !tw.shared<[64, 64], bf16, column>, %i: i32) {
 func.func @invalid(%ring: !tw.ring<2, [!tw.shared<[64, 64], bf16>]>, %K: memref<?x?xbf16>, %i: i32) {
   // expected-error @below {{cannot gather 64 lines from 16 pieces}}
   tw.ring.fill %ring with %K[%i, %i] pieces 16 : !tw.ring<2, [!tw.shared<[64, 64], bf16>]>, memref<?x?xbf16>
+  return
+}
+
+// -----
+
+!a = tensor<64x16xbf16, #tw.wgmma>
+!sums = tensor<64x64xf32, #tw.wgmma>
+func.func @b_in_registers(%a: !a, %sums: !sums) {
+  // expected-error @below {{into a #tw.wgmma tile needs 'b' in shared memory}}
+  tw.mma %a, %a transposed into %sums : !a, !a, !sums
+  return
+}
+
+// -----
+
+!a = tensor<32x16xbf16, #tw.mfma<32, 8>>
+!b = tensor<32x16xbf16, #tw.mfma<32, 4>>
+!sums = tensor<32x32xf32, #tw.mfma<32, 4>>
+func.func @unlike_runs(%a: !a, %b: !b, %sums: !sums) {
+  // expected-error @below {{needs 'a' and 'b' in registers, with one layout #tw.mfma<32, V> whose runs have at most 8 elements}}
+  tw.mma %a, %b transposed into %sums : !a, !b, !sums
+  return
+}
+
+// -----
+
+!a = tensor<32x32xbf16, #tw.mfma<32, 8>>
+!sums = tensor<32x32xf32, #tw.mfma<32, 4>>
+func.func @untransposed(%a: !a, %sums: !sums) {
+  // expected-error @below {{into a #tw.mfma tile needs 'transposed', and takes no 'part'}}
+  tw.mma %a, %a into %sums : !a, !a, !sums
+  return
+}
+
+// -----
+
+!ring = !tw.ring<2, [!tw.shared<[64, 64], bf16>]>
+func.func @streaming(%ring: !ring, %A: memref<?x?xbf16>, %i: i32) {
+  // expected-error @below {{needs a 'streaming' entry for each source}}
+  tw.ring.fill %ring with %A[%i, %i] {streaming = [true, true]} : !ring, memref<?x?xbf16>
   return
 }

@@ -101,7 +101,7 @@
 
 // -----
 
-// expected-error @+1 {{an accumulator is an f32 tile with the #tw.wgmma layout}}
+// expected-error @+1 {{an accumulator is an f32 tile with the #tw.wgmma or #tw.mfma<R, 4> layout}}
 !t = !tw.pending<tensor<64x8xf16, #tw.wgmma>>
 
 // -----
@@ -163,3 +163,23 @@
 
 // expected-error @+1 {{more than 64 nested parentheses}}
 #n = #tw.calc<(((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((((1)))))))))))))))))))))))))))))))))))))))))))))))))))))))))))))))))>
+
+// -----
+
+// expected-error @+1 {{#tw.mfma needs 16 or 32 rows, and runs of 4, 8 or 16}}
+#layout = #tw.mfma<8, 4>
+
+// -----
+
+// expected-error @+1 {{#tw.mfma<16, 8> needs a multiple of 16 rows and of 32 columns, but the tile is 16x16}}
+!t = tensor<16x16xbf16, #tw.mfma<16, 8>>
+
+// -----
+
+// expected-error @+1 {{#tw.rows goes with #tw.mfma or an untransposed #tw.wgmma, not with #tw.cyclic<32>}}
+#layout = #tw.rows<#tw.cyclic<32>>
+
+// -----
+
+// expected-error @+1 {{3 groups cannot share the 64 rows of this Q buffer evenly}}
+!q = !tw.q_buffer<[64, 32], 32, tensor<16x32xbf16, #tw.mfma<16, 8>>, groups [3, 1]>

@@ -41,9 +41,23 @@ func.func @rows(%x: !tile, %fill: f32) {
 
 // CHECK-LABEL: func @pages
 func.func @pages(%ring: !ring, %K: memref<?x?x?xbf16>, %tile: !keys, %i: i32) {
-  // CHECK: tw.ring.fill %arg0 with %arg1[%arg3, %arg3, %arg3] pieces 4 {streaming = true}
-  tw.ring.fill %ring with %K[%i, %i, %i] pieces 4 {streaming = true} : !ring, memref<?x?x?xbf16>
+  // CHECK: tw.ring.fill %arg0 with %arg1[%arg3, %arg3, %arg3] pieces 4 {streaming = [true]}
+  tw.ring.fill %ring with %K[%i, %i, %i] pieces 4 {streaming = [true]} : !ring, memref<?x?x?xbf16>
   // CHECK: tw.shared.clear %arg2 from %arg3 : !tw.shared
   tw.shared.clear %tile from %i : !keys
+  return
+}
+
+!copies = !tw.q_buffer<[64, 32], 32, tensor<32x16xbf16, #tw.mfma<32, 8>>, groups [2, 4]>
+!mfma_keys = tensor<32x32xbf16, #tw.mfma<32, 8>>
+!mfma_sums = tensor<32x32xf32, #tw.mfma<32, 4>>
+
+func.func @mfma(%q: !copies, %k: !mfma_keys, %sums: !mfma_sums, %i: i32) {
+  // CHECK: tw.mma %arg0, %arg1 transposed into %arg2 : !tw.q_buffer<[64, 32], 32, tensor<32x16xbf16, #tw.mfma<32, 8>>, groups [2, 4]>
+  tw.mma %q, %k transposed into %sums : !copies, !mfma_keys, !mfma_sums
+  // CHECK: -> tensor<32xf32, #tw.rows<#tw.mfma<32, 4>>>
+  tw.reduce <add> %sums : !mfma_sums -> tensor<32xf32, #tw.rows<#tw.mfma<32, 4>>>
+  // CHECK: twnv.poll %arg3, %arg3 sleep 32
+  twnv.poll %i, %i sleep 32
   return
 }

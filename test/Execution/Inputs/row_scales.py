@@ -1,4 +1,4 @@
-"""row_scales.py FILE DEVICE [TOOL]: checks what row-scales.mlir prints against the lane maps."""
+"""row_scales.py FILE DEVICE [COMMAND...]: checks what row-scales.mlir prints against the lane maps."""
 
 import subprocess
 import sys
@@ -6,7 +6,8 @@ import sys
 import numpy as np
 
 FIRST, SCALE, STAGE = 3, np.float32(0.3), 24
-path, device, tool = (*sys.argv[1:], "tilework-run")[:3]
+path, device, *command = sys.argv[1:]
+command = command or ["tilework-run"]
 
 
 def list_rows(thread):
@@ -31,7 +32,7 @@ for end, length, enabled, kind in [
     (30, 0, "false", "f32"),
 ]:
     flags = [f"-Dend={end}", f"-Dlength={length}", f"-Denabled={enabled}", f"-Dtype={kind}"]
-    output = subprocess.check_output([tool, path, f"--device={device}", *flags], text=True)
+    output = subprocess.check_output([*command, path, f"--device={device}", *flags], text=True)
     printed = {
         tuple(map(int, line.split()[:3])): np.float32(line.split()[3])
         for line in output.splitlines()

@@ -1,6 +1,6 @@
-"""Runs each pass of the pipelines in a process of its own, on the text of the one before.
+"""alone.py DIRECTORY... -- PIPELINE...: runs each pass in a process of its own.
 
-The result must equal the pipeline's. Each of our passes also runs on the unlowered source,
+Each takes the text of the one before. The result must equal the pipeline's. Each of our passes also runs on the unlowered source,
 where it may report an error but not crash.
 """
 
@@ -34,9 +34,10 @@ def count_ops(text):
     return sorted(re.findall(r"\b(?:llvm|nvvm)\.(?!mlir)[a-z_.]+", text))
 
 
-for path in sorted(file for root in sys.argv[1:] for file in Path(root).glob("*.mlir")):
+split = sys.argv.index("--")
+for path in sorted(file for root in sys.argv[1:split] for file in Path(root).glob("*.mlir")):
     source = path.read_text()
-    for pipeline in ("--tw-lower-to-nvvm", "--tw-lower-to-emulator"):
+    for pipeline in sys.argv[split + 1 :]:
         passes = list_passes(pipeline)
         assert len(passes) > 10, passes
         text = source

@@ -3,7 +3,7 @@
 // RUN: not tilework-opt %s --split-input-file --tw-lower-to-nvvm=chip=sm_35 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=CHIP
 
-// CHIP: error: unsupported target 'sm_35'; the targets are sm_90a
+// CHIP: error: unsupported target 'sm_35'; the targets are sm_80,
 
 // CHECK: gpu.module @math_device [#nvvm.target<O = 3, chip = "sm_90a"
 // CHECK:   llvm.intr.exp2
@@ -19,7 +19,7 @@ tw.kernel @math(%x: f32, %out: memref<f32>) {
 // -----
 
 tw.kernel @cosine(%x: f32, %out: memref<f32>) {
-  // expected-error @+1 {{has no lowering without libdevice}}
+  // expected-error @+1 {{has no lowering without a device library}}
   %y = math.cos %x : f32
   memref.store %y, %out[] : memref<f32>
 }

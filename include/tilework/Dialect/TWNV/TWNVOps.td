@@ -115,6 +115,17 @@ def TWNV_BarrierOp : TWNV_Op<"barrier"> {
   let hasVerifier = 1;
 }
 
+def TWNV_PollOp : TWNV_Op<"poll"> {
+  let summary = "`mbarrier.test_wait.parity`, repeated until it holds";
+  let description = [{
+    Chips before Hopper cannot suspend a thread at an mbarrier. A thread that
+    expects a long wait sleeps between its tests, to leave shared memory to others.
+  }];
+  let arguments = (ins I32:$barrier, I32:$parity,
+                       ConfinedAttr<I32Attr, [IntNonNegative]>:$nanoseconds);
+  let assemblyFormat = "$barrier `,` $parity `sleep` $nanoseconds attr-dict";
+}
+
 def TWNV_IncrementOp : TWNV_Op<"increment"> {
   let summary = "`atom.inc` that acquires and releases at GPU scope";
   let description = [{

@@ -17,8 +17,9 @@ def ConvertTWToNVVMPass : Pass<"convert-tw-to-nvvm"> {
   let summary = "Lower roles, rings, products and asynchronous stores";
   let description = [{
     Lays out each kernel's warps, registers and shared memory, and checks them
-    against the chip's budgets. Rings become mbarriers and TMA copies, products
-    become `wgmma`, and roles become branches on the warp index. Locks and
+    against the chip's budgets. Roles become branches on the warp index, and rings
+    become mbarriers. On Hopper, copies use TMA and products become `wgmma`; on
+    other chips they use `cp.async`, and `ldmatrix` with `mma.sync`. Locks and
     partial tiles are lowered in plain functions too. Without
     `tw-derive-waits` and `tw-infer-multicast` before it, the result is right
     but slower.

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Dialect/TW/IR/TW.h"
+#include "Verifiers.h"
 
 #include "tilework/Runtime/Log.h"
 
@@ -14,13 +14,9 @@ using namespace mlir::tw;
 
 LogicalResult MarkOp::verify() {
   constexpr size_t kMaxValues = std::tuple_size_v<tilework::MarkValues>;
-  size_t holes = getItem().count("{}");
-  if (holes != getValues().size())
-    return emitOpError() << "has " << getValues().size() << " values for "
-                         << holes << " '{}' in its item";
-  if (holes > kMaxValues)
+  if (getValues().size() > kMaxValues)
     return emitOpError() << "takes at most " << kMaxValues << " values";
-  return success();
+  return verifyPlaceholders(*this, "item", getItem(), getValues().size());
 }
 
 bool LogOp::usesDevice() { return true; }

@@ -60,11 +60,7 @@ void MatchDimsOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
 //===----------------------------------------------------------------------===//
 
 LogicalResult RequireOp::verify() {
-  size_t holes = getMessage().count("{}");
-  if (holes == getValues().size())
-    return success();
-  return emitOpError() << "has " << getValues().size() << " values for "
-                       << holes << " '{}' in its message";
+  return verifyPlaceholders(*this, "message", getMessage(), getValues().size());
 }
 
 LogicalResult RequireOp::canonicalize(RequireOp op, PatternRewriter &rewriter) {

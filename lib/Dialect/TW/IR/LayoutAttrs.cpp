@@ -19,17 +19,44 @@ bool tw::isTile(Type type) {
   return tensor && isa_and_present<LayoutAttrInterface>(tensor.getEncoding());
 }
 
-RegisterLayout tw::getLayout(RankedTensorType tile) {
-  return cast<LayoutAttrInterface>(tile.getEncoding()).expand(tile.getShape());
+RegisterLayout tw::getLayout(Type tile) {
+  if (auto buffer = dyn_cast<QBufferType>(tile))
+    return buffer.getLayout();
+  return cast<LayoutAttrInterface>(getLayoutAttr(tile))
+      .expand(cast<RankedTensorType>(tile).getShape());
+}
+
+Attribute tw::getLayoutAttr(Type type) {
+  if (auto pending = dyn_cast<PendingType>(type))
+    type = pending.getTile();
+  if (auto buffer = dyn_cast<QBufferType>(type))
+    type = buffer.getFragment();
+  return isTile(type) ? cast<RankedTensorType>(type).getEncoding() : nullptr;
 }
 
 VectorType tw::getShareType(Type tile) {
-  if (auto buffer = dyn_cast<QBufferType>(tile))
-    return VectorType::get(buffer.getLayout().getNumRegisters(),
-                           buffer.getElementType());
-  auto tensor = cast<RankedTensorType>(tile);
-  return VectorType::get(getLayout(tensor).getNumRegisters(),
-                         tensor.getElementType());
+  auto buffer = dyn_cast<QBufferType>(tile);
+  return VectorType::get(getLayout(tile).getNumRegisters(),
+                         buffer ? buffer.getElementType()
+                                : getElementTypeOrSelf(tile));
+}
+
+bool tw::hasWholeRows(Attribute layout) {
+  auto wgmma = dyn_cast<WgmmaLayoutAttr>(layout);
+  return wgmma ? !wgmma.getTransposed() : isa<MfmaLayoutAttr>(layout);
+}
+
+static LogicalResult verifyMatrix(Attribute layout, ArrayRef<int64_t> shape,
+                                  int64_t rows, int64_t columns,
+                                  EmitErrorFn emitError) {
+  if (shape.size() != 2)
+    return emitError() << layout << " needs a tile of rank 2";
+  if (shape[0] % rows == 0 && shape[1] % columns == 0)
+    return success();
+  return emitError() << layout << " needs a multiple of " << rows
+                     << " rows and of " << columns
+                     << " columns, but the tile is " << shape[0] << "x"
+                     << shape[1];
 }
 
 //===----------------------------------------------------------------------===//
@@ -55,16 +82,11 @@ void WgmmaLayoutAttr::print(AsmPrinter &printer) const {
 
 LogicalResult WgmmaLayoutAttr::verifyShape(ArrayRef<int64_t> shape,
                                            EmitErrorFn emitError) const {
-  if (shape.size() != 2)
-    return emitError() << *this << " needs a tile of rank 2";
-  int64_t rows = getTransposed() ? 8 : 64, columns = getTransposed() ? 64 : 8;
-  if (shape[0] % rows == 0 && shape[1] % columns == 0)
-    return success();
-  return emitError() << *this << " needs a multiple of " << rows
-                     << " rows and of " << columns
-                     << " columns, but the tile is " << shape[0] << "x"
-                     << shape[1];
+  return verifyMatrix(*this, shape, getTransposed() ? 8 : 64,
+                      getTransposed() ? 64 : 8, emitError);
 }
+
+int64_t WgmmaLayoutAttr::countLanes() const { return 32; }
 
 RegisterLayout WgmmaLayoutAttr::expand(ArrayRef<int64_t> shape) const {
   int64_t m = shape[getTransposed()], n = shape[!getTransposed()];
@@ -80,20 +102,82 @@ RegisterLayout WgmmaLayoutAttr::expand(ArrayRef<int64_t> shape) const {
 }
 
 //===----------------------------------------------------------------------===//
+// MfmaLayoutAttr
+//===----------------------------------------------------------------------===//
+
+LogicalResult MfmaLayoutAttr::verify(EmitErrorFn emitError, int64_t rows,
+                                     int64_t run) {
+  if (llvm::is_contained({16, 32}, rows) && llvm::is_contained({4, 8, 16}, run))
+    return success();
+  return emitError() << "#tw.mfma needs 16 or 32 rows, and runs of 4, 8 or 16";
+}
+
+LogicalResult MfmaLayoutAttr::verifyShape(ArrayRef<int64_t> shape,
+                                          EmitErrorFn emitError) const {
+  return verifyMatrix(*this, shape, getRows(), getLanesPerRow() * getRun(),
+                      emitError);
+}
+
+int64_t MfmaLayoutAttr::countLanes() const { return kLanes; }
+
+RegisterLayout MfmaLayoutAttr::expand(ArrayRef<int64_t> shape) const {
+  RegisterLayout::Coordinate rows = {{kThread, getRows(), 1}};
+  RegisterLayout::Coordinate runs = {{kThread, getLanesPerRow(), getRows()},
+                                     {kRegister, getRun(), 1}};
+  return RegisterLayout({rows, runs})
+      .repeat(1, shape[1] / getLanesPerRow() / getRun())
+      .repeat(0, shape[0] / getRows());
+}
+
+//===----------------------------------------------------------------------===//
 // RowsLayoutAttr
 //===----------------------------------------------------------------------===//
 
-LogicalResult RowsLayoutAttr::verifyShape(ArrayRef<int64_t> shape,
-                                          EmitErrorFn emitError) const {
-  if (shape.size() == 1 && shape[0] % 64 == 0)
-    return success();
-  return emitError() << *this << " needs one dimension, a multiple of 64";
+/// A width that any parent allows.
+static constexpr int64_t kAnyWidth = 64;
+
+static Attribute getDefaultParent(MLIRContext *context) {
+  return WgmmaLayoutAttr::get(context, /*transposed=*/false);
 }
 
+Attribute RowsLayoutAttr::parse(AsmParser &parser, Type) {
+  SMLoc loc = parser.getCurrentLocation();
+  Attribute parent = getDefaultParent(parser.getContext());
+  if (succeeded(parser.parseOptionalLess()) &&
+      (parser.parseAttribute(parent) || parser.parseGreater()))
+    return {};
+  return parser.getChecked<RowsLayoutAttr>(loc, parser.getContext(), parent);
+}
+
+void RowsLayoutAttr::print(AsmPrinter &printer) const {
+  if (getParent() != getDefaultParent(getContext()))
+    printer << '<' << getParent() << '>';
+}
+
+LogicalResult RowsLayoutAttr::verify(EmitErrorFn emitError, Attribute parent) {
+  if (hasWholeRows(parent))
+    return success();
+  return emitError() << "#tw.rows goes with #tw.mfma or an untransposed "
+                        "#tw.wgmma, not with "
+                     << parent;
+}
+
+LogicalResult RowsLayoutAttr::verifyShape(ArrayRef<int64_t> shape,
+                                          EmitErrorFn emitError) const {
+  auto mfma = dyn_cast<MfmaLayoutAttr>(getParent());
+  int64_t block = mfma ? mfma.getRows() : 64;
+  if (shape.size() == 1 && shape[0] % block == 0)
+    return success();
+  return emitError() << *this << " needs one dimension, a multiple of "
+                     << block;
+}
+
+int64_t RowsLayoutAttr::countLanes() const { return 0; }
+
 RegisterLayout RowsLayoutAttr::expand(ArrayRef<int64_t> shape) const {
-  RegisterLayout::Coordinate block = {
-      {kThread, 4, 32}, {kRegister, 2, 1}, {kThread, 8, 4}};
-  return RegisterLayout(block, /*copies=*/4).repeat(0, shape[0] / 64);
+  return cast<LayoutAttrInterface>(getParent())
+      .expand({shape[0], kAnyWidth})
+      .dropColumns();
 }
 
 //===----------------------------------------------------------------------===//
@@ -112,6 +196,8 @@ LogicalResult CyclicLayoutAttr::verifyShape(ArrayRef<int64_t> shape,
                      << " needs a last dimension that is a multiple of "
                      << getThreads() << ", but it is " << shape.back();
 }
+
+int64_t CyclicLayoutAttr::countLanes() const { return 0; }
 
 RegisterLayout CyclicLayoutAttr::expand(ArrayRef<int64_t> shape) const {
   SmallVector<RegisterLayout::Coordinate> coordinates(shape.size());

@@ -25,48 +25,92 @@ LogicalResult MmaOp::inferReturnTypes(MLIRContext *context,
   return success(sum != nullptr);
 }
 
-static std::pair<ArrayRef<int64_t>, Type> describeOperand(Type operand) {
-  return llvm::TypeSwitch<Type, std::pair<ArrayRef<int64_t>, Type>>(operand)
-      .Case<QBufferType, RankedTensorType, SharedType>([](auto type) {
-        return std::pair(type.getShape(), type.getElementType());
+namespace {
+struct MmaOperand {
+  std::array<int64_t, 2> shape;
+  Type element;
+};
+} // namespace
+
+/// A tile whose rank is not 2 gets sizes that fit no product.
+static MmaOperand describeOperand(Value operand) {
+  return llvm::TypeSwitch<Type, MmaOperand>(operand.getType())
+      .Case([](QBufferType type) -> MmaOperand {
+        return {{type.getRowsPerGroup(), type.getShape()[1]},
+                type.getElementType()};
+      })
+      .Case<RankedTensorType, SharedType>([](auto type) -> MmaOperand {
+        return {{type.getShape().front(), type.getShape().back()},
+                type.getElementType()};
       });
 }
 
-ArrayRef<int64_t> MmaOp::getShapeOfA() {
-  return describeOperand(getA().getType()).first;
+std::array<int64_t, 2> MmaOp::getShapeOfA() {
+  return describeOperand(getA()).shape;
 }
 
-static bool fitsRegisterOperand(Type a, RankedTensorType acc) {
-  auto [shape, element] = describeOperand(a);
+std::array<int64_t, 2> MmaOp::getShapeOfB() {
+  return describeOperand(getB()).shape;
+}
+
+Type MmaOp::getElementType() { return describeOperand(getA()).element; }
+
+/// Checks where the operands lie, and returns the K of one instruction.
+static FailureOr<int64_t> verifyForWgmma(MmaOp op) {
+  if (!isa<SharedType>(op.getB().getType()))
+    return op.emitOpError("into a #tw.wgmma tile needs 'b' in shared memory");
+  Type a = op.getA().getType();
   auto buffer = dyn_cast<QBufferType>(a);
-  Attribute plain = WgmmaLayoutAttr::get(a.getContext(), /*transposed=*/false);
-  return (buffer ? buffer.isWgmmaOperand()
-                 : cast<RankedTensorType>(a).getEncoding() == plain) &&
-         element.isFloat(16) && acc.getEncoding() == plain &&
-         shape[0] == acc.getDimSize(0);
+  Attribute plain = WgmmaLayoutAttr::get(op.getContext(), /*transposed=*/false);
+  if (!isa<SharedType>(a) &&
+      !((buffer ? buffer.isWgmmaOperand() : getLayoutAttr(a) == plain) &&
+        op.getElementType().isFloat(16) &&
+        op.getTileType().getEncoding() == plain &&
+        op.getShapeOfA()[0] == op.getTileType().getDimSize(0)))
+    return op.emitOpError(
+        "with 'a' in registers needs 16-bit floats, untransposed #tw.wgmma "
+        "layouts, and the accumulator's rows");
+  return op.getElementType().isFloat(8) ? 32 : 16;
+}
+
+static FailureOr<int64_t> verifyForMfma(MmaOp op, MfmaLayoutAttr acc) {
+  auto a =
+      dyn_cast_if_present<MfmaLayoutAttr>(getLayoutAttr(op.getA().getType()));
+  int64_t length = MfmaLayoutAttr::getFragmentLength(op.getElementType());
+  if (!a || a != getLayoutAttr(op.getB().getType()) ||
+      a.getRows() != acc.getRows() || a.getRun() > length)
+    return op.emitOpError()
+           << "into this tile needs 'a' and 'b' in registers, with one layout "
+              "#tw.mfma<"
+           << acc.getRows() << ", V> whose runs have at most " << length
+           << " elements";
+  if (!op.getTransposed() || op.getPart())
+    return op.emitOpError(
+        "into a #tw.mfma tile needs 'transposed', and takes no 'part'");
+  return length * acc.getLanesPerRow();
 }
 
 LogicalResult MmaOp::verify() {
-  if (!isa<SharedType>(getA().getType()) &&
-      !fitsRegisterOperand(getA().getType(), getTileType()))
-    return emitOpError(
-        "with 'a' in registers needs 16-bit floats, untransposed #tw.wgmma "
-        "layouts, and the accumulator's rows");
-  SharedType b = getB().getType();
-  Type element = describeOperand(getA().getType()).second;
-  if (element != b.getElementType() ||
+  auto mfma = dyn_cast<MfmaLayoutAttr>(getTileType().getEncoding());
+  FailureOr<int64_t> step =
+      mfma ? verifyForMfma(*this, mfma) : verifyForWgmma(*this);
+  if (failed(step))
+    return failure();
+
+  Type element = getElementType(), other = describeOperand(getB()).element;
+  if (element != other ||
       !isa<Float16Type, BFloat16Type, Float8E4M3FNType>(element))
     return emitOpError()
-           << "multiplies " << element << " by " << b.getElementType()
+           << "multiplies " << element << " by " << other
            << ", but needs two f16, two bf16 or two f8E4M3FN operands";
 
-  int64_t k = getShapeOfA()[1], otherK = b.getShape()[getSummedDimOfB()];
+  int64_t k = getShapeOfA()[1], otherK = getShapeOfB()[getSummedDimOfB()];
   if (k != otherK)
     return emitOpError() << "has K = " << k << " in 'a' but K = " << otherK
                          << " in 'b'; 'b' is K x N, or N x K if 'transposed'";
-  if (int64_t step = 256 / element.getIntOrFloatBitWidth(); k % step != 0)
+  if (k % *step != 0)
     return emitOpError() << "has K = " << k << ", but needs a multiple of "
-                         << step;
+                         << *step;
 
   auto [m, n] = getProductShape();
   ArrayRef<int64_t> acc = getTileType().getShape();

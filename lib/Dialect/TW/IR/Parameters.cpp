@@ -23,6 +23,9 @@ using namespace mlir::tw;
 // MLIR's parser has no place for a dialect's own state.
 static thread_local ParameterScope *currentScope = nullptr;
 
+/// The compiler offers these to every source, which need not use them.
+static bool isTargetFact(StringRef name) { return name.starts_with("target."); }
+
 ParameterScope::ParameterScope(ParameterOverrides overrides)
     : overrides(std::move(overrides)),
       outer(std::exchange(currentScope, this)) {}
@@ -32,7 +35,8 @@ ParameterScope::~ParameterScope() { currentScope = outer; }
 std::optional<StringRef> ParameterScope::declare(StringRef name) {
   if (!currentScope)
     return std::nullopt;
-  currentScope->declared.insert(name.str());
+  if (!isTargetFact(name))
+    currentScope->declared.insert(name.str());
   auto found = currentScope->overrides.find(name.str());
   if (found == currentScope->overrides.end())
     return std::nullopt;
@@ -41,7 +45,7 @@ std::optional<StringRef> ParameterScope::declare(StringRef name) {
 
 LogicalResult ParameterScope::verifyAllUsed(Location loc) const {
   for (const auto &[name, value] : overrides) {
-    if (declared.count(name))
+    if (declared.count(name) || isTargetFact(name))
       continue;
     InFlightDiagnostic error = emitError(loc)
                                << "unknown parameter '" << name << "'; ";

@@ -18,46 +18,62 @@ Type QBufferType::parse(AsmParser &parser) {
   RankedTensorType fragment;
   if (parser.parseLess() || parseSizes(parser, shape) || parser.parseComma() ||
       parseSize(parser, strip) || parser.parseComma() ||
-      parser.parseType(fragment) || parser.parseGreater())
+      parser.parseType(fragment))
+    return {};
+  int64_t alongM = 1, alongN = 1;
+  if ((succeeded(parser.parseOptionalComma()) &&
+       (parser.parseKeyword("groups") || parser.parseLSquare() ||
+        parseSize(parser, alongM) || parser.parseComma() ||
+        parseSize(parser, alongN) || parser.parseRSquare())) ||
+      parser.parseGreater())
     return {};
   return getChecked([&] { return parser.emitError(loc); }, parser.getContext(),
-                    ArrayRef(shape), strip, fragment);
+                    ArrayRef(shape), strip, fragment, alongM, alongN);
 }
 
 void QBufferType::print(AsmPrinter &printer) const {
   printer << '<';
   printSizes(printer, nullptr, getShape());
-  printer << ", " << getStrip() << ", " << getFragment() << '>';
+  printer << ", " << getStrip() << ", " << getFragment();
+  if (getGroupsAlongM() * getGroupsAlongN() > 1)
+    printer << ", groups [" << getGroupsAlongM() << ", " << getGroupsAlongN()
+            << ']';
+  printer << '>';
 }
 
 LogicalResult QBufferType::verify(EmitErrorFn emitError,
                                   ArrayRef<int64_t> shape, int64_t strip,
-                                  RankedTensorType fragment) {
+                                  RankedTensorType fragment, int64_t alongM,
+                                  int64_t alongN) {
   if (shape.size() != 2 || !isTile(fragment) || fragment.getRank() != 2 ||
       !isa<FloatType>(fragment.getElementType()) ||
       fragment.getElementTypeBitWidth() > 16)
     return emitError()
            << "a Q buffer has 2 sizes, and a fragment that is a register tile "
               "of rank 2 with floats of up to 16 bits";
-  for (int64_t size : {shape[0], shape[1], strip})
+  for (int64_t size : {shape[0], shape[1], strip, alongM, alongN})
     if (failed(verifySize("a size of a Q buffer", size, emitError)))
       return failure();
-  if (shape[0] % fragment.getDimSize(0) != 0 ||
-      strip % fragment.getDimSize(1) != 0)
-    return emitError() << "the " << shape[0] << "x" << strip
+  if (shape[0] % alongM != 0)
+    return emitError() << alongM << " groups cannot share the " << shape[0]
+                       << " rows of this Q buffer evenly";
+  int64_t rows = shape[0] / alongM;
+  if (rows % fragment.getDimSize(0) != 0 || strip % fragment.getDimSize(1) != 0)
+    return emitError() << "the " << rows << "x" << strip
                        << " strips of this Q buffer are no whole number of "
                        << fragment.getDimSize(0) << "x"
                        << fragment.getDimSize(1) << " fragments";
   return verifyTile(fragment.getEncoding(),
-                    {shape[0], llvm::divideCeilSigned(shape[1], strip) * strip},
+                    {rows, llvm::divideCeilSigned(shape[1], strip) * strip},
                     fragment.getElementType(), emitError);
 }
 
 RegisterLayout QBufferType::getLayout() const {
   // Blocks of rows are adjacent, and the K steps follow each other.
   return tw::getLayout(getFragment())
-      .repeat(/*dim=*/0, getShape()[0] / getFragment().getDimSize(0))
-      .repeat(/*dim=*/1, getNumStrips() * getStepsPerStrip());
+      .repeat(/*dim=*/0, getRowsPerGroup() / getFragment().getDimSize(0))
+      .repeat(/*dim=*/1, getNumStrips() * getStepsPerStrip())
+      .spread(/*dim=*/0, getGroupsAlongM(), getGroupsAlongN());
 }
 
 LogicalResult QLoadOp::verify() {
@@ -80,7 +96,8 @@ bool QBufferType::isWgmmaOperand() const {
   return getFragment().getEncoding() ==
              WgmmaLayoutAttr::get(getContext(), /*transposed=*/false) &&
          getFragment().getShape() == ArrayRef<int64_t>{64, 16} &&
-         getElementType().isFloat(16);
+         getElementType().isFloat(16) &&
+         getGroupsAlongM() * getGroupsAlongN() == 1;
 }
 
 LogicalResult QMmaTileOp::inferReturnTypes(MLIRContext *,

@@ -44,6 +44,8 @@ LogicalResult RingFillOp::verify() {
                            << stringifyMajor(tile.getMajor())
                            << "-major, but its source " << memref << " is not";
   }
+  if (getStreaming() && getStreaming()->size() != tiles.size())
+    return emitOpError("needs a 'streaming' entry for each source");
   if (std::optional<ArrayRef<int32_t>> multicast = getMulticast();
       multicast && (multicast->size() != tiles.size() ||
                     llvm::any_of(*multicast, [](int32_t axes) {

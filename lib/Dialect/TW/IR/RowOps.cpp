@@ -5,24 +5,21 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Dialect/TW/IR/TW.h"
+#include "Verifiers.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 
-static bool hasWholeRows(RankedTensorType tile) {
-  auto layout = dyn_cast<WgmmaLayoutAttr>(tile.getEncoding());
-  return layout && !layout.getTransposed();
-}
-
 /// Checks that `rows` has one `element` for each row of `tile`.
 static LogicalResult verifyRowsOf(Operation *op, RankedTensorType tile,
                                   Type rows, Type element) {
-  if (!hasWholeRows(tile))
+  if (!hasWholeRows(tile.getEncoding()))
     return op->emitOpError()
-           << "needs an untransposed #tw.wgmma tile, but has " << tile;
-  Type wanted = RankedTensorType::get(tile.getShape().take_front(), element,
-                                      RowsLayoutAttr::get(op->getContext()));
+           << "needs a #tw.mfma or untransposed #tw.wgmma tile, but has "
+           << tile;
+  Type wanted = RankedTensorType::get(
+      tile.getShape().take_front(), element,
+      RowsLayoutAttr::get(op->getContext(), tile.getEncoding()));
   if (rows == wanted)
     return success();
   return op->emitOpError() << "has " << rows
@@ -37,7 +34,7 @@ LogicalResult ReduceOp::verify() {
                            Kind::MINIMUMF, Kind::MINNUMF},
                           getKind()))
     return emitOpError("needs floats, and a kind that combines them");
-  if (hasWholeRows(from) && hasWholeRows(to) &&
+  if (hasWholeRows(from.getEncoding()) && hasWholeRows(to.getEncoding()) &&
       from.getDimSize(1) % to.getDimSize(1) == 0 &&
       from.clone({from.getDimSize(0), to.getDimSize(1)}) == to)
     return success();

@@ -59,9 +59,10 @@ LogicalResult RowScalesFragmentOp::verify() { return verifyStage(*this, 4); }
 LogicalResult RowScalesSpreadOp::verify() {
   RankedTensorType tile = getType();
   int64_t rows = getScales().getType().getRows();
-  if (isa<WgmmaLayoutAttr>(tile.getEncoding()) &&
+  if (cast<LayoutAttrInterface>(tile.getEncoding()).countLanes() > 0 &&
       tile.getElementType().isF32() && tile.getDimSize(getDim()) == rows)
     return success();
-  return emitOpError() << "needs an f32 #tw.wgmma tile whose dimension "
-                       << getDim() << " is " << rows << ", but has " << tile;
+  return emitOpError()
+         << "needs an f32 #tw.wgmma or #tw.mfma tile whose dimension "
+         << getDim() << " is " << rows << ", but has " << tile;
 }

@@ -206,10 +206,12 @@ LogicalResult RingType::verify(EmitErrorFn emitError, int64_t stages,
 
 LogicalResult PendingType::verify(EmitErrorFn emitError,
                                   RankedTensorType tile) {
-  if (isa_and_present<WgmmaLayoutAttr>(tile.getEncoding()) &&
+  auto mfma = dyn_cast_if_present<MfmaLayoutAttr>(tile.getEncoding());
+  if ((mfma ? mfma.getRun() == MfmaLayoutAttr::kAccumulatorRun
+            : isa_and_present<WgmmaLayoutAttr>(tile.getEncoding())) &&
       tile.getElementType().isF32())
     return success();
-  return emitError() << "an accumulator is an f32 tile with the #tw.wgmma "
-                        "layout, not "
+  return emitError() << "an accumulator is an f32 tile with the #tw.wgmma or "
+                        "#tw.mfma<R, 4> layout, not "
                      << tile;
 }

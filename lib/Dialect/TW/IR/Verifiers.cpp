@@ -18,6 +18,15 @@ LogicalResult tw::verifySize(const Twine &what, int64_t size,
                      << ", but must be between 1 and " << kMaxStaticSize;
 }
 
+LogicalResult tw::verifyPlaceholders(Operation *op, StringRef name,
+                                     StringRef text, size_t values) {
+  size_t holes = text.count("{}");
+  if (holes == values)
+    return success();
+  return op->emitOpError() << "has " << values << " values for " << holes
+                           << " '{}' in its " << name;
+}
+
 LogicalResult tw::verifyCluster(ArrayRef<int64_t> extents,
                                 EmitErrorFn emitError) {
   if (extents.size() != 2)

@@ -39,6 +39,13 @@ LogicalResult verifyAccess(Operation *op, MemRefType memref, ValueRange indices,
 /// Checks the further rules for a memref that the copy engine works on.
 LogicalResult verifyAsyncAccess(Operation *op, MemRefType memref);
 
+/// Returns true if each row of a tile with this layout lies within one warp.
+bool hasWholeRows(Attribute layout);
+
+/// Checks that `op` has one value for each `{}` in its text of that `name`.
+LogicalResult verifyPlaceholders(Operation *op, StringRef name, StringRef text,
+                                 size_t values);
+
 } // namespace mlir::tw
 
 #endif // TILEWORK_LIB_DIALECT_TW_IR_VERIFIERS_H

@@ -1,5 +1,6 @@
 add_tilework_library(TileworkTransforms
   CheckKernels.cpp
+  CheckTarget.cpp
   DeriveWaits.cpp
   ExpandWorkLoops.cpp
   InferMulticast.cpp

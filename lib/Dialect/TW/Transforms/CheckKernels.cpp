@@ -87,9 +87,12 @@ static LogicalResult checkPlacement(Operation *op) {
            RoleThreadOp, SettleOp, SharedClearOp, MmaZeroOp, MmaOp, AwaitOp,
            StoreAsyncOp>(op))
     return success();
-  if (!role)
+  bool isWaveWide = llvm::any_of(op->getResultTypes(), [](Type type) {
+    return isa_and_present<MfmaLayoutAttr>(getLayoutAttr(type));
+  });
+  if (!role && !isWaveWide)
     return op->emitOpError("must be inside a tw.role");
-  for (Operation *inner = op; inner->getParentOp() != role;
+  for (Operation *inner = op; !isa<RoleOp, KernelOp>(inner->getParentOp());
        inner = inner->getParentOp())
     if (!isa<RegionBranchOpInterface>(inner->getParentOp()) ||
         !inner->getParentRegion()->hasOneBlock())

@@ -42,7 +42,7 @@ static void skipPadding(RewriterBase &rewriter, ForEachWorkOp loop) {
 
 void tw::expandWorkLoop(RewriterBase &rewriter, ForEachWorkOp loop) {
   if (ScheduleOp schedule = findSchedule(loop.getSchedule());
-      schedule && !schedule.getSpace().isMatrix())
+      schedule && !schedule.getSpace().runsPadding())
     skipPadding(rewriter, loop);
 
   Location loc = loop.getLoc();

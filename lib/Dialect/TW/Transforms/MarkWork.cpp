@@ -47,8 +47,7 @@ static void markStep(RewriterBase &rewriter, Operation *step) {
   StringRef name = role ? role.getRoleName() : "";
   rewriter.setInsertionPointAfter(step);
   IntBuilder builder(rewriter, step->getLoc());
-  // Only the padding of a matrix is run.
-  Value isRun = schedule.getSpace().isMatrix()
+  Value isRun = schedule.getSpace().runsPadding()
                     ? builder.create<WorkIsValidOp>(work).getValid()
                     : builder.create<WorkIsLiveOp>(work).getLive();
   auto branch = builder.create<scf::IfOp>(isRun, /*withElseRegion=*/true);

@@ -69,7 +69,8 @@ def TW_RoleOp : TW_Op<"role", [
     them. A role captures scalars and handles, never register tiles.
 
     `regs` is the number of registers per thread. Without it, a role with no
-    register tile gets few and the others share the rest.
+    register tile gets few and the others share the rest. Only Hopper can do so;
+    on other chips all roles get the same.
 
     ```mlir
     tw.kernel @roles() {

@@ -41,9 +41,38 @@ def TW_WgmmaLayoutAttr : TW_LayoutAttr<"WgmmaLayout", "wgmma"> {
   let hasCustomAssemblyFormat = 1;
 }
 
+def TW_MfmaLayoutAttr : TW_LayoutAttr<"MfmaLayout", "mfma"> {
+  let summary = "the layouts of AMD's matrix cores";
+  let description = [{
+    `#tw.mfma<R, V>` spreads a tile over a wave of 64 lanes, in blocks of `R`
+    rows, 16 or 32. Lane `l` holds row `l % R` of each block. The columns are
+    dealt out in runs of `V`, to the `64 / R` lanes of a row in turn.
+
+    An accumulator has runs of 4. An operand that is read from memory has runs of
+    16 bytes; an accumulator can be one too, once it is rounded.
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$run);
+  let assemblyFormat = "`<` custom<Size>($rows) `,` custom<Size>($run) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    static constexpr int64_t kLanes = 64, kAccumulatorRun = 4;
+    int64_t getLanesPerRow() const { return kLanes / getRows(); }
+    /// Returns how many elements of an operand each lane gives to one product.
+    static int64_t getFragmentLength(::mlir::Type element) {
+      return element.isFloat(8) ? 32 : 8;
+    }
+  }];
+}
+
 def TW_RowsLayoutAttr : TW_LayoutAttr<"RowsLayout", "rows"> {
-  let summary = "one value for each row of a `#tw.wgmma` tile";
-  let description = "All four lanes that hold a part of a row hold its value.";
+  let summary = "one value for each row of a tile";
+  let description = [{
+    All lanes that hold a part of a row hold its value. `#tw.rows` goes with
+    `#tw.wgmma`, and `#tw.rows<#tw.mfma<32, 4>>` with that layout.
+  }];
+  let parameters = (ins "::mlir::Attribute":$parent);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
 }
 
 def TW_CyclicLayoutAttr : TW_LayoutAttr<"CyclicLayout", "cyclic"> {

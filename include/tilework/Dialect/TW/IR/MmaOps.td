@@ -28,10 +28,15 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [InferTypeOpAdaptor, TW_Advances]> {
     `f8E4M3FN`, and K spans a multiple of 32 bytes. Hopper needs 8-bit operands to
     be contiguous along K, and sums them with only about 14 bits of precision.
     `acc` is an `f32` tile with the `#tw.wgmma` layout, pending or
-    not. The four warps of a role's replica run the op together.
+    not. The four warps of a role's replica run the op together. Only on Hopper
+    does it return before the product is done.
 
     `a` may also be in registers, as a Q buffer or an untransposed `#tw.wgmma`
     tile of 16-bit floats. It then has the rows of the accumulator.
+
+    On AMD's matrix cores one wave runs the op, and needs no role. `acc` has the
+    layout `#tw.mfma<R, 4>`. `a` and a transposed `b` are tiles or Q buffers in
+    registers, with one layout `#tw.mfma<R, V>`.
 
     An accumulator smaller than M x N takes one `part` of the product. Parts are
     numbered in row-major order.
@@ -49,23 +54,26 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [InferTypeOpAdaptor, TW_Advances]> {
     }
     ```
   }];
-  let arguments = (ins AnyTypeOf<[TW_Shared, TW_Tile, TW_QBuffer]>:$a, TW_Shared:$b,
-                       UnitAttr:$transposed,
+  let arguments = (ins AnyTypeOf<[TW_Shared, TW_Tile, TW_QBuffer]>:$a,
+                       AnyTypeOf<[TW_Shared, TW_Tile, TW_QBuffer]>:$b, UnitAttr:$transposed,
                        AnyTypeOf<[TW_Pending, TW_Tile]>:$acc, Optional<I32>:$part);
   let results = (outs TW_Pending:$sum);
   let assemblyFormat = [{
     $a `,` $b (`transposed` $transposed^)? `into` $acc (`part` $part^)? attr-dict
-    `:` type($a) `,` qualified(type($b)) `,` type($acc)
+    `:` type($a) `,` type($b) `,` type($acc)
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     ::mlir::RankedTensorType getTileType() { return getType().getTile(); }
     /// Returns the dimension of `b` that is summed over.
     unsigned getSummedDimOfB() { return getTransposed() ? 1 : 0; }
-    ::llvm::ArrayRef<int64_t> getShapeOfA();
+    /// These count only the rows that one group of threads holds.
+    std::array<int64_t, 2> getShapeOfA();
+    std::array<int64_t, 2> getShapeOfB();
+    ::mlir::Type getElementType();
     /// Returns M and N of the whole product.
     std::array<int64_t, 2> getProductShape() {
-      return {getShapeOfA()[0], getB().getType().getShape()[1 - getSummedDimOfB()]};
+      return {getShapeOfA()[0], getShapeOfB()[1 - getSummedDimOfB()]};
     }
   }];
 }

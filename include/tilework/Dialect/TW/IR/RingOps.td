@@ -57,7 +57,8 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
     Blocks until the next slot is free, starts one copy for each of its tiles
     and returns. A tile spans the last two dimensions of its source, from the
     given indices; elements outside the source read as zero. All threads of the
-    role run the op together.
+    role run the op together. On Hopper one of them hands the copies to TMA.
+    Elsewhere they share the copying, so the role should have four warps.
 
     A source is a kernel argument of rank 2 to 5 that is contiguous along the
     same dimension as its tile. The launch checks that its address and its other
@@ -65,11 +66,11 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
     must be a multiple of 16 bytes too.
 
     With `pieces N`, each tile is gathered from N equal runs of its rows, or of
-    its columns if it is column-major. Thread `t` of the role gives the indices of
-    run `t`. N is at most 32, and a run has a multiple of 8 lines.
+    its columns if it is column-major. Lane `l` of each warp gives the indices of
+    run `l`. N is at most 32, and a run has a multiple of 8 lines.
 
-    `{streaming = true}` says that nothing reads the data again soon, so that L2
-    drops it first.
+    `{streaming = [false, true]}` says for each source whether nothing reads its
+    data again soon. On Hopper, L2 then drops it first.
 
     `tw-infer-multicast` sets `multicast`: for each source, 1 if the CTAs along
     M share the copy, 2 if those along N do, and 3 for both.
@@ -81,7 +82,7 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
     VariadicOfVariadic<I32, "index_counts">:$indices,
     DenseI32ArrayAttr:$index_counts,
     DefaultValuedAttr<I64Attr, "1">:$pieces,
-    DefaultValuedAttr<BoolAttr, "false">:$streaming,
+    OptionalAttr<BoolArrayAttr>:$streaming,
     OptionalAttr<DenseI32ArrayAttr>:$multicast);
   let assemblyFormat = [{
     $ring `with` custom<Sources>($sources, $indices) (`pieces` custom<Size>($pieces)^)?

@@ -14,7 +14,7 @@ include "tilework/Dialect/TW/IR/TWOpBase.td"
 def TW_ReduceOp : TW_Op<"reduce", [NoMemoryEffect]> {
   let summary = "combine the elements of each row";
   let description = [{
-    The source is an untransposed `#tw.wgmma` tile of floats, and `kind` is one of
+    The source is a `#tw.mfma` or untransposed `#tw.wgmma` tile of floats, and `kind` is one of
     `vector.reduction`'s. A result with the `#tw.rows` layout has one value for
     each row; it takes shuffles, so all lanes of the warp run the op together. A
     result that is a narrower tile combines the columns that are equal modulo its
@@ -39,7 +39,7 @@ def TW_ReduceOp : TW_Op<"reduce", [NoMemoryEffect]> {
 
 def TW_BroadcastOp : TW_Op<"broadcast", [Pure]> {
   let summary = "a tile that has each row's value in all of that row";
-  let description = "Takes `#tw.rows` to an untransposed `#tw.wgmma`. No data moves.";
+  let description = "Takes `#tw.rows` to the layout that it goes with. No data moves.";
   let arguments = (ins TW_Tile:$source);
   let results = (outs TW_Tile:$result);
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";

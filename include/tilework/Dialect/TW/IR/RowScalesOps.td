@@ -80,9 +80,9 @@ def TW_RowScalesSpreadOp : TW_RowScalesViewOp<"spread", "`along` $dim"> {
   let summary = "a tile that has each row's factor in all of that row";
   let description = [{
     Along 1, the buffer holds the factors of the tile's columns instead. The tile
-    has a `#tw.wgmma` layout. Along the rows of a transposed one, a thread's share
-    is the `fragment` at row 0. Along those of an untransposed one, it takes two
-    shuffles for each 64 rows. All lanes of the warp run the op together.
+    has a `#tw.wgmma` or `#tw.mfma` layout. Each row that a thread has a part of
+    costs one shuffle. For a transposed `#tw.wgmma`, a thread's share is the
+    `fragment` at row 0. All lanes of the warp run the op together.
   }];
   let arguments = (ins TW_RowScales:$scales,
                        ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<1>]>:$dim);

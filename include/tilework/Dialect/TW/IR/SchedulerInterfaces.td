@@ -54,6 +54,10 @@ def TW_SpaceAttrInterface : TW_AttrInterface<"SpaceAttrInterface"> {
         Returns true if the tiles form matrices with one K, across which a
         cluster spreads. Otherwise all CTAs of a cluster work on one tile.
       }], "isMatrix", "true">,
+    TW_Property<[{
+        Returns true if a work loop runs its body for padding too, as the CTAs
+        of a cluster must where they share copies.
+      }], "runsPadding", "$_attr.isMatrix()">,
   ];
 }
 

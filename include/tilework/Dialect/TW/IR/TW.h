@@ -41,8 +41,11 @@ enum ClusterAxis : uint8_t { kAlongM = 1, kAlongN = 2 };
 /// Returns true if `type` is a tensor with a tw layout.
 bool isTile(Type type);
 
-/// Returns the digits of a register tile.
-RegisterLayout getLayout(RankedTensorType tile);
+/// Returns the digits of a register tile or Q buffer.
+RegisterLayout getLayout(Type tile);
+/// Returns the layout of a register tile, of a pending one or of a Q buffer's
+/// fragments, or null for another type.
+Attribute getLayoutAttr(Type type);
 
 /// Returns the vector that holds one thread's share of a register tile or Q
 /// buffer.

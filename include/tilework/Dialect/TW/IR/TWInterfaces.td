@@ -36,6 +36,11 @@ def TW_LayoutAttrInterface : TW_AttrInterface<"LayoutAttrInterface"> {
     InterfaceMethod<"Expands the layout to digits for a shape that it can hold.",
       "::mlir::tw::RegisterLayout", "expand",
       (ins "::llvm::ArrayRef<int64_t>":$shape)>,
+    InterfaceMethod<[{
+        Returns how many lanes a warp needs for the ops that pass values along
+        rows or columns, or 0 if the layout has no such ops.
+      }],
+      "int64_t", "countLanes">,
   ];
 }
 

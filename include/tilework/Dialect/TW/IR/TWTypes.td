@@ -44,8 +44,8 @@ def TW_RowScales : TW_Type<"RowScales", "row_scales"> {
   let summary = "row scales";
   let description = [{
     One `f32` factor for each row of a tile, in the registers of each warp. In
-    `!tw.row_scales<64>`, row `r` lies in slot `r / 32` of lane `r % 32`. With
-    `, enabled = false` all rows have one factor, and no op loads or shuffles.
+    `!tw.row_scales<64>`, row `r` lies in slot `r / W` of lane `r % W`, where W is
+    the target's warp size. With `, enabled = false` all rows have one factor, and no op loads or shuffles.
   }];
   let parameters = (ins "int64_t":$rows, "bool":$enabled);
   let hasCustomAssemblyFormat = 1;
@@ -61,9 +61,14 @@ def TW_QBuffer : TW_Type<"QBuffer", "q_buffer"> {
     register tile that one instruction takes, and its layout is the buffer's:
     `tensor<64x16xbf16, #tw.wgmma>` for `tw.mma`. A thread's registers hold
     fragments by strip, then by K step, then by block of rows.
+
+    With `, groups [M, N]` before the `>`, the rows are cut into M runs, each for
+    N neighboring groups of the fragment's threads. So wave `w` starts at run
+    `w / N`, and waves along N hold copies.
   }];
   let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "int64_t":$strip,
-                        "::mlir::RankedTensorType":$fragment);
+                        "::mlir::RankedTensorType":$fragment,
+                        "int64_t":$groupsAlongM, "int64_t":$groupsAlongN);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
@@ -72,6 +77,7 @@ def TW_QBuffer : TW_Type<"QBuffer", "q_buffer"> {
       return ::llvm::divideCeilSigned(getShape()[1], getStrip());
     }
     int64_t getStepsPerStrip() const { return getStrip() / getFragment().getDimSize(1); }
+    int64_t getRowsPerGroup() const { return getShape()[0] / getGroupsAlongM(); }
     RegisterLayout getLayout() const;
     bool isWgmmaOperand() const;
   }];

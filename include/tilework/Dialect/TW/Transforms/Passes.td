@@ -20,6 +20,16 @@ def CheckKernelsPass : Pass<"tw-check-kernels"> {
   }];
 }
 
+def CheckTargetPass : Pass<"tw-check-target"> {
+  let summary = "Report what a chip lacks";
+  let description = [{
+    Each error names the op, the chip and what to use instead. The conversions for
+    a target check the same, but see no schedule any more. Changes nothing.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", "\"sm_90a\"", "The GPU to compile for">];
+}
+
 def InferMulticastPass : Pass<"tw-infer-multicast"> {
   let summary = "Find the copies that the CTAs of a cluster can share";
   let description = [{

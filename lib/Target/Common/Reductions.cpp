@@ -1,23 +1,21 @@
-//===- ReductionToNVVM.cpp - Locks and partial tiles ----------------------===//
+//===- Reductions.cpp - Lowering of locks and partial tiles ---------------===//
 //
 // Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
-//
+
 // One thread of a group accesses a lock, with acquire and release at GPU scope.
 // A barrier before a release and after an acquire extends both to the group.
-//
-//===----------------------------------------------------------------------===//
 
-#include "ReductionToNVVM.h"
+#include "Reductions.h"
 
-#include "KernelLowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "tilework/Dialect/TWNV/TWNV.h"
+#include "mlir/IR/PatternMatch.h"
+#include "tilework/Dialect/TW/IR/TW.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numeric>
@@ -25,13 +23,16 @@
 using namespace mlir;
 using namespace mlir::tw;
 
-static constexpr llvm::StringLiteral kGpuScope = "device";
+/// The same for all vendors.
+static constexpr unsigned kGlobalAddressSpace = 1;
 static constexpr int64_t kElementBytes = 4;
 
 namespace {
-class Group : public ThreadGroup {
+class WorkspaceAccess : public IntBuilder {
 public:
-  using ThreadGroup::ThreadGroup;
+  WorkspaceAccess(OpBuilder &builder, Operation *op, Collective &group)
+      : IntBuilder(builder, op->getLoc()), group(group),
+        thread(group.getThread()) {}
 
 protected:
   Int getAddress(Value array, Int index) {
@@ -41,17 +42,19 @@ protected:
 
   Value toPointer(Int address) {
     return create<LLVM::IntToPtrOp>(
-        getOpBuilder().getType<LLVM::LLVMPointerType>(
-            static_cast<unsigned>(NVVM::NVVMMemorySpace::Global)),
+        getOpBuilder().getType<LLVM::LLVMPointerType>(kGlobalAddressSpace),
         Value(address.toI64()));
   }
+
+  Collective &group;
+  Int thread;
 };
 
-class LockLowering : Group {
+class LockLowering : WorkspaceAccess {
 public:
   template <typename OpTy>
-  LockLowering(OpBuilder &builder, OpTy op)
-      : Group(builder, op),
+  LockLowering(OpBuilder &builder, OpTy op, Collective &group)
+      : WorkspaceAccess(builder, op, group),
         lock(toPointer(getAddress(op.getLocks(), wrap(op.getIndex())))),
         value(wrap(op.getValue())) {}
 
@@ -69,31 +72,31 @@ public:
     return publish([&] {
       auto store = create<LLVM::StoreOp>(value, lock, kElementBytes);
       store.setOrdering(LLVM::AtomicOrdering::release);
-      store.setSyncscope(kGpuScope);
+      store.setSyncscope(group.getGpuScope());
     });
   }
 
   Value emit(LockAddOp) {
     return publish([&] {
-      // LLVM drops the ordering of an `atomicrmw`.
-      create<LLVM::FenceOp>(LLVM::AtomicOrdering::acq_rel, kGpuScope);
+      // NVPTX drops the ordering of an `atomicrmw`.
+      create<LLVM::FenceOp>(LLVM::AtomicOrdering::acq_rel, group.getGpuScope());
       create<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::add, lock, value,
-                                LLVM::AtomicOrdering::monotonic, kGpuScope);
+                                LLVM::AtomicOrdering::monotonic,
+                                group.getGpuScope());
     });
   }
 
   Value emit(LockArriveOp) {
-    meet();
+    group.meet({});
     Int last = value - 1;
-    return decide(
-        [&] { return wrap(create<twnv::IncrementOp>(lock, last)) == last; });
+    return decide([&] { return group.increment(lock, last) == last; });
   }
 
 private:
   Int acquire() {
     auto load = create<LLVM::LoadOp>(value.getType(), lock, kElementBytes);
     load.setOrdering(LLVM::AtomicOrdering::acquire);
-    load.setSyncscope(kGpuScope);
+    load.setSyncscope(group.getGpuScope());
     return wrap(load);
   }
 
@@ -101,17 +104,17 @@ private:
     ifThen(thread == 0, [&] {
       setAwaited(repeatWhile(emitCondition), "another CTA to set a lock");
     });
-    return meet();
+    return group.meet({});
   }
 
   Value publish(function_ref<void()> emitRelease) {
-    meet();
+    group.meet({});
     ifThen(thread == 0, emitRelease);
     return {};
   }
 
   Value decide(function_ref<Int()> emitCondition) {
-    return meet(ifThenElse(
+    return group.meet(ifThenElse(
         thread == 0, [&] { return SmallVector<Int>{emitCondition()}; },
         i1(false))[0]);
   }
@@ -122,15 +125,14 @@ private:
 
 /// A partial tile is a sequence of rows, each with a chunk of up to 16 bytes
 /// from every thread, so that all accesses are wide and coalesced.
-class PartialLowering : Group {
+class PartialLowering : WorkspaceAccess {
 public:
-  /// `budget` is the number of registers that a thread has.
   template <typename OpTy>
-  PartialLowering(OpBuilder &builder, OpTy op, int64_t budget)
-      : Group(builder, op), tile(op.getTile().getType()),
+  PartialLowering(OpBuilder &builder, OpTy op, Collective &group)
+      : WorkspaceAccess(builder, op, group), tile(op.getTile().getType()),
         registers(getShareType(tile).getNumElements()),
         width(std::gcd(registers, 4)), threads(getLayout(tile).getNumThreads()),
-        budget(budget),
+        budget(group.countRegistersPerThread()),
         share(create<ToVectorOp>(getShareType(tile), op.getTile())) {
     start =
         getAddress(op.getPartials(),
@@ -145,9 +147,9 @@ public:
     for (int64_t i : llvm::seq(registers)) {
       Value pointer =
           toPointer(locate(start, i - i % width) + i % width * kElementBytes);
-      create<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::fadd, pointer,
-                                create<vector::ExtractOp>(share, i),
-                                LLVM::AtomicOrdering::monotonic, kGpuScope);
+      create<LLVM::AtomicRMWOp>(
+          LLVM::AtomicBinOp::fadd, pointer, create<vector::ExtractOp>(share, i),
+          LLVM::AtomicOrdering::monotonic, group.getGpuScope());
     }
     return {};
   }
@@ -232,29 +234,30 @@ private:
 };
 } // namespace
 
-template <typename Lowering, typename OpTy, typename... Args>
-static LogicalResult lower(RewriterBase &rewriter, OpTy op, Args... args) {
-  rewriter.setInsertionPoint(op);
-  Value result = Lowering(rewriter, op, args...).emit(op);
-  rewriter.replaceOp(op, result ? ValueRange(result) : ValueRange());
-  return success();
-}
-
-LogicalResult tw::lowerReductionOps(Operation *root, const KernelPlan &plan) {
+LogicalResult tw::lowerReductionOps(
+    Operation *root,
+    function_ref<std::unique_ptr<Collective>(OpBuilder &, Operation *)>
+        gather) {
   IRRewriter rewriter(root->getContext());
+  auto replace = [&](Operation *op, Value result) {
+    rewriter.replaceOp(op, result ? ValueRange(result) : ValueRange());
+    return success();
+  };
   WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    rewriter.setInsertionPoint(op);
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
         .Case<LockAddOp, LockArriveOp, LockSetOp, LockTestOp, LockWaitEqOp,
               LockWaitLtOp>([&](auto lock) {
-          return failed(ThreadGroup::checkBarrier(op))
-                     ? failure()
-                     : lower<LockLowering>(rewriter, lock);
+          std::unique_ptr<Collective> group = gather(rewriter, op);
+          if (failed(group->checkBarrier()))
+            return failure();
+          return replace(op, LockLowering(rewriter, lock, *group).emit(lock));
         })
         .Case<PartialAccumulateOp, PartialAddOp, PartialStoreOp>(
             [&](auto partial) {
-              return lower<PartialLowering>(
-                  rewriter, partial,
-                  plan.roles.lookup(op->getParentOfType<RoleOp>()).registers);
+              std::unique_ptr<Collective> group = gather(rewriter, op);
+              return replace(
+                  op, PartialLowering(rewriter, partial, *group).emit(partial));
             })
         .Default([](Operation *) { return success(); });
   });

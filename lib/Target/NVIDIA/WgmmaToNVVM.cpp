@@ -1,4 +1,4 @@
-//===- MmaToNVVM.cpp - Products as wgmma ----------------------------------===//
+//===- WgmmaToNVVM.cpp - Products as wgmma --------------------------------===//
 //
 // Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -76,18 +76,19 @@ SmallVector<Value> prepareFragments(IntBuilder &builder, Value a, int64_t steps,
   constexpr int64_t kWords = 4;
   OpBuilder &opBuilder = builder.getOpBuilder();
   VectorType share = getShareType(a.getType());
+  RegisterLayout layout = getLayout(a.getType());
   Value words = builder.create<twnv::PinOp>(builder.create<vector::BitCastOp>(
       VectorType::get(share.getNumElements() / 2, opBuilder.getF32Type()),
       builder.create<ToVectorOp>(share, a)));
   SmallVector<Value> fragments;
   for (int64_t step : llvm::seq(steps))
     for (int64_t block : llvm::seq(blocks)) {
-      int64_t index = isa<QBufferType>(a.getType()) ? step * blocks + block
-                                                    : block * steps + step;
+      int64_t first =
+          layout.findRegister({block * kInstructionM, step * 16}) / 2;
       fragments.push_back(builder.create<vector::BitCastOp>(
           VectorType::get(kWords, opBuilder.getI32Type()),
-          builder.create<vector::ExtractStridedSliceOp>(words, index * kWords,
-                                                        kWords, 1)));
+          builder.create<vector::ExtractStridedSliceOp>(words, first, kWords,
+                                                        1)));
     }
   return fragments;
 }
@@ -147,7 +148,7 @@ struct MmaLowering : KernelPattern<MmaOp> {
     if (auto shared = dyn_cast<SharedType>(op.getA().getType()))
       a.emplace(shared, /*summedDim=*/1, builder.wrap(operands.getA().front()),
                 row * tile.getDimSize(0));
-    Operand b(op.getB().getType(), op.getSummedDimOfB(),
+    Operand b(cast<SharedType>(op.getB().getType()), op.getSummedDimOfB(),
               builder.wrap(operands.getB().front()),
               column * tile.getDimSize(1));
     bool isSwapped = cast<WgmmaLayoutAttr>(tile.getEncoding()).getTransposed();
@@ -162,7 +163,7 @@ struct MmaLowering : KernelPattern<MmaOp> {
       blocks.push_back(rewriter.createOrFold<vector::ExtractStridedSliceOp>(
           op.getLoc(), registers, block * blockSize, blockSize, 1));
 
-    Type element = op.getB().getType().getElementType();
+    Type element = op.getElementType();
     int64_t depth = kInstructionBits / element.getIntOrFloatBitWidth(),
             steps = op.getShapeOfA()[1] / depth;
     SmallVector<Value> fragments;
@@ -218,9 +219,14 @@ struct AwaitLowering : KernelPattern<AwaitOp> {
 };
 } // namespace
 
-void tw::populateMmaPatterns(const TypeConverter &converter,
-                             RewritePatternSet &patterns,
-                             KernelLowering &kernel) {
+void tw::populateWgmmaConversions(TypeConverter &converter,
+                                  RewritePatternSet &patterns,
+                                  KernelLowering &kernel) {
+  converter.addConversion([](PendingType type, SmallVectorImpl<Type> &types) {
+    types.append(
+        {getShareType(type.getTile()), IntegerType::get(type.getContext(), 1)});
+    return success();
+  });
   patterns.add<AwaitLowering, MmaLowering, SettleLowering, ZeroLowering>(
       converter, patterns.getContext(), kernel);
 }

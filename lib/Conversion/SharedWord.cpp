@@ -1,0 +1,31 @@
+//===- SharedWord.cpp - One i32 for a whole CTA ---------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Conversion/SharedWord.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tilework/Dialect/TW/IR/TW.h"
+
+using namespace mlir;
+
+Value tw::allocateSharedWord(OpBuilder &builder, Location loc) {
+  auto type = MemRefType::get(
+      1, builder.getI32Type(), AffineMap(),
+      builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
+  Region *region = builder.getBlock()->getParent();
+  if (auto launch = region->getParentOfType<gpu::LaunchOp>())
+    return launch.addWorkgroupAttribution(type, loc);
+  if (auto function = region->getParentOfType<gpu::GPUFuncOp>())
+    return function.addWorkgroupAttribution(type, loc);
+  auto kernel = region->getParentOfType<KernelOp>();
+  if (!kernel)
+    return {};
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(kernel.getBody());
+  return memref::AllocaOp::create(builder, loc, type);
+}

@@ -1,0 +1,131 @@
+//===- CheckTarget.cpp - What a chip lacks --------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Dialect/TW/Transforms/Passes.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/Matchers.h"
+#include "tilework/Dialect/TW/IR/TW.h"
+#include "tilework/Support/Chip.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::tw {
+#define GEN_PASS_DEF_CHECKTARGETPASS
+#include "tilework/Dialect/TW/Transforms/Passes.h.inc"
+} // namespace mlir::tw
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static LogicalResult reportLack(Operation *op, const Twine &need,
+                                StringRef target, const Twine &alternative) {
+  return op->emitOpError("needs " + need + ", which " + target + " lacks; " +
+                         alternative);
+}
+
+static bool needsClusters(Operation *op) {
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case([](ScheduleOp schedule) {
+        return schedule.getScheduler().getWorkerShape().size() > 1;
+      })
+      .Case([](GridOp grid) { return llvm::product_of(grid.getCluster()) > 1; })
+      .Case<gpu::LaunchOp, gpu::LaunchFuncOp>([](auto launch) {
+        // The size that a schedule gives is checked at the schedule.
+        auto isOne = [](Value size) {
+          return matchPattern(size, m_One()) ||
+                 size.getDefiningOp<ScheduleGridOp>();
+        };
+        return launch.hasClusterSize() && !(isOne(launch.getClusterSizeX()) &&
+                                            isOne(launch.getClusterSizeY()) &&
+                                            isOne(launch.getClusterSizeZ()));
+      })
+      .Default(llvm::IsaPred<gpu::ClusterBlockIdOp, gpu::ClusterDimBlocksOp,
+                             gpu::ClusterDimOp, gpu::ClusterIdOp>);
+}
+
+static LogicalResult checkProduct(MmaOp mma, const Chip &chip) {
+  bool isMfma = isa<MfmaLayoutAttr>(mma.getTileType().getEncoding());
+  if (isMfma && chip.matrixUnit != MatrixUnit::Mfma)
+    return reportLack(mma, "these MFMA shapes", chip.name,
+                      chip.vendor == Vendor::AMD
+                          ? "compile for gfx950, or use amdgpu.mfma on vectors"
+                          : "use #tw.wgmma tiles, or compile for gfx950");
+  if (!isMfma && chip.vendor != Vendor::NVIDIA)
+    return reportLack(mma, "NVIDIA's tensor cores", chip.name,
+                      "use #tw.mfma tiles in registers, on gfx950");
+  if (chip.matrixUnit == MatrixUnit::MmaSync && mma.getElementType().isFloat(8))
+    return reportLack(mma, "wgmma for FP8", chip.name,
+                      "use bf16 or f16 operands, or compile for sm_90a");
+  return success();
+}
+
+static LogicalResult checkVendor(Operation *op, const Chip &chip) {
+  StringRef dialect = op->getName().getDialectNamespace();
+  if (chip.vendor == Vendor::NVIDIA) {
+    if (dialect == "amdgpu" || dialect == "rocdl")
+      return reportLack(op, "AMD's instructions", chip.name,
+                        "use tw, gpu or nvvm ops");
+    return success();
+  }
+  if (dialect == "nvvm" || dialect == "twnv")
+    return reportLack(op, "NVIDIA's instructions", chip.name,
+                      "use tw, gpu or amdgpu ops");
+  if (isa<RingOp>(op))
+    return reportLack(op, "mbarriers", chip.name,
+                      "read operands with tw.load or tw.q.load");
+  if (isa<StoreAsyncOp>(op))
+    return reportLack(op, "a role's staging buffers", chip.name,
+                      "use tw.store");
+  if (isa<RoleOp>(op))
+    return reportLack(op, "named barriers", chip.name,
+                      "give the kernel 'threads' instead of roles");
+  return success();
+}
+
+LogicalResult tw::checkLanes(Operation *root, int64_t warpSize,
+                             StringRef target) {
+  WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    if (!isa<ReduceOp, RowScalesSpreadOp>(op))
+      return WalkResult::advance();
+    Value tile = isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0);
+    int64_t lanes =
+        cast<LayoutAttrInterface>(getLayoutAttr(tile.getType())).countLanes();
+    if (lanes <= warpSize)
+      return WalkResult::advance();
+    return reportLack(op, "warps of " + Twine(lanes) + " lanes", target,
+                      "use a #tw.wgmma tile");
+  });
+  return failure(result.wasInterrupted());
+}
+
+LogicalResult tw::checkTarget(Operation *root, const Chip &chip) {
+  WalkResult result =
+      root->walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
+        if (!chip.hasClusters && needsClusters(op))
+          return reportLack(op, "clusters", chip.name,
+                            "use cluster = [1, 1], without pairs");
+        if (auto mma = dyn_cast<MmaOp>(op))
+          return checkProduct(mma, chip);
+        return checkVendor(op, chip);
+      });
+  if (result.wasInterrupted())
+    return failure();
+  return checkLanes(root, chip.getWarpSize(), chip.name);
+}
+
+namespace {
+struct CheckTargetPass : tw::impl::CheckTargetPassBase<CheckTargetPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<Chip> target = findChip(chip, getOperation()->getLoc());
+    if (failed(target) || failed(checkTarget(getOperation(), *target)))
+      signalPassFailure();
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace

@@ -1,0 +1,73 @@
+//===- Chip.cpp - The GPUs that can be compiled for -----------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Support/Chip.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static constexpr int64_t kKiB = 1024;
+
+// clang-format off
+static constexpr Chip kChips[] = {
+    {"sm_80",   Vendor::NVIDIA, MatrixUnit::MmaSync, 163 * kKiB, false, "+ptx78"},
+    {"sm_86",   Vendor::NVIDIA, MatrixUnit::MmaSync,  99 * kKiB, false, "+ptx78"},
+    {"sm_87",   Vendor::NVIDIA, MatrixUnit::MmaSync, 163 * kKiB, false, "+ptx78"},
+    {"sm_89",   Vendor::NVIDIA, MatrixUnit::MmaSync,  99 * kKiB, false, "+ptx78"},
+    {"sm_90a",  Vendor::NVIDIA, MatrixUnit::Wgmma,   227 * kKiB, true,  "+ptx80"},
+    {"sm_100",  Vendor::NVIDIA, MatrixUnit::MmaSync, 227 * kKiB, true,  "+ptx86"},
+    {"sm_100a", Vendor::NVIDIA, MatrixUnit::MmaSync, 227 * kKiB, true,  "+ptx86"},
+    {"sm_103",  Vendor::NVIDIA, MatrixUnit::MmaSync, 227 * kKiB, true,  "+ptx88"},
+    {"sm_120",  Vendor::NVIDIA, MatrixUnit::MmaSync,  99 * kKiB, true,  "+ptx87"},
+    {"sm_120a", Vendor::NVIDIA, MatrixUnit::MmaSync,  99 * kKiB, true,  "+ptx87"},
+    {"sm_121",  Vendor::NVIDIA, MatrixUnit::MmaSync,  99 * kKiB, true,  "+ptx88"},
+    {"gfx942",  Vendor::AMD,    MatrixUnit::None,     64 * kKiB, false, ""},
+    {"gfx950",  Vendor::AMD,    MatrixUnit::Mfma,    160 * kKiB, false, ""}};
+// clang-format on
+
+std::map<std::string, std::string> Chip::getFacts() const {
+  return {{"target.has_wgmma", hasWgmma() ? "true" : "false"},
+          {"target.shared_bytes", std::to_string(sharedBytesPerCta)},
+          {"target.warp_size", std::to_string(getWarpSize())}};
+}
+
+const Chip *tw::lookupChip(StringRef name) {
+  const Chip *found = llvm::find_if(
+      kChips, [&](const Chip &chip) { return chip.name == name; });
+  return found == std::end(kChips) ? nullptr : found;
+}
+
+std::string tw::describeUnknownChip(StringRef name,
+                                    std::optional<Vendor> vendor) {
+  SmallVector<StringRef> names;
+  for (const Chip &chip : kChips)
+    if (!vendor || chip.vendor == vendor)
+      names.push_back(chip.name);
+  return ("unsupported target '" + name + "'; the targets are " +
+          llvm::join(names, ", "))
+      .str();
+}
+
+FailureOr<Chip> tw::findChip(StringRef name, Location loc,
+                             std::optional<Vendor> vendor) {
+  if (const Chip *chip = lookupChip(name);
+      chip && (!vendor || chip->vendor == vendor))
+    return *chip;
+  return emitError(loc, describeUnknownChip(name, vendor));
+}
+
+const Chip *tw::chooseChip(int capability) {
+  std::string name = "sm_" + std::to_string(capability);
+  for (const std::string &candidate : {name, name + "a"})
+    if (const Chip *chip = lookupChip(candidate))
+      return chip;
+  // The driver compiles this PTX for any later GPU, and all have that much
+  // shared memory.
+  return capability > 86 ? lookupChip("sm_86") : nullptr;
+}

@@ -1,0 +1,90 @@
+//===- PrepareCodeObject.cpp - Code that links without ROCm ---------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Target/AMD/Passes.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "tilework/Dialect/TW/IR/TW.h"
+
+namespace mlir::tw {
+#define GEN_PASS_DEF_PREPARECODEOBJECTPASS
+#include "tilework/Target/AMD/Passes.h.inc"
+} // namespace mlir::tw
+
+using namespace mlir;
+using namespace mlir::tw;
+
+static constexpr unsigned kConstantSpace = 4, kPrivateSpace = 5;
+
+/// Since version 5 of the code object, the implicit arguments start with three
+/// 32-bit counts of CTAs, and then three 16-bit sizes of a CTA.
+template <typename OpTy, int32_t kOffset, unsigned kBits>
+static LogicalResult readImplicitArgument(OpTy op, PatternRewriter &rewriter) {
+  Location loc = op.getLoc();
+  Type pointer = rewriter.getType<LLVM::LLVMPointerType>(kConstantSpace);
+  Value arguments =
+      LLVM::CallIntrinsicOp::create(
+          rewriter, loc, pointer,
+          rewriter.getStringAttr("llvm.amdgcn.implicitarg.ptr"), ValueRange())
+          .getResult(0);
+  Value field =
+      LLVM::GEPOp::create(rewriter, loc, pointer, rewriter.getI8Type(),
+                          arguments, ArrayRef<LLVM::GEPArg>{kOffset});
+  Value value = LLVM::LoadOp::create(rewriter, loc,
+                                     rewriter.getIntegerType(kBits), field);
+  if (value.getType() != op.getType())
+    value = LLVM::ZExtOp::create(rewriter, loc, op.getType(), value);
+  rewriter.replaceOp(op, value);
+  return success();
+}
+
+static LogicalResult makePrivate(LLVM::AllocaOp op, PatternRewriter &rewriter) {
+  if (op.getType().getAddressSpace() == kPrivateSpace)
+    return failure();
+  Value variable = LLVM::AllocaOp::create(
+      rewriter, op.getLoc(),
+      rewriter.getType<LLVM::LLVMPointerType>(kPrivateSpace), op.getElemType(),
+      op.getArraySize(), op.getAlignment().value_or(0));
+  rewriter.replaceOpWithNewOp<LLVM::AddrSpaceCastOp>(op, op.getType(),
+                                                     variable);
+  return success();
+}
+
+namespace {
+struct PrepareCodeObjectPass
+    : tw::impl::PrepareCodeObjectPassBase<PrepareCodeObjectPass> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    patterns.add(makePrivate)
+        .add(readImplicitArgument<ROCDL::GridDimXOp, 0, 32>)
+        .add(readImplicitArgument<ROCDL::GridDimYOp, 4, 32>)
+        .add(readImplicitArgument<ROCDL::GridDimZOp, 8, 32>)
+        .add(readImplicitArgument<ROCDL::BlockDimXOp, 12, 16>)
+        .add(readImplicitArgument<ROCDL::BlockDimYOp, 14, 16>)
+        .add(readImplicitArgument<ROCDL::BlockDimZOp, 16, 16>);
+    walkAndApplyPatterns(getOperation(), std::move(patterns));
+
+    getOperation().walk([&](Operation *op) {
+      if (isa<ExpectOp, MarkOp>(op))
+        return op->erase();
+      auto call = dyn_cast<LLVM::CallOp>(op);
+      auto callee =
+          call ? dyn_cast_if_present<LLVM::LLVMFuncOp>(call.resolveCallable())
+               : nullptr;
+      if (callee && callee.isExternal()) {
+        op->emitError()
+            << "this needs '" << callee.getName()
+            << "' from ROCm's device library, which Tilework does not link; "
+               "remove it, or run it on the emulator";
+        signalPassFailure();
+      }
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,33 @@
+//===- Toolchain.h - LLVM's back ends, and external tools -------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_TARGET_COMMON_TOOLCHAIN_H
+#define TILEWORK_LIB_TARGET_COMMON_TOOLCHAIN_H
+
+#include "mlir/IR/Operation.h"
+#include "llvm/Support/CodeGen.h"
+
+namespace mlir::tw {
+
+struct MachineSpec {
+  StringRef triple, chip, features;
+};
+
+/// Optimizes a module of the LLVM dialect, and returns its assembly or its
+/// object file. Unlike upstream's serializers, this needs no toolkit.
+FailureOr<std::string> generateCode(Operation *module,
+                                    const MachineSpec &machine,
+                                    llvm::CodeGenFileType kind);
+
+/// Runs `program flags... INPUT -o OUTPUT`, and returns the output. `log` gets
+/// what the program prints.
+FailureOr<std::string> runTool(StringRef program, ArrayRef<StringRef> flags,
+                               StringRef input, Location loc, std::string &log);
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_LIB_TARGET_COMMON_TOOLCHAIN_H

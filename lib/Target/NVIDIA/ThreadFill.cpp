@@ -1,0 +1,158 @@
+//===- ThreadFill.cpp - Filling a slot with cp.async ----------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// The role's threads pass over a tile together. In each pass, neighbors copy
+// the 16-byte chunks of one line, and each thread takes its chunk of every
+// panel.
+
+#include "KernelLowering.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+namespace {
+class TileCopy {
+public:
+  /// `thread` is one of `threads`, a power of two.
+  TileCopy(NVVMBuilder &builder, CheckedArray array, SharedType tile,
+           Int thread, int64_t threads)
+      : builder(builder), array(std::move(array)), layout(tile.getLayout()),
+        elementBytes(tile.getElementType().getIntOrFloatBitWidth() / 8),
+        linesPerPass(threads * kChunk / layout.getSwizzleBytes()),
+        ownLine(thread * kChunk / layout.getSwizzleBytes()),
+        ownByte(thread * kChunk % layout.getSwizzleBytes()) {}
+
+  /// `origin` runs from the contiguous dimension outwards.
+  void emit(Int destination, ArrayRef<Int> origin, int64_t pieces) {
+    destination = destination + layout.getOffset(ownLine, ownByte);
+    std::optional<Source> whole;
+    if (pieces == 1)
+      whole = locate(origin, ownLine);
+    for (int64_t line = 0; line < layout.lines; line += linesPerPass) {
+      Source source =
+          whole ? *whole : locatePiece(origin, pieces, ownLine + line);
+      Int isInTile = line + linesPerPass <= layout.lines
+                         ? builder.i1(true)
+                         : ownLine + line < layout.lines;
+      builder.ifThen(isInTile, [&] {
+        copyLine(destination, line, source, whole ? line : 0);
+      });
+    }
+  }
+
+private:
+  static constexpr int64_t kChunk = SharedLayout::kChunkBytes;
+
+  /// This thread's chunks of one line of the array.
+  struct Source {
+    Int address, line;
+    /// The count of lines in the array, or 0 if another index is outside it.
+    Int lines;
+    /// For each panel, how much of the chunk lies before the line's end.
+    SmallVector<Int> bytes;
+  };
+
+  Int getSize(size_t dim) {
+    return builder.wrap(array.sizes[dim]).to(ownLine.getType());
+  }
+
+  Int getOffset(size_t dim, Int index) {
+    Int wide = builder.pure<arith::ExtSIOp>(Value(index),
+                                            array.address.getType(), index);
+    return dim == 0 ? wide * elementBytes
+                    : wide * builder.wrap(array.strides[dim - 1]);
+  }
+
+  /// A negative index compares as a large one.
+  Source locate(ArrayRef<Int> origin, Int line) {
+    SmallVector<Int> indices(origin);
+    indices[0] = indices[0] + ownByte / elementBytes;
+    indices[1] = indices[1] + line;
+    Source source = {builder.wrap(array.address), indices[1], getSize(1), {}};
+    for (auto [dim, index] : llvm::enumerate(indices)) {
+      source.address = source.address + getOffset(dim, index);
+      if (dim > 1)
+        source.lines = select(index < getSize(dim), source.lines, 0);
+    }
+    for (int64_t byte = 0; byte < layout.lineBytes;
+         byte += layout.getSwizzleBytes()) {
+      Int first = min(indices[0] + byte / elementBytes, getSize(0));
+      source.bytes.push_back(min(getSize(0) - first, kChunk / elementBytes) *
+                             elementBytes);
+    }
+    return source;
+  }
+
+  Source locatePiece(ArrayRef<Int> origin, int64_t pieces, Int line) {
+    auto [piece, within] = divMod(line, layout.lines / pieces);
+    SmallVector<Int> start;
+    for (Int index : origin)
+      start.push_back(index.getConstant() ? index
+                                          : builder.shuffle(index, piece));
+    return locate(start, within);
+  }
+
+  /// Copies the line that lies `skipped` past `source`, to the tile's `line`.
+  void copyLine(Int destination, int64_t line, const Source &source,
+                int64_t skipped) {
+    OpBuilder &opBuilder = builder.getOpBuilder();
+    Int isInside = source.line + skipped < source.lines;
+    Int address = source.address + getOffset(1, builder.i32(skipped));
+    for (auto [panel, bytes] : llvm::enumerate(source.bytes)) {
+      int64_t byte = static_cast<int64_t>(panel) * layout.getSwizzleBytes();
+      Value to = builder.sharedPointer(layout.advance(destination, line, byte));
+      Value from = builder.create<LLVM::IntToPtrOp>(
+          opBuilder.getType<LLVM::LLVMPointerType>(
+              static_cast<unsigned>(NVVM::NVVMMemorySpace::Global)),
+          Value(address + byte));
+      // The instruction reads this many bytes, and clears the rest of the
+      // chunk.
+      builder.create<NVVM::CpAsyncOp>(to, from, kChunk,
+                                      NVVM::LoadCacheModifierKind::CG,
+                                      select(isInside, bytes, 0));
+    }
+  }
+
+  NVVMBuilder &builder;
+  CheckedArray array;
+  SharedLayout layout;
+  int64_t elementBytes, linesPerPass;
+  Int ownLine, ownByte;
+};
+} // namespace
+
+void tw::emitThreadFill(NVVMBuilder &builder, KernelLowering &kernel,
+                        RingFillOp op, Int tiles, Int fullBarrier,
+                        function_ref<void()> emitWait) {
+  auto ring = op.getRing().getDefiningOp<RingOp>();
+  const RingPlan &plan = kernel.getRingPlan(ring);
+  auto threads =
+      static_cast<int64_t>(llvm::bit_floor<uint64_t>(plan.fillingThreads));
+  Int thread = kernel.getThreadInRole(builder, op);
+  emitWait();
+  builder.ifThen(
+      threads == plan.fillingThreads ? builder.i1(true) : thread < threads,
+      [&] {
+        for (auto [tile, source, indices, offset] :
+             llvm::zip_equal(ring.getType().getTiles(), op.getSources(),
+                             op.getIndices(), plan.tileOffsets)) {
+          SmallVector<Int> origin;
+          for (int64_t dim : listDimsOutwards(source))
+            origin.push_back(builder.wrap(indices[dim]));
+          TileCopy(builder, kernel.arrays.get(builder, source), tile,
+                   thread % threads, threads)
+              .emit(tiles + offset, origin,
+                    static_cast<int64_t>(op.getPieces()));
+        }
+      });
+  builder.create<NVVM::CpAsyncMBarrierArriveOp>(
+      builder.sharedPointer(fullBarrier),
+      /*noinc=*/true);
+}

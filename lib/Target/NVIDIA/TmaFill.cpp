@@ -1,0 +1,145 @@
+//===- TmaFill.cpp - Filling a slot with TMA ------------------------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelLowering.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "tilework/Runtime/HostABI.h"
+
+using namespace mlir;
+using namespace mlir::tw;
+
+Sharers tw::findSharers(NVVMBuilder &builder, KernelLowering &kernel,
+                        const RingPlan &plan, unsigned axes) {
+  if (plan.countSharers(axes) == 1)
+    return {builder.i32(0), builder.i32(0)};
+  auto [m, n] = divMod(builder.wrap(kernel.rank), plan.cluster.alongN);
+  Int zero = builder.i32(0);
+  Int index = (axes & kAlongM ? m : zero) * plan.countSharers(axes & kAlongN);
+  index = index + (axes & kAlongN ? n : zero);
+  Int firstRank = (axes & kAlongM ? zero : m) * plan.cluster.alongN;
+  firstRank = firstRank + (axes & kAlongN ? zero : n);
+  return {index, builder.i32(plan.getSharerMask(axes)) << firstRank};
+}
+
+/// Returns the tallest box that TMA allows and that divides `lines`.
+static int64_t chooseBoxLines(int64_t lines) {
+  int64_t box = std::min(lines, tilework::TensorMapSpec::kMaxBoxExtent);
+  while (lines % box != 0)
+    box -= SharedLayout::kPeriodLines;
+  return box;
+}
+
+bool tw::isStreamed(RingFillOp op, unsigned source) {
+  return op.getStreaming() &&
+         cast<BoolAttr>((*op.getStreaming())[source]).getValue();
+}
+
+namespace {
+/// What one TMA instruction copies.
+struct Box {
+  Value map;
+  SmallVector<Value> coordinates;
+  /// Its place within the slot.
+  Int offset;
+  /// The CTAs that get it and its cache policy; either may be null.
+  Value mask, policy;
+};
+} // namespace
+
+/// Visits the boxes that this CTA fetches for one piece of a fill.
+static void forEachBox(NVVMBuilder &builder, KernelLowering &kernel,
+                       RingFillOp op, Int piece,
+                       function_ref<void(const Box &)> visit) {
+  // What `createpolicy.fractional.L2::evict_first` returns.
+  constexpr int64_t kEvictFirst = 0x12F0000000000000;
+  auto ring = op.getRing().getDefiningOp<RingOp>();
+  const RingPlan &plan = kernel.getRingPlan(ring);
+  for (auto [index, tile] : llvm::enumerate(ring.getType().getTiles())) {
+    // The sharers of a copy each fetch some of its lines for all.
+    SharedLayout layout = tile.getLayout();
+    int64_t numSharers = plan.countSharers(plan.multicast[index]);
+    Sharers sharers = findSharers(builder, kernel, plan, plan.multicast[index]);
+    Value mask = numSharers == 1
+                     ? Value()
+                     : sharers.mask.to(builder.getOpBuilder().getI16Type());
+    int64_t ownLines =
+        layout.lines / numSharers / static_cast<int64_t>(op.getPieces());
+    SharedLayout box = {chooseBoxLines(ownLines), layout.getSwizzleBytes()};
+    TensorMaps::Access source = kernel.tensorMaps.access(
+        builder, op.getSources()[index], op.getIndices()[index], box,
+        /*isStore=*/false);
+    Value policy = isStreamed(op, index) ? builder.i64(kEvictFirst) : Value();
+    int64_t elementBytes = tile.getElementType().getIntOrFloatBitWidth() / 8;
+
+    for (int64_t byte = 0; byte < layout.lineBytes; byte += box.lineBytes)
+      for (int64_t first = 0; first < ownLines; first += box.lines) {
+        Int line = sharers.index * ownLines + first;
+        SmallVector<Value> coordinates = toValues(source.coordinates);
+        coordinates[0] = source.coordinates[0] + byte / elementBytes;
+        coordinates[1] = source.coordinates[1] + line;
+        Int offset =
+            layout.getLinearOffset(line + piece * ownLines, builder.i32(byte));
+        visit({source.map, coordinates, offset + plan.tileOffsets[index], mask,
+               policy});
+      }
+  }
+}
+
+static void emitTmaCopies(NVVMBuilder &builder, KernelLowering &kernel,
+                          RingFillOp op, Int tiles, Int fullBarrier,
+                          Int piece) {
+  Value barrier = builder.sharedPointer(fullBarrier);
+  forEachBox(builder, kernel, op, piece, [&](const Box &box) {
+    Value place = builder.sharedPointer(tiles + box.offset, /*inCluster=*/true);
+    builder.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
+        place, box.map, box.coordinates, barrier,
+        /*im2colOffsets=*/ValueRange(), box.mask, box.policy,
+        NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, /*group=*/nullptr,
+        /*predicate=*/Value());
+  });
+}
+
+void tw::emitTmaPrefetch(NVVMBuilder &builder, KernelLowering &kernel,
+                         RingFillOp op) {
+  forEachBox(builder, kernel, op, builder.i32(0), [&](const Box &box) {
+    if (box.policy)
+      builder.create<NVVM::CpAsyncBulkTensorPrefetchOp>(
+          box.map, box.coordinates, /*im2colOffsets=*/ValueRange(),
+          NVVM::TMALoadMode::TILE, box.policy);
+  });
+}
+
+void tw::emitTmaFill(NVVMBuilder &builder, KernelLowering &kernel,
+                     RingFillOp op, Int tiles, Int fullBarrier,
+                     function_ref<void()> emitWait) {
+  int64_t bytes = 0;
+  for (SharedType tile : op.getRing().getType().getTiles())
+    bytes += tile.getLayout().getBytes();
+  // Other warps must not wait: nothing would keep them from missing a phase.
+  Int isFirstWarp = op->getParentOfType<RoleOp>().getWarps() == 1
+                        ? builder.i1(true)
+                        : kernel.getWarpInRole(builder, op) == 0;
+  builder.ifThen(isFirstWarp, [&] {
+    emitWait();
+    builder.onElectedThread([&] {
+      Value barrier = builder.sharedPointer(fullBarrier);
+      builder.create<NVVM::MBarrierArriveExpectTxOp>(
+          builder.getOpBuilder().getI64Type(), barrier, builder.i32(bytes),
+          NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
+      if (op.getPieces() == 1)
+        emitTmaCopies(builder, kernel, op, tiles, fullBarrier, builder.i32(0));
+    });
+    if (op.getPieces() == 1)
+      return;
+    Int lane = builder.wrap(kernel.lane);
+    builder.syncWarp();
+    builder.ifThen(lane < static_cast<int64_t>(op.getPieces()), [&] {
+      emitTmaCopies(builder, kernel, op, tiles, fullBarrier, lane);
+    });
+  });
+}

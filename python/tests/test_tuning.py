@@ -1,0 +1,137 @@
+"""The table of tuned choices."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import tilework
+from matrices import assert_product, random_matrix
+from tilework import _choice, _table, _tuning
+
+# What `tune` writes for `operands` on the emulator. Every later version must read it.
+VERSION_1 = """{"version": 1, "entries": [
+{"device": "emulator", "request": {"block_scales": false, "ctas": 8, "element_bytes": 2, "k": 72,
+ "k_major_a": true, "k_major_b": false, "m": 24, "mode": "deterministic", "n": 40,
+ "promotes": false, "scales": false, "target": "sm_90a"},
+ "parameters": {"BK": "64", "BM": "64", "BN": "64", "groups": "1", "stages": "7",
+ "scheduler": "split = split_k<?>", "streaming": "false"}, "partitions": 2, "pdl": false}
+]}"""
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEWORK_TUNING_FILE", str(tmp_path / "new" / "table.json"))
+    _choice.forget()
+    yield tmp_path / "new" / "table.json"
+    _choice.forget()
+
+
+@pytest.fixture
+def operands(emulator, rng):
+    return random_matrix(emulator, rng, (24, 72)), random_matrix(emulator, rng, (72, 40))
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    """Lists the parameters of each launch."""
+    calls, original = [], tilework._options.Options.launch
+
+    def launch(self, name, arguments, device, choice, /, **parameters):
+        calls.append(choice.parameters)
+        original(self, name, arguments, device, choice, **parameters)
+
+    monkeypatch.setattr(tilework._options.Options, "launch", launch)
+    return calls
+
+
+@pytest.fixture
+def last_is_fastest(monkeypatch):
+    """The emulator has no times of its own."""
+    monkeypatch.setattr(
+        _tuning, "_measure", lambda _c, _a, choices, *_: [9 - i for i in range(len(choices))]
+    )
+
+
+def store(path, data):
+    path.parent.mkdir()
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_stored_table_is_used(path, emulator, operands, launched, encoding):
+    store(path, VERSION_1.replace("\n", "\r\n").encode(encoding))
+    assert_product(emulator, tilework.matmul(*operands, target="sm_90a"), *operands, "bf16")
+    tilework.matmul(*operands, target="sm_90a", mode="fast")
+    assert [each["stages"] == "7" for each in launched] == [True, False]
+    assert "overrides" in tilework.explain(tilework.matmul, *operands, target="sm_90a")
+
+
+@pytest.mark.usefixtures("last_is_fastest")
+def test_tuning_adds_to_the_table(path, operands, launched):
+    store(path, VERSION_1.encode())
+    tilework.matmul(*operands, mode="fast")
+    results = tilework.tune(tilework.matmul, *operands, mode="fast", candidates=3)
+    assert [result.measured_us for result in results] == [7, 8, 9]
+    tilework.matmul(*operands, mode="fast")
+    assert launched == [results[-1].parameters, results[0].parameters]
+    old, new = json.loads(path.read_text())["entries"]
+    assert old == json.loads(VERSION_1)["entries"][0]
+    assert new["parameters"] == results[0].parameters
+
+
+@pytest.mark.usefixtures("last_is_fastest")
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (VERSION_1.replace('"version": 1', '"version": 2'), "version 2, not 1"),
+        (VERSION_1[:-9], "cannot read the tuning table"),
+        (VERSION_1.replace('"pdl"', '"other"'), "'pdl' is missing"),
+        (VERSION_1.replace('"partitions": 2', '"partitions": "2"'), "'partitions' is '2'"),
+        ("[]", "cannot read the tuning table"),
+    ],
+)
+def test_a_bad_table_is_reported_and_kept(path, emulator, operands, text, message):
+    store(path, text.encode())
+    with pytest.warns(RuntimeWarning, match=message):
+        assert_product(emulator, tilework.matmul(*operands), *operands, "bf16")
+    with pytest.raises(ValueError, match=message):
+        tilework.tune(tilework.matmul, *operands)
+    assert path.read_text() == text
+
+
+def test_processes_keep_each_others_entries(path):
+    script = (
+        "import sys; from tilework import _table as t\n"
+        "for i in range(20): t.add(t.find_path(), sys.argv[1], str(i), t.Choice({}, 1, True))"
+    )
+    for process in [subprocess.Popen([sys.executable, "-c", script, name]) for name in "ab"]:
+        assert process.wait() == 0
+    assert len(_table.read(path)) == 40
+
+
+def test_what_cannot_be_tuned(path, operands, monkeypatch):
+    with pytest.raises(ValueError, match="needs CUDA tensors"):
+        tilework.tune(tilework.matmul, *operands)
+    with pytest.raises(ValueError, match="candidates is 0"):
+        tilework.tune(tilework.matmul, *operands, candidates=0)
+    assert not path.exists()
+    monkeypatch.delenv("TILEWORK_TUNING_FILE")
+    monkeypatch.setenv("TILEWORK_CACHE_DIR", "")
+    with pytest.raises(ValueError, match="set TILEWORK_TUNING_FILE"):
+        tilework.tune(tilework.matmul, *operands)
+
+
+def test_tuning_on_a_gpu(path, gpu, rng, launched, capsys):
+    a, b = random_matrix(gpu, rng, (100, 2048)), random_matrix(gpu, rng, (2048, 1024))
+    tilework.matmul(a, b)
+    results = tilework.tune(tilework.matmul, a, b, candidates=4)
+    assert "tuning" in capsys.readouterr().err
+    assert len(results) == 4
+    launched.clear()
+    assert_product(gpu, tilework.matmul(a, b), a, b, "bf16")
+    assert launched == [results[0].parameters]
+
+    q = gpu.array(rng.standard_normal((2, 300, 4, 64)), "bf16")
+    assert len(tilework.tune(tilework.attention, q, q, q, causal=True, progress=False)) == 8
+    assert len(_table.read(path)) == 2
