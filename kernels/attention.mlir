@@ -80,7 +80,9 @@ func.func private @load_keys(%keys: !kv_ring, %values: !kv_ring, %K: !heads, %V:
   %thread = tw.role.thread
   %warp_size = arith.constant 32 : i32
   %lane = arith.remui %thread, %warp_size : i32
-  %own_row = arith.muli %lane, %piece : i32
+  %pieces = arith.constant #pieces
+  %own_piece = arith.remui %lane, %pieces : i32
+  %own_row = arith.muli %own_piece, %piece : i32
   %length = arith.subi %end, %begin : i32
   %blocks = arith.ceildivui %length, %step : i32
   scf.for %done = %zero to %blocks step %one : i32 {

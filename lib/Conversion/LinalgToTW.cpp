@@ -150,6 +150,7 @@ private:
     ProductShape shape = {sizes[0], sizes[1], sizes[2]};
     shape.isKMajorA = operands[0].major == Major::Row;
     shape.isKMajorB = operands[1].major == Major::Row;
+    shape.isResultF32 = getElementTypeOrSelf(operands[2].memref).isF32();
     shape.addsToResult = adds;
 
     FailureOr<Chip> target = findChip(chip, op.getLoc(), Vendor::NVIDIA);

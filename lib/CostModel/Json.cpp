@@ -22,6 +22,7 @@ static bool read(json::ObjectMapper &in, ProductShape &shape) {
          in.mapOptional("element_bytes", shape.elementBytes) &&
          in.mapOptional("k_major_a", shape.isKMajorA) &&
          in.mapOptional("k_major_b", shape.isKMajorB) &&
+         in.mapOptional("f32_result", shape.isResultF32) &&
          in.mapOptional("scales", shape.hasScales) &&
          in.mapOptional("promotes", shape.promotes) &&
          in.mapOptional("block_scales", shape.hasBlockScales);

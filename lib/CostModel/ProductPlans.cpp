@@ -17,7 +17,14 @@ using tilework::Status;
 
 namespace {
 /// What a tile is tried for, unless the request leaves no choice.
-enum Use : uint8_t { Whole = 1, SplitK = 2, StreamK = 4, Groups = 8 };
+enum Use : uint8_t {
+  Whole = 1,
+  SplitK = 2,
+  StreamK = 4,
+  Groups = 8,
+  /// Only where one tile covers all rows.
+  OneRow = 16
+};
 
 struct Variant {
   ProductTile tile;
@@ -50,7 +57,7 @@ static constexpr Variant kVariants[] = {
     {{ 64,  64, {1, 1}, false}, Whole | SplitK | Groups},
     {{ 64,  64, {2, 1}, false}, Whole},
     {{ 64,  64, {1, 4}, false}, SplitK},
-    {{ 64,  96, {1, 1}, false}, Whole},
+    {{ 64,  96, {1, 1}, false}, Whole | OneRow},
     {{ 64, 128, {1, 1}, false}, Whole | SplitK | Groups},
     {{ 64, 160, {1, 1}, false}, Whole},
     {{ 64, 256, {1, 1}, false}, Groups},
@@ -130,14 +137,19 @@ private:
     int64_t sums = tile.getArea() / groups / 128;
     int64_t copies = 1 + (shape.promotes || shape.addsToResult) + isSerial;
     // The old values need their addresses too.
-    if (shape.addsToResult && sums > 64)
+    if ((shape.addsToResult && sums > 64) ||
+        (shape.hasBlockScales && sums > 80))
       return false;
-    if (!search.chip.hasWgmma())
-      return groups <= 2 && sums * copies <= 128;
     // A reduction and scales need registers beside the sums.
+    bool isPlain = !isSplit && !shape.hasScales && copies == 1;
+    if (!search.chip.hasWgmma())
+      return groups <= 2 && sums * copies <= (isPlain ? 128 : 96);
     if (groups > 2 || sums > 128)
-      return !isSplit && !shape.hasScales && copies == 1;
-    return sums * copies <= 192 && !(isSplit && shape.hasScales && sums > 96);
+      return isPlain;
+    // Two blocks in one warpgroup need more addresses.
+    bool hasTwoBlocks = tile.swap && tile.columns > groups * kWarpgroupRows;
+    return sums * copies <= (hasTwoBlocks ? 128 : 192) &&
+           !(isSplit && sums > 96 && (shape.hasScales || shape.isResultF32));
   }
 
   /// Returns the bytes of K in a stage. Cut points depend on it, so it is the
@@ -163,6 +175,7 @@ private:
     if (shape.groups > 0)
       return variant.uses & Groups;
     if (variant.uses == Groups ||
+        (variant.uses & OneRow && shape.m > tile.rows) ||
         (!given.has("cluster") &&
          shape.m <= tile.rows * (tile.cluster[0] - 1) && tile.cluster[0] > 1))
       return false;

@@ -29,7 +29,7 @@ struct RowCover {
 /// What all CTAs do in one step.
 struct StepLoad {
   double elements, liveShare, lines, outsideLines, stages, steps;
-  bool promotes, isSplit, hasCluster;
+  bool promotes, isSplit, hasCluster, isAlone = false;
 };
 } // namespace
 
@@ -65,7 +65,8 @@ static double timeStep(const Costs &costs, const StepLoad &load, double busy) {
                         (1 + costs.throttle * busy * load.liveShare) +
                     load.promotes * costs.promotion;
   double line = costs.line * (1 + costs.lineDrift * std::log2(load.steps + 1)) +
-                load.isSplit * costs.splitLine;
+                load.isSplit * costs.splitLine +
+                load.isAlone * costs.smallTileLine;
   double outsideLine =
       costs.outsideLine + load.hasCluster * costs.clusterOutsideLine;
   return overlap({products, costs.step + load.hasCluster * costs.clusterStep,
@@ -75,14 +76,18 @@ static double timeStep(const Costs &costs, const StepLoad &load, double busy) {
                  costs.stepSharpness);
 }
 
-static double timeReduction(const Costs &costs, const ProductPlan &plan) {
+static double timeReduction(const Costs &costs, const ProductPlan &plan,
+                            double busy) {
   double time = 0;
   bool isTree = plan.keys["reduction"] == "tree";
   for (int64_t parts = plan.isSerial() ? 1 : plan.parts; parts > 1;) {
     int64_t joined =
         isTree ? std::min(parts, ProductPlan::kTreeChildren) : parts;
-    time += costs.arrival +
-            costs.partial * static_cast<double>(joined * plan.tile.getArea());
+    time += costs.arrival + isTree * costs.treeArrival +
+            busy * costs.busyArrival +
+            static_cast<double>(joined) *
+                (costs.partialTile +
+                 costs.partial * static_cast<double>(plan.tile.getArea()));
     parts = ceilDiv(parts, joined);
   }
   return time;
@@ -132,8 +137,9 @@ private:
         static_cast<double>(plan.stages),
         steps,
         shape.promotes,
-        plan.parts > 1 && !plan.isSerial(),
-        hasCluster};
+        isSplit,
+        hasCluster,
+        tile.countGroups() == 1 && !hasCluster && cover.tiles > cover.weights};
     auto timeWave = [&](double active) {
       return steps * timeStep(costs, load, active / ctas);
     };
@@ -148,14 +154,18 @@ private:
 
   double timeMemory() const {
     double moved = megabytes * (1 + hasCluster * costs.clusterMemory);
+    double clusterRows = cover.tiles / static_cast<double>(tile.cluster[0]),
+           clusterColumns = columnTiles / static_cast<double>(tile.cluster[1]);
     if (isGrouped)
       moved *= 1 + costs.groupMiss * (1 - cover.weights / cover.tiles);
+    else
+      moved += (costs.reread + isSplit * costs.splitReread) *
+               ((clusterColumns > 1) * megabytesOfA +
+                (clusterRows > 1) * megabytesOfB);
     // Its CTAs are at different places along K, so they share nothing in time.
     if (plan.isStreamK())
       moved += costs.streamMiss * std::max(0.0, megabytes - kCacheMegabytes) *
-               (std::min(cover.tiles / static_cast<double>(tile.cluster[0]),
-                         columnTiles / static_cast<double>(tile.cluster[1])) -
-                1);
+               (std::min(clusterRows, clusterColumns) - 1);
     return moved / (costs.bandwidth * ctas / kFittedCtas);
   }
 
@@ -180,7 +190,8 @@ private:
 
   double timeEnds() const {
     double item = area * (costs.store + tile.swap * costs.swappedStore) +
-                  timeReduction(costs, plan) + isGrouped * costs.groupItem;
+                  timeReduction(costs, plan, firstBusy) +
+                  isGrouped * costs.groupItem;
     return waves * item + costs.lastStore * area * firstBusy +
            plan.isStreamK() * (costs.stream + costs.streamElement * area);
   }
@@ -199,6 +210,7 @@ private:
   const ProductTile &tile = plan.tile;
   bool isGrouped = shape.groups > 0, hasCluster = tile.getClusterSize() > 1;
 
+  bool isSplit = plan.parts > 1 && !plan.isSerial();
   RowCover cover = coverRows(shape, tile);
   double area = static_cast<double>(tile.getArea());
   double columnTiles = static_cast<double>(tile.countColumnTiles(shape.n));
@@ -212,9 +224,12 @@ private:
   double meanCtas = plan.isStreamK() ? resident : items / waves;
   double firstBusy =
       (plan.isStreamK() ? resident : std::min(items, resident)) / ctas;
-  double megabytes = 1e-6 * static_cast<double>(shape.k * shape.elementBytes) *
-                     (static_cast<double>(shape.m) +
-                      cover.weights * static_cast<double>(shape.n));
+  double lineMegabytes =
+      1e-6 * static_cast<double>(shape.k * shape.elementBytes);
+  double megabytesOfA = lineMegabytes * static_cast<double>(shape.m);
+  double megabytesOfB =
+      lineMegabytes * cover.weights * static_cast<double>(shape.n);
+  double megabytes = megabytesOfA + megabytesOfB;
 };
 } // namespace
 

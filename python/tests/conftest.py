@@ -72,7 +72,10 @@ def pytest_runtest_call():
     try:
         return (yield)
     except ValueError as error:
-        if lack := re.search(r"needs (clusters|wgmma for FP8), which sm_\w+ lacks", str(error)):
+        if lack := re.search(
+            r"needs (clusters|wgmma|the instructions of sm_90)[\w ]*, which sm_\w+ lacks",
+            str(error),
+        ):
             pytest.skip(f"the test {lack[0]}")
         raise
 

@@ -65,6 +65,13 @@ def test_random_problems(device, rng, seed):
     batch.check(draw.random() < 0.5, out_dtype=draw.choice(["bf16", "f32"]))
 
 
+@pytest.mark.parametrize("target", ["sm_80", "sm_86"])
+@pytest.mark.parametrize(("queries", "page"), [(70, 256), (1, 8)])
+def test_pages_without_tma(device, rng, monkeypatch, target, queries, page):
+    monkeypatch.setenv("TILEWORK_TARGET", target)
+    Batch(device, rng, [queries] * 2, [150, 77], (2, 1), 128, "bf16", "paged", page).check(True)
+
+
 @pytest.mark.parametrize("scale", [3.0, -0.2, 0])
 def test_scales(device, rng, scale):
     Batch(device, rng, [70], [150]).check(True, scale)

@@ -71,7 +71,9 @@ def test_text_with_scalars_and_register_tiles(device, rng):
 
 
 def test_signature_and_ptx():
-    kernel = tilework.compile(MATMUL, BN=128, dtype=np.float16, out_dtype=np.dtype("float32"))
+    kernel = tilework.compile(
+        MATMUL, "sm_90a", BN=128, dtype=np.float16, out_dtype=np.dtype("float32")
+    )
     assert kernel.arguments == (
         ("A", "f16", 2, False),
         ("B", "f16", 2, False),
@@ -90,7 +92,7 @@ def test_signature_and_ptx():
 )
 def test_bad_parameters(parameters, message):
     with pytest.raises(ValueError, match=message):
-        tilework.compile(MATMUL, **parameters)
+        tilework.compile(MATMUL, **{"target": "sm_90a"} | parameters)
 
 
 def test_missing_file():

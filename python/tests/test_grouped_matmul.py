@@ -48,6 +48,12 @@ def test_schedulers(device, rng, scheduler, swap):
     problem.check(scheduler=f"{scheduler}, swap = {swap}")
 
 
+@pytest.mark.parametrize(("target", "swap"), [("sm_80", "false"), ("sm_86", "true")])
+def test_without_wgmma(device, rng, target, swap):
+    problem = Grouped(device, rng, SIZES, 301, 300, kinds="row column expert", first=3)
+    problem.check(target=target, scheduler=f"swap = {swap}")
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_random_problems(device, rng, seed):
     draw = random.Random(seed)

@@ -44,7 +44,7 @@ def half(*shape):
 )
 def test_bad_argument(changes, error, message):
     with pytest.raises(error, match=message):
-        tilework.matmul(**{"a": half(8, 16), "b": half(16, 8)} | changes)
+        tilework.matmul(**{"a": half(8, 16), "b": half(16, 8), "target": "sm_90a"} | changes)
 
 
 def test_arrays_on_two_devices(gpu):

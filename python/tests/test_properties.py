@@ -4,6 +4,7 @@
 """
 
 import itertools
+import os
 import random
 
 import numpy as np
@@ -121,7 +122,7 @@ def prepare_attention(device, rng, draw):
         dtype=dtype,
         depth=depth,
         causal=causal,
-        BN=draw.choice([64, 128]),
+        BN=draw.choice([64, 128] if has_wgmma() else [16, 32]),
         q_in_registers=draw.random() < 0.7,
         scheduler=f"dispatch = {draw.choice(DISPATCHES)}, order = {order}",
     )
@@ -147,6 +148,10 @@ def prepare_attention(device, rng, draw):
         out.assert_frame_is_intact()
 
     return check
+
+
+def has_wgmma():
+    return os.environ["TILEWORK_TARGET"] in ("", "sm_90a")
 
 
 def call(device, kernel, given, **options):

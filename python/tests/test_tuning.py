@@ -13,7 +13,7 @@ from tilework import _choice, _table, _tuning
 VERSION_1 = """{"version": 1, "entries": [
 {"device": "emulator", "request": {"block_scales": false, "ctas": 8, "element_bytes": 2, "k": 72,
  "k_major_a": true, "k_major_b": false, "m": 24, "mode": "deterministic", "n": 40,
- "promotes": false, "scales": false, "target": "sm_90a"},
+ "f32_result": false, "promotes": false, "scales": false, "target": "sm_90a"},
  "parameters": {"BK": "64", "BM": "64", "BN": "64", "groups": "1", "stages": "7",
  "scheduler": "split = split_k<?>", "streaming": "false"}, "partitions": 2, "pdl": false}
 ]}"""

@@ -108,6 +108,7 @@ class Product:
             element_bytes=a.itemsize,
             k_major_a=parameters["a_major"] == "row",
             k_major_b=parameters["b_major"] == "row",
+            f32_result=c.dtype == "f32",
             scales=name != "matmul",
             promotes=self.promotes,
             block_scales="block_scales" in parameters,

@@ -27,6 +27,7 @@ struct ProductShape {
   int64_t elementBytes = 2;
   /// Whether A and B are contiguous along K.
   bool isKMajorA = true, isKMajorB = true;
+  bool isResultF32 = false;
   /// Whether the epilogue applies scales, or adds to the old result.
   bool hasScales = false, addsToResult = false;
   /// Whether the tensor cores' sums go to a second accumulator at intervals.

@@ -48,9 +48,19 @@ func.func @lanes(%sums: !sums) {
 
 // -----
 
-// AMD: error: 'nvvm.read.ptx.sreg.laneid' op needs NVIDIA's instructions, which gfx{{.*}} lacks; use tw, gpu or amdgpu ops
+// ADA: error: 'nvvm.griddepcontrol' op needs the instructions of sm_90 and later, which sm_89 lacks; use tw ops
+// AMD: error: 'nvvm.griddepcontrol' op needs NVIDIA's instructions, which gfx{{.*}} lacks; use tw, gpu or amdgpu ops
 func.func @vendor() {
-  %lane = nvvm.read.ptx.sreg.laneid : i32
+  nvvm.griddepcontrol wait
+  return
+}
+
+// -----
+
+// ADA: error: 'nvvm.wgmma.fence.aligned' op needs wgmma, which sm_89 lacks; use tw.mma
+// AMD: error: 'nvvm.wgmma.fence.aligned' op needs NVIDIA's instructions
+func.func @generation() {
+  nvvm.wgmma.fence.aligned
   return
 }
 

@@ -63,13 +63,34 @@ static LogicalResult checkProduct(MmaOp mma, const Chip &chip) {
   return success();
 }
 
+/// LLVM would abort on these, as NVVM does not say which chips they need.
+static LogicalResult checkGeneration(Operation *op, const Chip &chip) {
+  auto isAnyOf = [&](std::initializer_list<StringRef> prefixes) {
+    return llvm::any_of(prefixes, [&](StringRef prefix) {
+      return op->getName().getStringRef().starts_with(prefix);
+    });
+  };
+  if (!chip.hasWgmma() && isAnyOf({"nvvm.wgmma", "twnv.wgmma"}))
+    return reportLack(op, "wgmma", chip.name, "use tw.mma");
+  if (!chip.hasClusters &&
+      isAnyOf({"nvvm.cluster", "nvvm.cp.async.bulk", "nvvm.elect",
+               "nvvm.fence.mbarrier", "nvvm.fence.proxy", "nvvm.griddepcontrol",
+               "nvvm.mapa", "nvvm.mbarrier.arrive.expect_tx",
+               "nvvm.mbarrier.try_wait", "nvvm.read.ptx.sreg.cluster",
+               "nvvm.read.ptx.sreg.ncluster", "nvvm.setmaxregister",
+               "nvvm.stmatrix", "nvvm.tcgen05"}))
+    return reportLack(op, "the instructions of sm_90 and later", chip.name,
+                      "use tw ops, which lower for each chip");
+  return success();
+}
+
 static LogicalResult checkVendor(Operation *op, const Chip &chip) {
   StringRef dialect = op->getName().getDialectNamespace();
   if (chip.vendor == Vendor::NVIDIA) {
     if (dialect == "amdgpu" || dialect == "rocdl")
       return reportLack(op, "AMD's instructions", chip.name,
                         "use tw, gpu or nvvm ops");
-    return success();
+    return checkGeneration(op, chip);
   }
   if (dialect == "nvvm" || dialect == "twnv")
     return reportLack(op, "NVIDIA's instructions", chip.name,
