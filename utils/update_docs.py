@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import chart
+
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Generated from the .td files by utils/update_docs.py. -->\n"
 
@@ -44,6 +46,7 @@ def generate(build: Path) -> dict[Path, str]:
     plot = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
     return {
         ROOT / "docs/schedule.svg": plot[: plot.index("</svg>")] + "</svg>\n",
+        ROOT / "docs/speed.svg": chart.draw((ROOT / "docs/performance.md").read_text("utf-8")),
         reference / "tw.md": NOTICE + read_generated(generated / "Dialect/TW/IR/TW.md"),
         reference / "twnv.md": NOTICE + read_generated(generated / "Dialect/TWNV/TWNV.md"),
         reference / "passes.md": NOTICE + passes,

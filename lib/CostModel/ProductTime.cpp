@@ -14,6 +14,8 @@ namespace {
 /// The SMs of the card that the costs were fitted on.
 constexpr double kFittedCtas = 132;
 constexpr double kCacheMegabytes = 30;
+/// A line that is not aligned to 128 bytes lies across two of L2's.
+constexpr double kStraddleFactor = 2;
 
 /// How the tiles cover the rows. For groups these are expected values.
 struct RowCover {
@@ -129,10 +131,13 @@ private:
     // `mma.sync` reaches little more than half the speed of `wgmma`.
     double elements = area * (search.chip.hasWgmma() ? 1 : 1.75) *
                       (1 - costs.groupSkip * cover.emptyShare);
+    bool straddles =
+        shape.k * shape.elementBytes % ProductPlan::kStepBytes != 0;
     StepLoad load = {
         elements,
         static_cast<double>(shape.m) / cover.tiles * columns / area,
-        share(rows - cover.outside, columns),
+        share(rows - cover.outside, columns) *
+            (straddles ? kStraddleFactor : 1),
         share(cover.outside, static_cast<double>(tile.columns) - columns),
         static_cast<double>(plan.stages),
         steps,
