@@ -50,7 +50,7 @@ _HEADS = {
 
 def draw_size(rng: random.Random, least: int, most: int) -> int:
     """Each doubling is equally likely, and half of all sizes are powers of two."""
-    size = round(least * (most / least) ** rng.random())
+    size: int = round(least * (most / least) ** rng.random())
     return 1 << (size - 1).bit_length() if rng.random() < 0.5 else size
 
 

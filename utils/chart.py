@@ -26,7 +26,7 @@ def draw(page: str) -> str:
             length, color = round(speed * _UNIT), "#3274a1" if speed >= 1 else "#c8702a"
             shapes += [
                 f'<text x="{_LEFT - 6}" y="{y + 12}" text-anchor="end">{name}</text>',
-                f'<rect x="{_LEFT}" y="{y + 2}" width="{length}" height="{_ROW - 4}" fill="{color}"/>',
+                f'<rect x="{_LEFT}" y="{y + 2}" width="{length}" height="14" fill="{color}"/>',
                 f'<text x="{_LEFT + 4}" y="{y + 13}" fill="white">{speed:.2f}</text>',
             ]
             y, longest = y + _ROW, max(longest, speed)

@@ -89,6 +89,7 @@ static constexpr int64_t kMaxStages = 12, kMaxParts = 16;
 /// From this many waves on, a queue pays, and evening out the last one does
 /// not.
 static constexpr int64_t kManyWaves = 6;
+static constexpr int64_t kLargeArea = int64_t{128} * 192;
 
 namespace {
 class ProductPlanner {
@@ -148,8 +149,9 @@ private:
       return isPlain;
     // Two blocks in one warpgroup need more addresses.
     bool hasTwoBlocks = tile.swap && tile.columns > groups * kWarpgroupRows;
-    return sums * copies <= (hasTwoBlocks ? 128 : 192) &&
-           !(isSplit && sums > 96 && (shape.hasScales || shape.isResultF32));
+    if (isSplit && sums > 96 && (shape.hasScales || shape.isResultF32))
+      return false;
+    return sums * copies <= (hasTwoBlocks ? 128 : 192);
   }
 
   /// Returns the bytes of K in a stage. Cut points depend on it, so it is the
@@ -252,7 +254,7 @@ private:
     if (plan.isStreamK() || plan.isSerial() || plan.tile.swap)
       return false;
     return shape.groups > 0 ||
-           (plan.keys["split"] == "none" && plan.tile.getArea() >= 128 * 192 &&
+           (plan.keys["split"] == "none" && plan.tile.getArea() >= kLargeArea &&
             countTiles(plan.tile) >= kManyWaves * search.ctas);
   }
 

@@ -165,7 +165,8 @@ def compile(
     """Compiles a `tw.kernel` from a file, or from its text.
 
     `parameters` override the source's, as `-D` does: numbers, booleans, the types of NumPy and
-    PyTorch, or MLIR text. `kernel` names the kernel if the source has several. Without a `target`, each GPU gets code for its own chip.
+    PyTorch, or MLIR text. `kernel` names the kernel if the source has several. Without a `target`,
+    each GPU gets code for its own chip.
     """
     if not isinstance(path_or_text, str | os.PathLike):
         raise TypeError(f"expected a path or the text of a kernel, not {type(path_or_text)}")

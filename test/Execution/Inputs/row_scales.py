@@ -1,4 +1,4 @@
-"""row_scales.py FILE DEVICE [COMMAND...]: checks what row-scales.mlir prints against the lane maps."""
+"""row_scales.py FILE DEVICE [COMMAND...]: checks row-scales.mlir against the lane maps."""
 
 import subprocess
 import sys

@@ -1,7 +1,7 @@
 """alone.py DIRECTORY... -- PIPELINE...: runs each pass in a process of its own.
 
-Each takes the text of the one before. The result must equal the pipeline's. Each of our passes also runs on the unlowered source,
-where it may report an error but not crash.
+Each takes the text of the one before. The result must equal the pipeline's. Each of our passes
+also runs on the unlowered source, where it may report an error but not crash.
 """
 
 import re
