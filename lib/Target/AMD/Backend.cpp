@@ -91,9 +91,11 @@ struct AMDBackend : Backend {
 
   FailureOr<std::string> emitBinary(gpu::GPUModuleOp module,
                                     bool rejectSlowCode) const override {
-    llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName("ld.lld");
+    // An older one may not know this version of code objects.
+    llvm::ErrorOr<std::string> linker =
+        llvm::sys::findProgramByName("ld.lld-22");
     if (!linker)
-      linker = llvm::sys::findProgramByName("ld.lld-22");
+      linker = llvm::sys::findProgramByName("ld.lld");
     if (!linker)
       return emitError(module.getLoc(),
                        "cannot find ld.lld to link the code object; "

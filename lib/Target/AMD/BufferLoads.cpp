@@ -107,9 +107,12 @@ private:
                                  row * rowBytes + column * elementBytes,
                                  kOutside),
                           /*soffset=*/i32(0), /*aux=*/i32(0)};
+      // LLVM cannot select the load of a vector with one element.
+      auto type = VectorType::get(runBytes / 4, rewriter.getI32Type());
       Value words = create<ROCDL::RawPtrBufferLoadOp>(
-          VectorType::get(runBytes / 4, rewriter.getI32Type()),
-          ValueRange(operands));
+          runBytes == 4 ? type.getElementType() : type, ValueRange(operands));
+      if (runBytes == 4)
+        words = create<vector::BroadcastOp>(type, words);
       registers = create<vector::InsertStridedSliceOp>(
           create<vector::BitCastOp>(
               VectorType::get(run, share.getElementType()), words),

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "tilework/Dialect/TW/IR/TW.h"
+#include "tilework/Support/Chip.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_PREPARECODEOBJECTPASS
@@ -56,6 +57,22 @@ static LogicalResult makePrivate(LLVM::AllocaOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Without this, a code object could not be launched with over 256 threads.
+static void boundThreads(LLVM::LLVMFuncOp function) {
+  auto *dialect =
+      function.getContext()->getLoadedDialect<ROCDL::ROCDLDialect>();
+  if (!dialect || !dialect->getKernelAttrHelper().isAttrPresent(function))
+    return;
+  std::string range = "1," + std::to_string(Chip::kMaxThreadsPerCta);
+  if (auto sizes =
+          dialect->getReqdWorkGroupSizeAttrHelper().getAttr(function)) {
+    std::string threads = std::to_string(llvm::product_of(sizes.asArrayRef()));
+    range = threads + "," + threads;
+  }
+  dialect->getFlatWorkGroupSizeAttrHelper().setAttr(
+      function, StringAttr::get(function.getContext(), range));
+}
+
 namespace {
 struct PrepareCodeObjectPass
     : tw::impl::PrepareCodeObjectPassBase<PrepareCodeObjectPass> {
@@ -69,6 +86,9 @@ struct PrepareCodeObjectPass
         .add(readImplicitArgument<ROCDL::BlockDimYOp, 14, 16>)
         .add(readImplicitArgument<ROCDL::BlockDimZOp, 16, 16>);
     walkAndApplyPatterns(getOperation(), std::move(patterns));
+
+    for (auto function : getOperation().getOps<LLVM::LLVMFuncOp>())
+      boundThreads(function);
 
     getOperation().walk([&](Operation *op) {
       if (isa<ExpectOp, MarkOp>(op))

@@ -62,11 +62,12 @@ static FailureOr<int64_t> verifyForWgmma(MmaOp op) {
   Type a = op.getA().getType();
   auto buffer = dyn_cast<QBufferType>(a);
   Attribute plain = WgmmaLayoutAttr::get(op.getContext(), /*transposed=*/false);
-  if (!isa<SharedType>(a) &&
-      !((buffer ? buffer.isWgmmaOperand() : getLayoutAttr(a) == plain) &&
-        op.getElementType().isFloat(16) &&
-        op.getTileType().getEncoding() == plain &&
-        op.getShapeOfA()[0] == op.getTileType().getDimSize(0)))
+  bool fitsRegisters =
+      (buffer ? buffer.isWgmmaOperand() : getLayoutAttr(a) == plain) &&
+      op.getElementType().isFloat(16) &&
+      op.getTileType().getEncoding() == plain &&
+      op.getShapeOfA()[0] == op.getTileType().getDimSize(0);
+  if (!isa<SharedType>(a) && !fitsRegisters)
     return op.emitOpError(
         "with 'a' in registers needs 16-bit floats, untransposed #tw.wgmma "
         "layouts, and the accumulator's rows");
