@@ -7,6 +7,7 @@
 
 #include "tilework/Conversion/Passes.h"
 
+#include "ForwardOperand.h"
 #include "ThreadPatterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -123,19 +124,6 @@ struct ConstantLowering : OpConversionPattern<arith::ConstantOp> {
       return rewriter.notifyMatchFailure(op, "not a splat tile");
     rewriter.replaceOpWithNewOp<arith::ConstantOp>(
         op, splat.resizeSplat(getShareType(op.getType())));
-    return success();
-  }
-};
-
-/// For an op that only changes the type under which registers are seen.
-template <typename OpTy>
-struct ForwardOperand : OpConversionPattern<OpTy> {
-  using OpConversionPattern<OpTy>::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(OpTy op, typename OpTy::Adaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    rewriter.replaceOp(op, adaptor.getOperands());
     return success();
   }
 };

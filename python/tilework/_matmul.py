@@ -52,4 +52,6 @@ def matmul(
     options = Options(out, out_dtype, scheduler, max_ctas, target, mode, pdl)
     product = Product(lhs, rhs, options)
     scales = product.take_scales(row_scales, column_scales, a_block_scales, b_block_scales)
-    return product.launch(*(("scaled_matmul", scales) if product.parameters else ("matmul", ())))
+    if product.parameters:
+        return product.launch("scaled_matmul", scales)
+    return product.launch("matmul", ())

@@ -7,6 +7,7 @@
 
 #include "FinishedProducts.h"
 
+#include "../../Conversion/ForwardOperand.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 
@@ -25,24 +26,13 @@ struct ClearAccumulator : OpConversionPattern<MmaZeroOp> {
     return success();
   }
 };
-
-template <typename OpTy>
-struct PassTileOn : OpConversionPattern<OpTy> {
-  using OpConversionPattern<OpTy>::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(OpTy op, typename OpTy::Adaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    rewriter.replaceOp(op, adaptor.getOperands());
-    return success();
-  }
-};
 } // namespace
 
 void tw::populateFinishedProductConversions(TypeConverter &converter,
                                             RewritePatternSet &patterns) {
   converter.addConversion(
       [](PendingType type) -> Type { return type.getTile(); });
-  patterns.add<ClearAccumulator, PassTileOn<AwaitOp>, PassTileOn<SettleOp>>(
-      converter, patterns.getContext());
+  patterns
+      .add<ClearAccumulator, ForwardOperand<AwaitOp>, ForwardOperand<SettleOp>>(
+          converter, patterns.getContext());
 }
