@@ -123,7 +123,7 @@ def draw_unusual(rng: random.Random, *ranges: tuple[int, int]) -> Workload:
 def draw_training() -> list[Workload]:
     held_out = {each["name"] for each in draw_seeded()}
     rng = random.Random(2)
-    layers = [each for each in draw(7, 170, 60, 50) if each["name"] not in held_out]
+    layers = [each for each in draw(7, 300, 70, 60) if each["name"] not in held_out]
     others = [draw_unusual(rng, (8, 4096), (128, 4096), (512, 65536)) for _ in range(34)]
     others += [draw_unusual(rng, (64, 1024), (128, 4096), (4096, 65536)) for _ in range(80)]
     fp8 = [each | {"family": "fp8"} for each in layers[::7] if "q_lens" not in each]

@@ -48,6 +48,11 @@ def _get_stream() -> torch.cuda.Stream:
     return torch.cuda.Stream()
 
 
+@functools.cache
+def _get_filler() -> torch.Tensor:
+    return torch.zeros(int(_ROTATION_BYTES) // 4, device="cuda")
+
+
 def _capture(call: Call, repeats: int, sets: int) -> torch.cuda.CUDAGraph:
     torch.cuda.synchronize()
     with torch.cuda.stream(_get_stream()):
@@ -65,6 +70,9 @@ def _capture(call: Call, repeats: int, sets: int) -> torch.cuda.CUDAGraph:
 
 def _replay(graph: torch.cuda.CUDAGraph, cooling_seconds: float) -> float:
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    # A kernel that streams would never evict what an earlier one left of its inputs.
+    _get_filler().sum()
+    torch.cuda.synchronize()
     time.sleep(cooling_seconds)
     graph.replay()
     start.record()

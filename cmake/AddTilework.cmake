@@ -2,7 +2,8 @@
 
 # mlir-tblgen takes its include paths from the directory.
 include_directories(SYSTEM ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
-include_directories(${PROJECT_SOURCE_DIR}/include)
+# Only the headers under include are public, and installed.
+include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
 add_compile_options(
   -Wall -Wextra -Wno-unused-parameter -ffunction-sections -fdata-sections
   -fvisibility-inlines-hidden)

@@ -63,16 +63,13 @@
 // A row's sum stays in 8 pieces until the end, which saves shuffles.
 !sums    = tensor<64x8xf32, #tw.wgmma>
 
-// Loads the blocks of K and V that cover the keys from %begin to %end, from the
-// last to the first. The sequence starts at row %first of batch entry %entry.
-func.func private @load_keys(%keys: !kv_ring, %values: !kv_ring, %K: !heads, %V: !heads,
-                             %table: !table, %sequence: i32, %entry: i32, %head: i32,
-                             %first: i32, %begin: i32, %end: i32) {
+// Returns where in K and V the block at %key lies, or this lane's piece of it. The
+// sequence starts at row %first of batch entry %entry, and ends at its key %end.
+func.func private @find_block(%K: !heads, %table: !table, %sequence: i32, %entry: i32,
+                              %first: i32, %key: i32, %end: i32) -> (i32, i32) {
   %c2 = arith.constant 2 : index
   %zero = arith.constant 0 : i32
-  %one = arith.constant 1 : i32
   %none = arith.constant -1 : i32
-  %step = arith.constant #BN
   %piece = arith.constant #piece
   %is_paged = arith.cmpi ne, %piece, %zero : i32
   %size = memref.dim %K, %c2 : !heads
@@ -83,37 +80,66 @@ func.func private @load_keys(%keys: !kv_ring, %values: !kv_ring, %K: !heads, %V:
   %pieces = arith.constant #pieces
   %own_piece = arith.remui %lane, %pieces : i32
   %own_row = arith.muli %own_piece, %piece : i32
+  %page, %row = scf.if %is_paged -> (i32, i32) {
+    %own = arith.addi %key, %own_row : i32
+    %exists = arith.cmpi ult, %own, %end : i32
+    %found = scf.if %exists -> i32 {
+      %number = arith.divui %own, %page_size : i32
+      %i = arith.index_castui %sequence : i32 to index
+      %j = arith.index_castui %number : i32 to index
+      %id = memref.load %table[%i, %j] : !table
+      scf.yield %id : i32
+    } else {
+      scf.yield %none : i32
+    }
+    %within = arith.remui %own, %page_size : i32
+    scf.yield %found, %within : i32, i32
+  } else {
+    %absolute = arith.addi %first, %key : i32
+    scf.yield %entry, %absolute : i32, i32
+  }
+  return %page, %row : i32, i32
+}
+
+func.func private @load_block(%ring: !kv_ring, %from: !heads, %page: i32, %head: i32, %row: i32) {
+  %zero = arith.constant 0 : i32
+  tw.ring.fill %ring with %from[%page, %head, %row, %zero] pieces #pieces
+      {streaming = [#streaming]} : !kv_ring, !heads
+  return
+}
+
+// Loads the blocks that cover the keys from %begin to %end, from the last to the
+// first, and returns the next item. Stepping takes as long as a block does, so it
+// happens before the last values, whose slot is not free yet anyway.
+func.func private @load_keys(%work: !tw.work, %keys: !kv_ring, %values: !kv_ring,
+                             %K: !heads, %V: !heads, %table: !table, %sequence: i32, %entry: i32,
+                             %head: i32, %first: i32, %begin: i32, %end: i32) -> !tw.work {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %step = arith.constant #BN
   %length = arith.subi %end, %begin : i32
   %blocks = arith.ceildivui %length, %step : i32
-  scf.for %done = %zero to %blocks step %one : i32 {
+  %last:2 = scf.for %done = %zero to %blocks step %one
+      iter_args(%old_page = %zero, %old_row = %zero) -> (i32, i32) : i32 {
     %left = arith.subi %blocks, %done : i32
     %block = arith.subi %left, %one : i32
     %offset = arith.muli %block, %step : i32
     %key = arith.addi %begin, %offset : i32
-    %page, %row = scf.if %is_paged -> (i32, i32) {
-      %own = arith.addi %key, %own_row : i32
-      %exists = arith.cmpi ult, %own, %end : i32
-      %found = scf.if %exists -> i32 {
-        %number = arith.divui %own, %page_size : i32
-        %i = arith.index_castui %sequence : i32 to index
-        %j = arith.index_castui %number : i32 to index
-        %id = memref.load %table[%i, %j] : !table
-        scf.yield %id : i32
-      } else {
-        scf.yield %none : i32
-      }
-      %within = arith.remui %own, %page_size : i32
-      scf.yield %found, %within : i32, i32
-    } else {
-      %absolute = arith.addi %first, %key : i32
-      scf.yield %entry, %absolute : i32, i32
+    %page, %row = func.call @find_block(%K, %table, %sequence, %entry, %first, %key, %end)
+        : (!heads, !table, i32, i32, i32, i32, i32) -> (i32, i32)
+    %follows = arith.cmpi ne, %done, %zero : i32
+    scf.if %follows {
+      func.call @load_block(%values, %V, %old_page, %head, %old_row) : (!kv_ring, !heads, i32, i32, i32) -> ()
     }
-    tw.ring.fill %keys with %K[%page, %head, %row, %zero] pieces #pieces
-        {streaming = [#streaming]} : !kv_ring, !heads
-    tw.ring.fill %values with %V[%page, %head, %row, %zero] pieces #pieces
-        {streaming = [#streaming]} : !kv_ring, !heads
+    func.call @load_block(%keys, %K, %page, %head, %row) : (!kv_ring, !heads, i32, i32, i32) -> ()
+    scf.yield %page, %row : i32, i32
   }
-  return
+  %next = tw.work.next %work
+  %has_keys = arith.cmpi ne, %blocks, %zero : i32
+  scf.if %has_keys {
+    func.call @load_block(%values, %V, %last#0, %head, %last#1) : (!kv_ring, !heads, i32, i32, i32) -> ()
+  }
+  return %next : !tw.work
 }
 
 // Passes over the blocks that start at %needed or later. Returns where the rest end.
@@ -452,7 +478,12 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
   %values = tw.ring : !kv_ring
 
   tw.role "load" warps #loading_warps {
-    tw.for_each_work %work in %schedule {
+    %start = tw.work.first %schedule
+    scf.while (%work = %start) : (!tw.work) -> !tw.work {
+      %is_valid = tw.work.is_valid %work
+      scf.condition(%is_valid) %work : !tw.work
+    } do {
+    ^bb0(%work: !tw.work):
       %sequence, %row_begin, %row_end = tw.work.group %work
       %key_begin, %key_end = tw.work.keys %work
       %query, %column = tw.work.origin %work
@@ -460,13 +491,18 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
       %head = tw.work.head %work
       %entry = arith.select %is_ragged, %zero, %sequence : i32
       %row = arith.addi %row_begin, %query : i32
-      tw.ring.fill %q_ring with %Q[%entry, %head, %row, %zero] : !q_ring, !heads
+      // Padding has no queries, and its range of keys is empty.
+      %is_live = tw.work.is_live %work
+      scf.if %is_live {
+        tw.ring.fill %q_ring with %Q[%entry, %head, %row, %zero] {unpadded} : !q_ring, !heads
+      }
 
       %key_entry = arith.select %packs_keys, %zero, %sequence : i32
       %key_head = arith.divui %head, %sharers : i32
-      func.call @load_keys(%keys, %values, %K, %V, %table, %sequence, %key_entry, %key_head,
-                           %key_begin, %begin, %end)
-          : (!kv_ring, !kv_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32) -> ()
+      %next = func.call @load_keys(%work, %keys, %values, %K, %V, %table, %sequence, %key_entry,
+                                   %key_head, %key_begin, %begin, %end)
+          : (!tw.work, !kv_ring, !kv_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32) -> !tw.work
+      scf.yield %next : !tw.work
     }
   }
 

@@ -52,16 +52,23 @@ tw.kernel @decode(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %sequences: i
   %values = tw.ring : !kv_ring
 
   tw.role "load" warps #loading_warps {
-    tw.for_each_work %work in %schedule {
+    %start = tw.work.first %schedule
+    scf.while (%work = %start) : (!tw.work) -> !tw.work {
+      %is_valid = tw.work.is_valid %work
+      scf.condition(%is_valid) %work : !tw.work
+    } do {
+    ^bb0(%work: !tw.work):
       %query, %first_part, %parts_end = tw.work.group %work
       %part, %head = tw.work.origin %work
-      tw.ring.fill %q_ring with %Q[%query, %head, %zero, %zero] : !q_ring, !heads
+      tw.ring.fill %q_ring with %Q[%query, %head, %zero, %zero] {unpadded} : !q_ring, !heads
       %sequence, %first, %begin, %end = func.call @find_keys(%work, %plan)
           : (!tw.work, !plan) -> (i32, i32, i32, i32)
       // Packed keys have a single entry.
       %entry = arith.minui %sequence, %last_entry : i32
-      func.call @load_keys(%keys, %values, %K, %V, %table, %sequence, %entry, %head, %first, %begin, %end)
-          : (!kv_ring, !kv_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32) -> ()
+      %next = func.call @load_keys(%work, %keys, %values, %K, %V, %table, %sequence, %entry, %head,
+                                   %first, %begin, %end)
+          : (!tw.work, !kv_ring, !kv_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32) -> !tw.work
+      scf.yield %next : !tw.work
     }
   }
 

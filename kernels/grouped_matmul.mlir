@@ -73,7 +73,7 @@ tw.kernel @grouped_matmul(%A: !tokens, %B: !weights, %offsets: !list, %ids: !lis
       %m, %n = tw.work.origin %work
       %k_begin, %k_end = tw.work.range %work
       scf.for %k = %k_begin to %k_end step %step : i32 {
-        tw.ring.fill %ring with %A[%m, %k], %B[%expert, %n, %k] {streaming = [false, #streaming]}
+        tw.ring.fill %ring with %A[%m, %k], %B[%expert, %n, %k] {unpadded, streaming = [false, #streaming]}
             : !ring, !tokens, !weights
       }
     }

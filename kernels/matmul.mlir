@@ -55,7 +55,8 @@ tw.kernel @matmul(%A: !A, %B: !B, %C: !C) {
       %m, %n = tw.work.origin %work
       %k_begin, %k_end = tw.work.range %work
       scf.for %k = %k_begin to %k_end step %step : i32 {
-        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {streaming = [false, #streaming]} : !ring, !A, !B
+        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {unpadded, streaming = [false, #streaming]}
+            : !ring, !A, !B
       }
     }
   }

@@ -188,7 +188,8 @@ tw.kernel @scaled_matmul(%A: !A, %B: !B, %rows: !rows, %columns: !columns,
       %m, %n = tw.work.origin %work
       %k_begin, %k_end = tw.work.range %work
       scf.for %k = %k_begin to %k_end step %step : i32 {
-        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {streaming = [false, #streaming]} : !ring, !A, !B
+        tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {unpadded, streaming = [false, #streaming]}
+            : !ring, !A, !B
       }
     }
   }

@@ -1,3 +1,4 @@
+# Each directory uses only earlier ones, as utils/check_layers.py checks.
 add_subdirectory(Support)
 add_subdirectory(CostModel)
 add_subdirectory(Dialect/TW)

@@ -15,6 +15,7 @@ sources '*.c' '*.cpp' '*.h' | xargs -0 clang-format-22 --dry-run --Werror
 .venv/bin/ruff format --quiet --check
 .venv/bin/ruff check --quiet
 .venv/bin/mypy --no-error-summary
+.venv/bin/python utils/check_layers.py
 # Without the precompiled header clang-tidy is faster.
 mkdir -p build/tidy
 sed -E 's/ -Xclang -include(-pch)? -Xclang [^ ]+//g' build/compile_commands.json >build/tidy/compile_commands.json

@@ -22,20 +22,8 @@ using namespace mlir;
 
 static LogicalResult check(tw::ScheduleOp schedule) {
   constexpr int64_t kProblems = 200;
-  std::unique_ptr<tw::Simulator> simulator =
-      tw::Simulator::create({schedule.getScheduler(), schedule.getSpace(),
-                             llvm::to_vector(schedule.getTile())},
-                            schedule.getLoc());
-  if (!simulator)
+  if (failed(tw::checkSchedule(schedule, kProblems, /*seed=*/1)))
     return failure();
-  std::optional<tw::CounterExample> found;
-  if (tilework::Status status =
-          tw::sweep(*simulator, kProblems, /*seed=*/1, found);
-      status.failed())
-    return emitError(schedule.getLoc(), status.getMessage());
-  if (found)
-    return emitError(schedule.getLoc())
-           << found->fault << ", with " << found->problem.toFlags();
   emitRemark(schedule.getLoc()) << "no fault in " << kProblems << " problems";
   return success();
 }

@@ -31,6 +31,8 @@ typedef struct TileworkKernel TileworkKernel;
 /// The `device` that stands for the emulator.
 enum { TileworkEmulator = -1 };
 
+/// Zero this struct and the next before filling them. Zero or null is each
+/// field's default, also for the fields that later versions add.
 typedef struct TileworkSource {
   const char *text;
   size_t length;
@@ -38,7 +40,7 @@ typedef struct TileworkSource {
   const char *path;
   /// The kernel to take, or "" for the only one.
   const char *kernel;
-  /// Such as "sm_90a".
+  /// Such as "sm_90a", the default.
   const char *target;
   /// A name and then a value for each override.
   const char *const *parameters;
@@ -49,7 +51,7 @@ typedef struct TileworkSource {
 
 typedef struct TileworkLaunch {
   int32_t device;
-  /// The count of `split_k<?>`.
+  /// The count of `split_k<?>`; 1 by default.
   int32_t partitions;
   /// Nonzero to do without programmatic dependent launch.
   int32_t disablePdl;

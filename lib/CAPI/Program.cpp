@@ -7,9 +7,9 @@
 
 #include "tilework-c/Program.h"
 
-#include "tilework/Compiler/CachedKernel.h"
-#include "tilework/CostModel/CostModel.h"
-#include "tilework/Tools/Tools.h"
+#include "Compiler/CachedKernel.h"
+#include "CostModel/CostModel.h"
+#include "Tools/Tools.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
@@ -54,16 +54,17 @@ TileworkStatus tileworkKernelCreate(const TileworkSource *source,
                                     TileworkKernel **kernel) {
   return report([&] {
     ProgramOptions options;
-    options.chip = source->target;
+    if (source->target)
+      options.chip = source->target;
     options.timeout = source->timeout;
     for (size_t i = 0; i < source->numParameters; ++i)
       options.parameters[source->parameters[2 * i]] =
           source->parameters[2 * i + 1];
     std::unique_ptr<CachedKernel> created;
-    TILEWORK_TRY(
-        CachedKernel::create(llvm::MemoryBuffer::getMemBufferCopy(
-                                 {source->text, source->length}, source->path),
-                             source->kernel, options, created));
+    TILEWORK_TRY(CachedKernel::create(
+        llvm::MemoryBuffer::getMemBufferCopy({source->text, source->length},
+                                             StringRef(source->path)),
+        source->kernel, options, created));
     lastText = describe(*created);
     *kernel = reinterpret_cast<TileworkKernel *>(created.release());
     return Status();
@@ -103,7 +104,8 @@ TileworkStatus tileworkKernelLaunch(TileworkKernel *kernel,
     }
     if (launch->maxCtas != 0)
       options.plan.maxCtas = launch->maxCtas;
-    options.plan.partitions = launch->partitions;
+    if (launch->partitions != 0)
+      options.plan.partitions = launch->partitions;
     return unwrap(kernel)->launch({arguments, count}, options);
   });
 }

@@ -1,4 +1,5 @@
 add_tilework_library(TileworkChecker
+  Checker.cpp
   Faults.cpp
   Metrics.cpp
   Plot.cpp

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Checker/Checker.h"
+#include "Faults.h"
 
 #include "TileMap.h"
 
@@ -177,9 +177,9 @@ std::string tw::findFault(const Problem &problem, const Trace &trace) {
   return fault.empty() ? finder.checkCounters() : fault;
 }
 
-Status tw::checkSchedule(const Simulator &simulator, const Problem &problem,
-                         SimulatedDevice device, Trace &trace,
-                         std::string &fault) {
+Status tw::checkLaunch(const Simulator &simulator, const Problem &problem,
+                       SimulatedDevice device, Trace &trace,
+                       std::string &fault) {
   TILEWORK_TRY(simulator.run(problem, device, trace));
   fault = findFault(problem, trace);
   if (!fault.empty() || !simulator.getSpec().scheduler.partsWait() ||

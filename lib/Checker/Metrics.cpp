@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Checker/Checker.h"
+#include "Report.h"
 
-#include "tilework/CostModel/CostModel.h"
+#include "CostModel/CostModel.h"
 
 using namespace mlir;
 using namespace mlir::tw;

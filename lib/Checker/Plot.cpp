@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Checker/Checker.h"
+#include "Report.h"
 
 #include "TileMap.h"
 #include "llvm/ADT/StringExtras.h"

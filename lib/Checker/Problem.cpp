@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Checker/Problem.h"
+#include "Problem.h"
 
 #include "tilework/Dialect/TW/IR/ScheduleBuilder.h"
 #include "llvm/Support/FormatVariadic.h"

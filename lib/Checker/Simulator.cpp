@@ -5,8 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Checker/Simulator.h"
+#include "Simulator.h"
 
+#include "Compiler/Jit.h"
+#include "CostModel/CostModel.h"
+#include "Emulator/Emulator.h"
 #include "StepFunction.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -15,10 +18,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
-#include "tilework/Compiler/Jit.h"
 #include "tilework/Conversion/Passes.h"
-#include "tilework/CostModel/CostModel.h"
-#include "tilework/Emulator/Emulator.h"
 
 #include <numeric>
 #include <queue>

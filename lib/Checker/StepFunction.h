@@ -8,7 +8,7 @@
 #ifndef TILEWORK_LIB_CHECKER_STEPFUNCTION_H
 #define TILEWORK_LIB_CHECKER_STEPFUNCTION_H
 
-#include "tilework/Checker/Simulator.h"
+#include "Simulator.h"
 
 namespace mlir::tw {
 

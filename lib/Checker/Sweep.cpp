@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Checker/Checker.h"
+#include "Faults.h"
 
 #include "StepFunction.h"
 
@@ -97,8 +97,8 @@ void tw::shrink(const Simulator &simulator, CounterExample &example) {
     CounterExample smaller = example;
     change(smaller);
     Trace trace;
-    if (checkSchedule(simulator, smaller.problem, smaller.device, trace,
-                      smaller.fault)
+    if (checkLaunch(simulator, smaller.problem, smaller.device, trace,
+                    smaller.fault)
             .failed() ||
         smaller.fault.empty())
       return false;
@@ -146,8 +146,8 @@ Status tw::sweep(const Simulator &simulator, int64_t count, uint64_t seed,
   for (int64_t index : llvm::seq(count)) {
     CounterExample example = generator.draw(/*onlyEdges=*/index < count / 4);
     Trace trace;
-    TILEWORK_TRY(checkSchedule(simulator, example.problem, example.device,
-                               trace, example.fault));
+    TILEWORK_TRY(checkLaunch(simulator, example.problem, example.device, trace,
+                             example.fault));
     if (!example.fault.empty()) {
       shrink(simulator, found.emplace(example));
       break;

@@ -8,7 +8,7 @@
 #ifndef TILEWORK_LIB_CHECKER_TILEMAP_H
 #define TILEWORK_LIB_CHECKER_TILEMAP_H
 
-#include "tilework/Checker/Simulator.h"
+#include "Simulator.h"
 
 namespace mlir::tw {
 

@@ -8,8 +8,8 @@
 #ifndef TILEWORK_LIB_COMPILER_BACKENDLIMITS_H
 #define TILEWORK_LIB_COMPILER_BACKENDLIMITS_H
 
+#include "Target/Common/Backend.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "tilework/Target/Backend.h"
 
 namespace mlir::tw {
 

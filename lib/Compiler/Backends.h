@@ -8,8 +8,8 @@
 #ifndef TILEWORK_LIB_COMPILER_BACKENDS_H
 #define TILEWORK_LIB_COMPILER_BACKENDS_H
 
-#include "tilework/Support/Chip.h"
-#include "tilework/Target/Backend.h"
+#include "Support/Chip.h"
+#include "Target/Common/Backend.h"
 
 namespace mlir::tw {
 

@@ -7,8 +7,8 @@
 
 #include "CacheEntry.h"
 
+#include "Target/NVIDIA/Assembly.h"
 #include "tilework/Parser/Parse.h"
-#include "tilework/Target/NVIDIA/Assembly.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/FileUtilities.h"

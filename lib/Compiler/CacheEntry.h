@@ -8,7 +8,7 @@
 #ifndef TILEWORK_LIB_COMPILER_CACHEENTRY_H
 #define TILEWORK_LIB_COMPILER_CACHEENTRY_H
 
-#include "tilework/Compiler/Program.h"
+#include "Program.h"
 
 namespace mlir::tw {
 

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Compiler/CachedKernel.h"
+#include "CachedKernel.h"
 
 #include "CacheEntry.h"
 #include "JitSymbols.h"
@@ -153,9 +153,6 @@ Status CachedKernel::launch(ArgumentWords arguments,
     return state->program->launch(*state->signature, arguments, options);
   PackedArguments packed;
   TILEWORK_TRY(packed.pack(state->arguments, arguments));
-  auto body = [&](Device &device) {
-    return runHostFunction(state->code->entry, packed.getPointers(), device,
-                           options.plan);
-  };
-  return state->code->program.withDevice(*gpu, std::ref(body));
+  return state->code->program.run(state->code->entry, packed.getPointers(),
+                                  *gpu, options.plan);
 }

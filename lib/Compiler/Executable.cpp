@@ -10,11 +10,11 @@
 #include "BackEndLimits.h"
 #include "Backends.h"
 #include "HostObject.h"
+#include "Target/NVIDIA/Assembly.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "tilework/Compiler/Pipelines.h"
 #include "tilework/Dialect/TW/IR/TW.h"
-#include "tilework/Target/NVIDIA/Assembly.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -151,11 +151,8 @@ Status Executable::run(StringRef name, void **arguments,
   HostFunction function = hostFunctions.lookup(name);
   if (!function)
     return Status::invalid("the program has no function @", name.str());
-  auto runOn = [&](Device &device) {
-    return runHostFunction(function, arguments, device, options.plan);
-  };
   if (const auto *gpu = std::get_if<GpuOptions>(&options.device))
-    return gpuProgram->withDevice(*gpu, runOn);
+    return gpuProgram->run(function, arguments, *gpu, options.plan);
 
   auto findKernel = [&](KernelName kernel) {
     auto module = emulatedModules.find(kernel.module);
@@ -168,5 +165,5 @@ Status Executable::run(StringRef name, void **arguments,
   emulator::EmulatorDevice device(
       findKernel, std::get<emulator::EmulatorOptions>(options.device),
       warpSize);
-  return runOn(device);
+  return runHostFunction(function, arguments, device, options.plan);
 }

@@ -8,9 +8,9 @@
 #ifndef TILEWORK_LIB_COMPILER_EXECUTABLE_H
 #define TILEWORK_LIB_COMPILER_EXECUTABLE_H
 
-#include "tilework/Compiler/Jit.h"
+#include "Jit.h"
+#include "Program.h"
 #include "tilework/Compiler/Pipelines.h"
-#include "tilework/Compiler/Program.h"
 
 namespace mlir::tw {
 

@@ -8,9 +8,9 @@
 #include "HostObject.h"
 
 #include "JitSymbols.h"
+#include "Runtime/CompiledKernel.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "tilework/Runtime/CompiledKernel.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/IR/IRBuilder.h"

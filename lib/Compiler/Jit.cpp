@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Compiler/Jit.h"
+#include "Jit.h"
 
 #include "JitSymbols.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

@@ -7,8 +7,8 @@
 
 #include "JitSymbols.h"
 
-#include "tilework/Emulator/DeviceABI.h"
-#include "tilework/Runtime/HostABI.h"
+#include "ABI/Emulator.h"
+#include "tilework/ABI/Runtime.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/Threading.h"

@@ -39,7 +39,7 @@ static void addLoweringToGPU(OpPassManager &pm, const Backend &backend,
   pm.addPass(createInlinerPass());
   // An import brings functions that nothing may call.
   pm.addPass(createSymbolDCEPass());
-  pm.addPass(createCheckTargetPass({options.chip}));
+  pm.addPass(createCheckTargetPass({options.chip, isInstrumented}));
   pm.addPass(createInferMulticastPass());
   pm.addPass(createDeriveWaitsPass());
   if (forEmulator || isInstrumented)

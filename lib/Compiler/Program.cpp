@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Compiler/Program.h"
+#include "Program.h"
 
 #include "Backends.h"
 #include "Executable.h"
@@ -85,16 +85,10 @@ Program::~Program() = default;
 static FailureOr<Chip> findBuiltChip(const ProgramOptions &options,
                                      Location loc) {
   FailureOr<Chip> chip = findChip(options.chip, loc);
-  if (failed(chip) || chip->vendor == Vendor::NVIDIA)
-    return chip;
-  if (!findBackend(chip->vendor))
+  if (succeeded(chip) && !findBackend(chip->vendor))
     return emitError(loc)
            << "this build of Tilework leaves out AMD; to compile for "
            << chip->name << ", build it from source";
-  if (options.timeout != 0 || options.traces)
-    return emitError(loc) << "timeouts and traces need an NVIDIA target, not "
-                          << chip->name
-                          << "; the emulator reports hangs without them";
   return chip;
 }
 

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Compiler/Signature.h"
+#include "Signature.h"
 
 #include "mlir/Support/DebugStringHelper.h"
 #include "tilework/Dialect/TW/IR/TW.h"

@@ -16,6 +16,7 @@ add_tilework_library(TileworkConversion
   RowsToThread.cpp
   SerializeLaunches.cpp
   TileToThread.cpp
+  UpstreamToLLVM.cpp
 
   DEPENDS TileworkSchedulers
   MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM MLIRFuncToLLVM
@@ -28,3 +29,4 @@ add_tilework_library(TileworkFromUpstream
 
   DEPENDS TileworkCostModel TileworkParser
   MLIR MLIRLinalgDialect MLIRPass MLIRSCFTransforms)
+tilework_embed(TileworkFromUpstream findConversionKernel ${CMAKE_CURRENT_SOURCE_DIR}/MatmulAdd.mlir)

@@ -12,10 +12,11 @@
 
 #include "DeviceScheduleBuilder.h"
 
+#include "Dialect/TW/Transforms/Sources.h"
+#include "SharedWord.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tilework/Conversion/SharedWord.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -54,11 +55,13 @@ private:
 /// The schedule of a `tw.kernel`, which also plans the kernel's launch.
 class KernelScheduleBuilder : public CtaScheduleBuilder {
 public:
-  /// `leader` is the role that draws tickets for the others, if there are
-  /// roles.
-  KernelScheduleBuilder(OpBuilder &builder, ScheduleOp schedule, RoleOp leader)
-      : CtaScheduleBuilder(builder, schedule), leader(leader),
-        counters(schedule.getCounters()), partials(schedule.getPartials()) {}
+  /// `roles` are those that step through a queue. The first draws for all.
+  KernelScheduleBuilder(OpBuilder &builder, ScheduleOp schedule,
+                        ArrayRef<RoleOp> roles)
+      : CtaScheduleBuilder(builder, schedule),
+        leader(roles.empty() ? RoleOp() : roles.front()),
+        hasFollowers(!llvm::all_equal(roles)), counters(schedule.getCounters()),
+        partials(schedule.getPartials()) {}
 
   void emitLaunch(bool lacksWorkspace) {
     setInsertionPointToHoist();
@@ -105,46 +108,75 @@ private:
   Int fromOneThread(function_ref<Int()> emit) override {
     if (!leader)
       return CtaScheduleBuilder::fromOneThread(emit);
-    // With two slots the leader can work one item ahead of the others.
-    if (!tickets)
-      tickets = hoist([&] {
-        return wrap(create<RingOp>(
-            getOpBuilder().getType<RingType>(2, ArrayRef<SharedType>()),
-            /*cluster=*/nullptr));
-      });
-    if (isInLeader()) {
-      Int isDrawer = wrap(create<RoleThreadOp>()) == 0;
-      create<RingSendOp>(
-          tickets,
-          ifThenElse(
-              isDrawer, [&] { return SmallVector<Int>{emit()}; }, i32(0))[0]);
-    }
-    return wrap(create<RingReceiveOp>(tickets));
+    Int own = ifThenElse(
+        wrap(create<RoleThreadOp>()) == 0,
+        [&] { return SmallVector<Int>{emit()}; }, i32(0))[0];
+    return wrap(
+        create<gpu::ShuffleOp>(own, /*offset=*/0, kLanes, gpu::ShuffleMode::IDX)
+            .getShuffleResult());
   }
 
+  /// The leader sends whole items, as decoding one can take a microsecond in
+  /// which a role that multiplies would leave the tensor cores idle.
+  WorkItem drawItem(function_ref<WorkItem()> find) override {
+    if (!leader)
+      return find();
+    Type word = getOpBuilder().getI32Type();
+    auto message = VectorType::get(WorkItem::kNumFields, word);
+    // With two slots the leader can work one item ahead of the others.
+    if (!items)
+      items = hoist([&] {
+        return wrap(create<RingOp>(getOpBuilder().getType<RingType>(
+                                       2, ArrayRef<SharedType>(), message),
+                                   /*cluster=*/nullptr));
+      });
+
+    SmallVector<Int> fields(WorkItem(*this).getFields());
+    if (isInLeader()) {
+      // A whole warp decodes, which lets it use its uniform registers.
+      SmallVector<Int> found = ifThenElse(
+          leader.getTotalWarps() == 1 ? i1(true)
+                                      : wrap(create<RoleThreadOp>()) < kLanes,
+          [&] { return llvm::to_vector(find().getFields()); }, fields);
+      SmallVector<Value> words = llvm::map_to_vector(
+          found, [&](Int field) { return Value(field.to(word)); });
+      create<RingSendOp>(items, create<vector::FromElementsOp>(message, words));
+      if (leader.getTotalWarps() == 1 && hasFollowers)
+        return WorkItem(found);
+    }
+    auto words =
+        create<vector::ToElementsOp>(create<RingReceiveOp>(message, items));
+    for (auto [field, value] : llvm::zip_equal(fields, words.getElements()))
+      field = wrap(value).to(field.getType());
+    return WorkItem(fields);
+  }
+
+  static constexpr int32_t kLanes = 32;
+
   RoleOp leader;
-  Value counters, partials, tickets;
+  bool hasFollowers;
+  Value counters, partials, items;
   Int gridWidth;
 };
 } // namespace
 
-/// Returns the stepping role that runs ahead of the others: one that fills a
-/// ring, or else the first. The result is null if there is no need for one.
-static FailureOr<RoleOp> findLeader(ScheduleOp schedule,
-                                    ArrayRef<Operation *> steps) {
+/// Returns the roles that step through a queue. One that fills a ring runs
+/// ahead of the others, and so comes first.
+static FailureOr<SmallVector<RoleOp>>
+findDrawingRoles(ScheduleOp schedule, ArrayRef<Operation *> steps) {
   auto kernel = cast<KernelOp>(schedule->getParentOp());
+  SmallVector<RoleOp> roles;
   if (!schedule.getScheduler().drawsTickets() || schedule.getOneThread() ||
       kernel.getOps<RoleOp>().empty())
-    return RoleOp();
-  SmallVector<RoleOp> roles;
+    return roles;
   for (Operation *step : steps)
     if (!roles.emplace_back(step->getParentOfType<RoleOp>()))
       return step->emitOpError("draws from a queue, so in a kernel with roles "
                                "it must be inside one");
-  for (RoleOp role : roles)
-    if (contains<RingFillOp>(role))
-      return role;
-  return roles.empty() ? RoleOp() : roles.front();
+  auto *filler = llvm::find_if(roles, contains<RingFillOp>);
+  if (filler != roles.end())
+    std::swap(*filler, roles.front());
+  return roles;
 }
 
 std::unique_ptr<ScheduleBuilder>
@@ -160,11 +192,11 @@ tw::createDeviceScheduleBuilder(OpBuilder &builder, ScheduleOp schedule,
   bool lacksWorkspace = lacksCounters || (reduces && !schedule.getPartials());
 
   if (isa<KernelOp>(schedule->getParentOp())) {
-    FailureOr<RoleOp> leader = findLeader(schedule, steps);
-    if (failed(leader))
+    FailureOr<SmallVector<RoleOp>> roles = findDrawingRoles(schedule, steps);
+    if (failed(roles))
       return nullptr;
     auto result =
-        std::make_unique<KernelScheduleBuilder>(builder, schedule, *leader);
+        std::make_unique<KernelScheduleBuilder>(builder, schedule, *roles);
     result->setReductionGroups(groups);
     result->emitLaunch(lacksWorkspace);
     return result;

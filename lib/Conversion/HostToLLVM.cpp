@@ -5,27 +5,18 @@
 //
 //===----------------------------------------------------------------------===//
 
-// The functions called here are declared in tilework/Runtime/HostABI.h.
+// The functions called here are declared in tilework/ABI/Runtime.h.
 
 #include "tilework/Conversion/Passes.h"
 
-#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
-#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "CallBuilder.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
-#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
-#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "tilework/Conversion/CallBuilder.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 
 namespace mlir::tw {
@@ -295,22 +286,6 @@ struct ConvertHostToLLVMPass
   }
 };
 } // namespace
-
-void tw::configureUpstreamToLLVM(LLVMTypeConverter &converter,
-                                 RewritePatternSet &patterns,
-                                 ConversionTarget &target) {
-  arith::populateArithToLLVMConversionPatterns(converter, patterns);
-  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
-  index::populateIndexToLLVMConversionPatterns(converter, patterns);
-  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
-  populateFuncToLLVMConversionPatterns(converter, patterns);
-  populateMathToLLVMConversionPatterns(converter, patterns);
-  populateSCFToControlFlowConversionPatterns(patterns);
-  populateVectorToLLVMConversionPatterns(converter, patterns);
-  ub::populateUBToLLVMConversionPatterns(converter, patterns);
-  target.addIllegalDialect("arith", "cf", "func", "gpu", "index", "math",
-                           "memref", "scf", "tw", "ub", "vector");
-}
 
 void tw::populateHostToRuntimePatterns(const LLVMTypeConverter &converter,
                                        RewritePatternSet &patterns) {

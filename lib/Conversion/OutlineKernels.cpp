@@ -7,6 +7,7 @@
 
 #include "tilework/Conversion/Passes.h"
 
+#include "Dialect/TW/Transforms/Checks.h"
 #include "HostChecks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -14,7 +15,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/PatternMatch.h"
-#include "tilework/Dialect/TW/Transforms/Passes.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_OUTLINEKERNELSPASS

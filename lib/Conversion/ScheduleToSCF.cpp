@@ -8,16 +8,17 @@
 #include "tilework/Conversion/Passes.h"
 
 #include "DeviceScheduleBuilder.h"
+#include "Dialect/TW/Transforms/Sources.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "tilework/Dialect/TW/IR/ReductionBuilder.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/InterleavedRange.h"
 

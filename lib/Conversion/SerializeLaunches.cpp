@@ -7,6 +7,7 @@
 
 #include "tilework/Conversion/Passes.h"
 
+#include "CallBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -14,7 +15,6 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
-#include "tilework/Conversion/CallBuilder.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 #include "llvm/ADT/TypeSwitch.h"
 

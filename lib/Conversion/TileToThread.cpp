@@ -7,6 +7,7 @@
 
 #include "tilework/Conversion/Passes.h"
 
+#include "Dialect/TW/Transforms/Checks.h"
 #include "ForwardOperand.h"
 #include "ThreadPatterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -20,7 +21,6 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "tilework/Dialect/TW/IR/TW.h"
-#include "tilework/Dialect/TW/Transforms/Passes.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CONVERTTILETOTHREADPASS

@@ -49,7 +49,8 @@ Status tw::rankCandidates(const CostRequest &request,
                            request.chip.name.str());
   if (request.ctas < 1 || request.ctas > INT32_MAX)
     return Status::invalid("cannot plan for ", request.ctas, " CTAs");
-  Search search = {request.chip, request.ctas, request.mode, {}, {}};
+  Search search = {request.chip,     request.ctas, request.mode,
+                   request.isStatic, {},           {}};
   TILEWORK_TRY(SchedulerKeys::parse(request.scheduler, search.given));
   for (const auto &[name, value] : request.costs) {
     double *cost = findCost(search.costs, name);

@@ -8,9 +8,9 @@
 #ifndef TILEWORK_LIB_COSTMODEL_PLANS_H
 #define TILEWORK_LIB_COSTMODEL_PLANS_H
 
+#include "CostModel.h"
 #include "Costs.h"
 #include "SchedulerKeys.h"
-#include "tilework/CostModel/CostModel.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace mlir::tw {
@@ -26,6 +26,7 @@ struct Search {
   const Chip &chip;
   int64_t ctas;
   Mode mode;
+  bool isStatic;
   SchedulerKeys given;
   Costs costs;
 };
@@ -42,6 +43,8 @@ struct ProductTile {
     int64_t blocks = (swap ? columns : rows) / kWarpgroupRows;
     return blocks == 4 ? 2 : blocks;
   }
+  int64_t countSumsPerThread() const { return getArea() / countGroups() / 128; }
+
   /// These count the tiles that fill up a cluster too.
   int64_t countRowTiles(int64_t m) const {
     return std::max<int64_t>(1, ceilDiv(m, rows * cluster[0])) * cluster[0];
@@ -67,11 +70,16 @@ struct ProductPlan {
   int64_t stages = 2, parts = 1;
   /// Whether B is read only once.
   bool streams = false;
+  bool defersStores = false;
   bool startsEarly = true;
 
   bool isStreamK() const { return keys["split"].starts_with("stream_k"); }
   bool isSerial() const { return keys["reduction"] == "serial"; }
 };
+
+inline int64_t countSteps(const ProductShape &shape) {
+  return ceilDiv(shape.k * shape.elementBytes, ProductPlan::kStepBytes);
+}
 
 Estimate estimateProduct(const ProductShape &shape, const ProductPlan &plan,
                          const Search &search);

@@ -17,14 +17,7 @@ using tilework::Status;
 
 namespace {
 /// What a tile is tried for, unless the request leaves no choice.
-enum Use : uint8_t {
-  Whole = 1,
-  SplitK = 2,
-  StreamK = 4,
-  Groups = 8,
-  /// Only where one tile covers all rows.
-  OneRow = 16
-};
+enum Use : uint8_t { Whole = 1, SplitK = 2, StreamK = 4, Groups = 8 };
 
 struct Variant {
   ProductTile tile;
@@ -36,51 +29,55 @@ struct Variant {
 // last wave, or end where the matrix does.
 // clang-format off
 static constexpr Variant kVariants[] = {
-    {{  8,  64, {1, 1}, true},  Whole | SplitK | StreamK | Groups},
-    {{ 16,  64, {1, 1}, true},  Whole | SplitK | StreamK | Groups},
-    {{ 32,  64, {1, 1}, true},  Whole | SplitK | StreamK | Groups},
-    {{ 48,  64, {1, 1}, true},  Whole | SplitK},
-    {{ 80,  64, {1, 2}, true},  Whole},
-    {{  8, 128, {1, 1}, true},  Whole | SplitK},
-    {{ 16, 128, {1, 1}, true},  Whole | Groups},
-    {{ 32, 128, {1, 1}, true},  Whole | Groups},
-    {{ 48, 128, {1, 1}, true},  Whole},
-    {{ 64, 128, {1, 1}, true},  Whole | Groups},
-    {{ 80, 128, {1, 1}, true},  Whole},
-    {{ 80, 128, {1, 2}, true},  SplitK},
-    {{ 96, 128, {1, 1}, true},  Whole | Groups},
-    {{104, 128, {2, 1}, true},  Whole | SplitK},
+    {{  8,  64, {1, 1}, true},  Whole | SplitK | Groups},
+    {{ 16,  64, {1, 1}, true},  Whole | Groups},
+    {{ 32,  64, {1, 1}, true},  Whole | Groups},
+    {{ 48,  64, {2, 1}, true},  Whole},
+    {{ 80,  64, {1, 1}, true},  Whole},
+    {{ 96,  64, {1, 1}, true},  SplitK},
+    {{ 96,  64, {2, 1}, true},  Whole},
+    {{112,  64, {2, 1}, true},  Whole},
+    {{  8, 128, {1, 1}, true},  Whole},
+    {{ 32, 128, {1, 1}, true},  Groups},
+    {{ 64, 128, {1, 1}, true},  Groups},
+    {{ 96, 128, {1, 1}, true},  Whole},
+    {{104, 128, {2, 1}, true},  SplitK},
     {{112, 128, {1, 1}, true},  Whole},
-    {{144, 128, {1, 1}, true},  Whole},
+    {{144, 128, {1, 1}, true},  SplitK},
+    {{176, 128, {1, 1}, true},  Whole},
     {{208, 128, {1, 2}, true},  Whole},
-    {{ 96, 256, {1, 1}, true},  Whole},
-    {{ 64,  64, {1, 1}, false}, Whole | SplitK | Groups},
-    {{ 64,  64, {2, 1}, false}, Whole},
+    {{ 64,  24, {1, 1}, false}, Whole},
+    {{ 64,  32, {1, 1}, false}, Whole},
+    {{ 64,  32, {1, 2}, false}, SplitK},
+    {{ 64,  40, {1, 1}, false}, Whole},
+    {{ 64,  48, {1, 1}, false}, Whole},
+    {{ 64,  56, {1, 1}, false}, Whole},
+    {{ 64,  64, {1, 1}, false}, Whole | Groups},
     {{ 64,  64, {1, 4}, false}, SplitK},
-    {{ 64,  96, {1, 1}, false}, Whole | OneRow},
-    {{ 64, 128, {1, 1}, false}, Whole | SplitK | Groups},
-    {{ 64, 160, {1, 1}, false}, Whole},
-    {{ 64, 256, {1, 1}, false}, Groups},
-    {{128,  64, {1, 1}, false}, Whole},
+    {{ 64,  64, {2, 1}, false}, Whole},
+    {{ 64,  80, {2, 1}, false}, Whole},
+    {{ 64, 112, {1, 1}, false}, Whole},
+    {{ 64, 128, {1, 1}, false}, Whole},
+    {{128,  64, {1, 1}, false}, Whole | SplitK},
     {{128,  64, {2, 2}, false}, SplitK},
+    {{128,  80, {1, 1}, false}, Whole},
     {{128,  80, {2, 1}, false}, Whole},
-    {{128,  96, {1, 1}, false}, Whole},
-    {{128, 112, {2, 1}, false}, Whole},
+    {{128,  96, {1, 2}, false}, SplitK},
+    {{128,  96, {2, 1}, false}, Whole},
+    {{128, 112, {1, 1}, false}, Whole},
     {{128, 128, {1, 1}, false}, Whole | Groups},
-    {{128, 128, {1, 2}, false}, SplitK | Groups},
+    {{128, 128, {1, 2}, false}, SplitK},
     {{128, 128, {2, 1}, false}, Whole},
     {{128, 144, {1, 1}, false}, Whole},
     {{128, 160, {2, 1}, false}, Whole},
     {{128, 192, {1, 1}, false}, Whole | Groups},
-    {{128, 192, {1, 2}, false}, Groups},
-    {{128, 208, {2, 1}, false}, Whole},
     {{128, 224, {1, 1}, false}, Whole},
     {{128, 256, {1, 1}, false}, Whole | Groups},
     {{128, 256, {1, 2}, false}, Groups},
     {{128, 256, {2, 1}, false}, Whole | SplitK | StreamK},
+    {{192, 112, {1, 2}, false}, Whole},
     {{192, 128, {1, 2}, false}, Whole},
     {{192, 144, {1, 2}, false}, Whole},
-    {{192, 160, {1, 2}, false}, Whole},
     {{192, 192, {1, 1}, false}, Whole},
     {{256, 144, {1, 2}, false}, Whole}};
 // clang-format on
@@ -135,7 +132,7 @@ private:
   bool fitsRegisters(const ProductTile &tile, bool isSerial,
                      bool isSplit) const {
     int64_t groups = tile.countGroups();
-    int64_t sums = tile.getArea() / groups / 128;
+    int64_t sums = tile.countSumsPerThread();
     int64_t copies = 1 + (shape.promotes || shape.addsToResult) + isSerial;
     // The old values need their addresses too.
     if ((shape.addsToResult && sums > 64) ||
@@ -154,6 +151,13 @@ private:
     return sums * copies <= (hasTwoBlocks ? 128 : 192);
   }
 
+  /// A large result stays in registers for a while, if they have room.
+  bool defersStores(const ProductTile &tile) const {
+    int64_t sums = tile.countSumsPerThread();
+    return search.chip.hasWgmma() && !shape.promotes && !shape.isResultF32 &&
+           sums > 64 && sums <= (tile.countGroups() <= 2 ? 128 : 72);
+  }
+
   /// Returns the bytes of K in a stage. Cut points depend on it, so it is the
   /// same for all tiles.
   int64_t getStepBytes() const {
@@ -162,13 +166,14 @@ private:
   }
 
   int64_t countStages(const ProductTile &tile) const {
-    constexpr int64_t kBarrierBytes = 16, kTicketBytes = 48;
-    int64_t staging = search.chip.hasWgmma() ? 16384 : 8192;
-    int64_t room = search.chip.sharedBytesPerCta -
-                   staging * tile.countGroups() - kTicketBytes;
-    return std::min(
-        kMaxStages,
-        room / (getStepBytes() * (tile.rows + tile.columns) + kBarrierBytes));
+    constexpr int64_t kQueueBytes = 256;
+    int64_t staging = 4 * tile.countGroups() * Chip::kStagingBufferBytes *
+                      search.chip.countStagingBuffers();
+    int64_t stage =
+        getStepBytes() * (tile.rows + tile.columns) + 2 * Chip::kBarrierBytes;
+    return std::min(kMaxStages,
+                    (search.chip.sharedBytesPerCta - staging - kQueueBytes) /
+                        stage);
   }
 
   /// Leaves out what the estimates were not fitted for, and would never win.
@@ -177,7 +182,6 @@ private:
     if (shape.groups > 0)
       return variant.uses & Groups;
     if (variant.uses == Groups ||
-        (variant.uses & OneRow && shape.m > tile.rows) ||
         (!given.has("cluster") &&
          shape.m <= tile.rows * (tile.cluster[0] - 1) && tile.cluster[0] > 1))
       return false;
@@ -188,10 +192,9 @@ private:
   /// Returns enough parts for a few rows to keep a large GPU busy. M and the
   /// GPU play no part.
   int64_t countInvariantParts() const {
-    int64_t steps =
-        ceilDiv(shape.k * shape.elementBytes, ProductPlan::kStepBytes);
-    int64_t wanted = std::min<int64_t>(
-        {8, 64 / std::max<int64_t>(1, ceilDiv(shape.n, 64)), steps / 24});
+    int64_t wanted =
+        std::min<int64_t>({8, 64 / std::max<int64_t>(1, ceilDiv(shape.n, 64)),
+                           countSteps(shape) / 24});
     return static_cast<int64_t>(
         llvm::bit_floor<uint64_t>(std::max<int64_t>(1, wanted)));
   }
@@ -278,9 +281,12 @@ private:
         .suggest("swap", tile.swap ? "true" : "false")
         .suggest("order", chooseOrder())
         .suggest("dispatch", wantsQueue(plan) ? "queue" : "persistent");
+    if (search.isStatic && plan.keys["split"] == "split_k<?>")
+      plan.keys.set("split", llvm::formatv("split_k<{0}>", parts).str());
     plan.streams =
         shape.groups > 0 ? tile.swap : shape.m <= tile.rows * tile.cluster[0];
 
+    plan.defersStores = plan.keys["split"] == "none" && defersStores(tile);
     Candidate candidate;
     candidate.parameters = {
         {"BM", std::to_string(tile.rows)},
@@ -297,8 +303,8 @@ private:
     candidate.estimate = estimateProduct(shape, plan, search);
     candidates.push_back(candidate);
 
-    bool canCrowd = search.chip.hasWgmma() && shape.groups == 0 &&
-                    !plan.isStreamK() && shape.m <= 256 &&
+    bool canCrowd = search.chip.hasWgmma() && !search.isStatic &&
+                    shape.groups == 0 && !plan.isStreamK() && shape.m <= 256 &&
                     8 * countTiles(tile) * parts < 7 * search.ctas;
     if (!canCrowd)
       return;

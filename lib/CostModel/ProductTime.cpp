@@ -14,15 +14,15 @@ namespace {
 /// The SMs of the card that the costs were fitted on.
 constexpr double kFittedCtas = 132;
 constexpr double kCacheMegabytes = 30;
-/// A line that is not aligned to 128 bytes lies across two of L2's.
-constexpr double kStraddleFactor = 2;
+/// A line that is not aligned to 128 bytes takes as long as this many that are.
+constexpr double kStraddleFactor = 3;
 
 /// How the tiles cover the rows. For groups these are expected values.
 struct RowCover {
   double tiles = 1;
   /// The matrices of weights that are read.
   double weights = 1;
-  /// The mean count of a tile's lines of A that lie outside the matrix.
+  /// The mean count of a tile's lines of A that TMA fills with zeros.
   double outside = 0;
   /// The share of the warpgroups that have no row.
   double emptyShare = 0;
@@ -30,8 +30,8 @@ struct RowCover {
 
 /// What all CTAs do in one step.
 struct StepLoad {
-  double elements, liveShare, lines, outsideLines, stages, steps;
-  bool promotes, isSplit, hasCluster, isAlone = false;
+  double elements, liveShare, lines, outsideLines, stages;
+  bool promotes, isSplit;
 };
 } // namespace
 
@@ -40,7 +40,6 @@ static RowCover coverRows(const ProductShape &shape, const ProductTile &tile) {
   RowCover cover;
   if (shape.groups == 0 || shape.m == 0) {
     cover.tiles = static_cast<double>(tile.countRowTiles(shape.m));
-    cover.outside = rows - m / cover.tiles;
     return cover;
   }
   // Experts are not equally popular, so sizes are taken to be geometric.
@@ -62,34 +61,25 @@ static RowCover coverRows(const ProductShape &shape, const ProductTile &tile) {
 
 /// Returns the time of a step while `busy` of the GPU, from 0 to 1, is at work.
 static double timeStep(const Costs &costs, const StepLoad &load, double busy) {
-  double ctas = busy * kFittedCtas;
   double products = load.elements * costs.element *
                         (1 + costs.throttle * busy * load.liveShare) +
+                    costs.lineThrottle * busy * load.lines +
                     load.promotes * costs.promotion;
-  double line = costs.line * (1 + costs.lineDrift * std::log2(load.steps + 1)) +
-                load.isSplit * costs.splitLine +
-                load.isAlone * costs.smallTileLine;
-  double outsideLine =
-      costs.outsideLine + load.hasCluster * costs.clusterOutsideLine;
-  return overlap({products, costs.step + load.hasCluster * costs.clusterStep,
-                  ctas * load.lines * line,
-                  ctas * load.outsideLines * outsideLine,
-                  costs.latency / load.stages},
-                 costs.stepSharpness);
+  double line = costs.line + load.isSplit * costs.splitLine;
+  return costs.step +
+         std::max({products, busy * kFittedCtas * load.lines * line,
+                   load.outsideLines * costs.outsideLine,
+                   costs.latency / load.stages});
 }
 
-static double timeReduction(const Costs &costs, const ProductPlan &plan,
-                            double busy) {
+static double timeReduction(const Costs &costs, const ProductPlan &plan) {
   double time = 0;
   bool isTree = plan.keys["reduction"] == "tree";
   for (int64_t parts = plan.isSerial() ? 1 : plan.parts; parts > 1;) {
     int64_t joined =
         isTree ? std::min(parts, ProductPlan::kTreeChildren) : parts;
-    time += costs.arrival + isTree * costs.treeArrival +
-            busy * costs.busyArrival +
-            static_cast<double>(joined) *
-                (costs.partialTile +
-                 costs.partial * static_cast<double>(plan.tile.getArea()));
+    time += costs.arrival +
+            costs.partial * static_cast<double>(joined * plan.tile.getArea());
     parts = ceilDiv(parts, joined);
   }
   return time;
@@ -109,9 +99,11 @@ public:
     double streamed = megabytes / (meanCtas * costs.smBandwidth);
     double main =
         overlap({time.arithmetic, time.memory, streamed}, costs.sharpness);
-    if (cover.tiles > cover.weights)
-      main += costs.sharedMiss * std::min(time.memory, time.arithmetic);
-    time.overhead = timeStart() + timeEnds();
+    time.overhead = timeStart() + timeEnds() +
+                    main * (hasCluster * costs.cluster +
+                            (tile.columns % 64 != 0) * costs.oddWidth);
+    if (!plan.startsEarly)
+      time.overhead += costs.lateStart + costs.lateMemory * time.memory;
     if (plan.startsEarly && !isGrouped && main > 0)
       time.overhead +=
           timeCrowding(time.memory) * std::pow(time.memory / main, 2);
@@ -123,7 +115,8 @@ private:
   double timeSteps() const {
     auto [alongM, alongN] = tile.cluster;
     auto rows = static_cast<double>(tile.rows);
-    double columns = static_cast<double>(shape.n) / columnTiles;
+    double liveRows = static_cast<double>(shape.m) / cover.tiles,
+           columns = static_cast<double>(shape.n) / columnTiles;
     // The CTAs that share a copy each fetch a part of it.
     auto share = [&, m = alongM, n = alongN](double ofA, double ofB) {
       return ofA / static_cast<double>(n) + ofB / static_cast<double>(m);
@@ -133,24 +126,22 @@ private:
                       (1 - costs.groupSkip * cover.emptyShare);
     bool straddles =
         shape.k * shape.elementBytes % ProductPlan::kStepBytes != 0;
-    StepLoad load = {
-        elements,
-        static_cast<double>(shape.m) / cover.tiles * columns / area,
-        share(rows - cover.outside, columns) *
-            (straddles ? kStraddleFactor : 1),
-        share(cover.outside, static_cast<double>(tile.columns) - columns),
-        static_cast<double>(plan.stages),
-        steps,
-        shape.promotes,
-        isSplit,
-        hasCluster,
-        tile.countGroups() == 1 && !hasCluster && cover.tiles > cover.weights};
+    // A group's tile copies the next group's rows too.
+    double copiedRows = isGrouped ? rows - cover.outside : liveRows;
+    StepLoad load = {elements,
+                     liveRows * columns / area,
+                     share(copiedRows, columns) *
+                         (straddles ? kStraddleFactor : 1),
+                     share(cover.outside, 0),
+                     static_cast<double>(plan.stages),
+                     shape.promotes,
+                     isSplit};
     auto timeWave = [&](double active) {
       return steps * timeStep(costs, load, active / ctas);
     };
     if (isGrouped)
-      return waves * timeWave(std::min(items, resident)) *
-             (1 + hasCluster * costs.groupCluster);
+      return waves *
+             (timeWave(std::min(items, resident)) + steps * costs.groupStep);
     if (plan.isStreamK())
       return items / resident * timeWave(resident) * (1 + costs.streamStep);
     return (waves - 1) * timeWave(resident) +
@@ -158,15 +149,19 @@ private:
   }
 
   double timeMemory() const {
-    double moved = megabytes * (1 + hasCluster * costs.clusterMemory);
+    double moved =
+        megabytes * (1 + costs.idleMemory * std::pow(1 - meanCtas / ctas, 2));
     double clusterRows = cover.tiles / static_cast<double>(tile.cluster[0]),
            clusterColumns = columnTiles / static_cast<double>(tile.cluster[1]);
     if (isGrouped)
-      moved *= 1 + costs.groupMiss * (1 - cover.weights / cover.tiles);
+      moved *= 1 + costs.groupMiss * (1 - cover.weights / cover.tiles) +
+               !plan.streams * costs.groupCached +
+               costs.groupOverread * static_cast<double>(tile.rows) /
+                   static_cast<double>(tile.columns);
     else
       moved += (costs.reread + isSplit * costs.splitReread) *
-               ((clusterColumns > 1) * megabytesOfA +
-                (clusterRows > 1) * megabytesOfB);
+               (std::log2(clusterColumns) * megabytesOfA +
+                std::log2(clusterRows) * megabytesOfB);
     // Its CTAs are at different places along K, so they share nothing in time.
     if (plan.isStreamK())
       moved += costs.streamMiss * std::max(0.0, megabytes - kCacheMegabytes) *
@@ -178,8 +173,8 @@ private:
     // Very few CTAs are limited by their SMs, and many cannot crowd.
     double busy = meanCtas / ctas;
     double severity =
-        std::clamp(std::min(busy - 0.12, 1 - busy) / 0.3, 0.0, 1.0);
-    return severity *
+        std::clamp(std::min(busy - 0.14, 1 - busy) / 0.44, 0.0, 1.0);
+    return severity * (hasCluster ? costs.clusterCrowding : 1) *
            std::clamp(costs.crowding * (memory - costs.crowdingOnset), 0.0,
                       costs.crowdingLimit);
   }
@@ -187,23 +182,24 @@ private:
   double timeStart() const {
     double lines = std::min(static_cast<double>(plan.stages), steps) *
                    static_cast<double>(tile.rows + tile.columns);
-    return costs.launch + !plan.startsEarly * costs.lateStart +
+    bool hasEdge = !isGrouped && cover.tiles * columnTiles * area >
+                                     static_cast<double>(shape.m * shape.n);
+    return costs.launch + hasEdge * costs.edge +
            !(plan.streams && plan.startsEarly) * costs.coldStart +
-           hasCluster * costs.clusterStart +
            costs.firstLine * lines * firstBusy;
   }
 
   double timeEnds() const {
-    double item = area * (costs.store + tile.swap * costs.swappedStore) +
-                  timeReduction(costs, plan, firstBusy) +
-                  isGrouped * costs.groupItem;
-    return waves * item + costs.lastStore * area * firstBusy +
+    double stores =
+        costs.store +
+        (waves - 1) * (plan.defersStores ? costs.deferredStore : costs.store);
+    return area * stores +
+           waves * (timeReduction(costs, plan) + isGrouped * costs.groupItem) +
            plan.isStreamK() * (costs.stream + costs.streamElement * area);
   }
 
-  double countSteps() const {
-    int64_t all =
-        ceilDiv(shape.k * shape.elementBytes, ProductPlan::kStepBytes);
+  double countOwnSteps() const {
+    int64_t all = countSteps(shape);
     return static_cast<double>(plan.isSerial() ? all + plan.parts
                                                : ceilDiv(all, plan.parts));
   }
@@ -219,7 +215,7 @@ private:
   RowCover cover = coverRows(shape, tile);
   double area = static_cast<double>(tile.getArea());
   double columnTiles = static_cast<double>(tile.countColumnTiles(shape.n));
-  double steps = countSteps();
+  double steps = countOwnSteps();
   double items = cover.tiles * columnTiles *
                  static_cast<double>(plan.isSerial() ? 1 : plan.parts);
   double ctas = static_cast<double>(search.ctas);
@@ -254,10 +250,8 @@ double tw::estimateProductItem(int64_t rows, int64_t columns, int64_t k,
                    static_cast<double>(rows + columns),
                    /*outsideLines=*/0,
                    kTypicalStages,
-                   steps,
                    /*promotes=*/false,
-                   partials > 0,
-                   /*hasCluster=*/false};
+                   partials > 0};
   return steps * timeStep(costs, load, /*busy=*/1) +
          area * (costs.store + costs.partial * static_cast<double>(partials));
 }

@@ -9,7 +9,7 @@
 #define TILEWORK_LIB_COSTMODEL_SCHEDULERKEYS_H
 
 #include "mlir/Support/LLVM.h"
-#include "tilework/Runtime/Status.h"
+#include "tilework/ABI/Status.h"
 #include "llvm/ADT/StringRef.h"
 
 #include <array>

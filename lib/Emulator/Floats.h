@@ -8,7 +8,7 @@
 #ifndef TILEWORK_LIB_EMULATOR_FLOATS_H
 #define TILEWORK_LIB_EMULATOR_FLOATS_H
 
-#include "tilework/Emulator/DeviceABI.h"
+#include "ABI/Emulator.h"
 
 #include <cstddef>
 #include <cstring>

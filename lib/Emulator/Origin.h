@@ -8,8 +8,8 @@
 #ifndef TILEWORK_LIB_EMULATOR_ORIGIN_H
 #define TILEWORK_LIB_EMULATOR_ORIGIN_H
 
-#include "tilework/Runtime/Log.h"
-#include "tilework/Runtime/Status.h"
+#include "Runtime/LogReader.h"
+#include "tilework/ABI/Status.h"
 
 #include <tuple>
 

@@ -8,8 +8,8 @@
 #ifndef TILEWORK_LIB_EMULATOR_SANITIZER_H
 #define TILEWORK_LIB_EMULATOR_SANITIZER_H
 
+#include "Emulator.h"
 #include "State.h"
-#include "tilework/Emulator/Emulator.h"
 
 namespace tilework::emulator {
 class Machine;

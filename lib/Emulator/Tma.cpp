@@ -20,7 +20,7 @@ constexpr unsigned kMaxRank = TensorMapSpec::kMaxRank;
 struct Descriptor {
   static constexpr uint32_t kMagic = 0x54574d50;
 
-  uint32_t magic, rank, elementBytes, swizzleBytes;
+  uint32_t magic, rank, elementBytes, swizzleBytes, lines;
   uint64_t address;
   uint64_t strides[kMaxRank];
   uint32_t sizes[kMaxRank], box[kMaxRank];
@@ -46,6 +46,10 @@ public:
   }
 
   uint32_t getBytes() const { return numLines * tensor.swizzleBytes; }
+  uint32_t getCopiedBytes() const {
+    return tensor.lines ? getBytes() / tensor.box[1] * tensor.lines
+                        : getBytes();
+  }
   bool startsBeforeTensor() const {
     return *std::min_element(origin.begin(), origin.end()) < 0;
   }
@@ -55,7 +59,8 @@ public:
   }
 
   /// Elements outside the tensor load as zero. They are not stored, except that
-  /// the hardware stores the last 16 bytes of a line whole.
+  /// the hardware stores the last 16 bytes of a line whole. What a lowered box
+  /// leaves out may hold anything, so it loads as NaN.
   void run(SharedPlace place, const Access &inShared, const Access &inGlobal,
            const Knowledge &known) const {
     bool isLoad = inShared.writes;
@@ -71,8 +76,10 @@ public:
     for (uint32_t line = 0; line < numLines; ++line) {
       std::array<std::byte, 128> contents{};
       std::byte *global = nullptr;
-      if (std::optional<uint64_t> address = locateLine(line);
-          address && first < end)
+      if (line * tensor.swizzleBytes >= getCopiedBytes())
+        contents.fill(std::byte{0xFF});
+      else if (std::optional<uint64_t> address = locateLine(line);
+               address && first < end)
         global = machine.accessGlobal(*address + first, end - first, inGlobal,
                                       known);
       if (global && isLoad)
@@ -116,6 +123,7 @@ Status EmulatorDevice::encodeTensorMap(const TensorMapSpec &spec,
   tensor.rank = spec.rank;
   tensor.elementBytes = spec.elementBytes;
   tensor.swizzleBytes = spec.swizzleBytes;
+  tensor.lines = spec.lines;
   tensor.address = spec.address;
   std::copy_n(spec.strides, spec.rank - 1, tensor.strides + 1);
   std::copy_n(spec.sizes, spec.rank, tensor.sizes);
@@ -129,6 +137,9 @@ Status EmulatorDevice::encodeTensorMap(const TensorMapSpec &spec,
     return Status::invalid(
         "a tensor map needs a tensor that is not empty, with "
         "an address and strides aligned to 16 bytes");
+  if (spec.lines < 0 || spec.lines > spec.box[1])
+    return Status::invalid("a tensor map cannot copy ", spec.lines,
+                           " of its box's ", spec.box[1], " lines");
   std::memcpy(&map, &tensor, sizeof(tensor));
   return {};
 }
@@ -161,7 +172,7 @@ void twemuTmaLoad(const char *where, const void *map,
       write.writes = read.reads = true;
       machine.getSanitizer().useMbarrier(full, write, tma.known);
       copy.run(place, write, read, tma.known);
-      full.pendingBytes -= copy.getBytes();
+      full.pendingBytes -= copy.getCopiedBytes();
       machine.update(full);
     });
   };

@@ -6,5 +6,4 @@ add_tilework_library(TileworkParser
   MLIR MLIRFuncDialect MLIRParser)
 
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.mlir)
-tilework_embed(TileworkParser findKernelText
-  ${kernels} ${PROJECT_SOURCE_DIR}/lib/Conversion/MatmulAdd.mlir)
+tilework_embed(TileworkParser findKernelText ${kernels})

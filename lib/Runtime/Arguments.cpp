@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Runtime/Arguments.h"
+#include "Arguments.h"
 
 #include <algorithm>
 #include <utility>

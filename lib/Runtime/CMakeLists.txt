@@ -2,10 +2,10 @@ set(sources
   Arguments.cpp
   CompiledKernel.cpp
   CounterPool.cpp
-  Cuda.cpp
   CudaDriver.cpp
   GpuLog.cpp
-  HostABI.cpp
+  GpuProgram.cpp
+  HostCalls.cpp
   HostMirror.cpp
   HostWorkspace.cpp
   LogReader.cpp)

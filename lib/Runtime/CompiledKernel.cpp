@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Runtime/CompiledKernel.h"
+#include "CompiledKernel.h"
 
 #include <cstring>
 

@@ -8,7 +8,7 @@
 #ifndef TILEWORK_LIB_RUNTIME_COUNTERPOOL_H
 #define TILEWORK_LIB_RUNTIME_COUNTERPOOL_H
 
-#include "tilework/Runtime/Status.h"
+#include "tilework/ABI/Status.h"
 
 #include <cstddef>
 

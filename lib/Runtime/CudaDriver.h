@@ -11,8 +11,8 @@
 // Declares the few parts of the driver API that we use, so that building needs
 // no CUDA toolkit.
 
-#include "tilework/Runtime/HostABI.h"
-#include "tilework/Runtime/Status.h"
+#include "tilework/ABI/Runtime.h"
+#include "tilework/ABI/Status.h"
 
 #include <cstddef>
 

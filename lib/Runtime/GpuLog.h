@@ -8,8 +8,8 @@
 #ifndef TILEWORK_LIB_RUNTIME_GPULOG_H
 #define TILEWORK_LIB_RUNTIME_GPULOG_H
 
-#include "tilework/Runtime/Log.h"
-#include "tilework/Runtime/Status.h"
+#include "ABI/Log.h"
+#include "tilework/ABI/Status.h"
 
 namespace tilework {
 

@@ -8,7 +8,7 @@
 #ifndef TILEWORK_LIB_RUNTIME_HOSTMIRROR_H
 #define TILEWORK_LIB_RUNTIME_HOSTMIRROR_H
 
-#include "tilework/Runtime/Status.h"
+#include "tilework/ABI/Status.h"
 
 #include <cstddef>
 #include <vector>

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Runtime/HostWorkspace.h"
+#include "HostWorkspace.h"
 
 #include <cstring>
 #include <unistd.h>

@@ -8,14 +8,19 @@
 #ifndef TILEWORK_LIB_RUNTIME_LOGREADER_H
 #define TILEWORK_LIB_RUNTIME_LOGREADER_H
 
-#include "tilework/Runtime/Log.h"
-#include "tilework/Runtime/Status.h"
+#include "ABI/Log.h"
+#include "tilework/ABI/Status.h"
+#include "tilework/Runtime/Plan.h"
 
 namespace tilework {
 
 /// Replaces the last `count` of the `{}` in `text`. Those before them may be
 /// part of a path.
 std::string fillHoles(std::string text, const int64_t *values, size_t count);
+
+/// Returns text such as `, role "load", item m = 128`.
+std::string describeMark(const char *role, const char *item,
+                         const MarkValues &values);
 
 class LogReader {
 public:

@@ -7,8 +7,9 @@
 
 #include "Standalone.h"
 
+#include "CompiledKernel.h"
 #include "CudaDriver.h"
-#include "tilework/Runtime/CompiledKernel.h"
+#include "Device.h"
 
 #include <cstdio>
 #include <cstring>

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Support/Chip.h"
+#include "Chip.h"
 
 #include "llvm/ADT/StringExtras.h"
 

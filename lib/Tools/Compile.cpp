@@ -5,11 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Tools/Tools.h"
+#include "Tools.h"
 
+#include "Compiler/SharedLibrary.h"
+#include "Support/Chip.h"
 #include "ToolSupport.h"
-#include "tilework/Compiler/SharedLibrary.h"
-#include "tilework/Support/Chip.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Path.h"
 

@@ -8,7 +8,7 @@
 #include "HostArray.h"
 
 #include "mlir/IR/TypeUtilities.h"
-#include "tilework/Runtime/HostABI.h"
+#include "tilework/ABI/Runtime.h"
 #include "llvm/ADT/APSInt.h"
 
 #include <unistd.h>

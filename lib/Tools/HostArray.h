@@ -8,7 +8,7 @@
 #ifndef TILEWORK_LIB_TOOLS_HOSTARRAY_H
 #define TILEWORK_LIB_TOOLS_HOSTARRAY_H
 
-#include "tilework/Compiler/Signature.h"
+#include "Compiler/Signature.h"
 #include "llvm/ADT/APFloat.h"
 
 namespace mlir::tw {

@@ -5,8 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Tools/Tools.h"
+#include "Tools.h"
 
+#include "Support/Chip.h"
 #include "ToolSupport.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
@@ -21,7 +22,6 @@
 #include "mlir/Transforms/Passes.h"
 #include "tilework/Compiler/Registration.h"
 #include "tilework/Parser/Parse.h"
-#include "tilework/Support/Chip.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 

@@ -5,16 +5,16 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Tools/Tools.h"
+#include "Tools.h"
 
+#include "Checker/Faults.h"
 #include "ScheduleFlags.h"
+#include "ScheduleOutput.h"
 #include "TraceFile.h"
 #include "mlir/Support/DebugStringHelper.h"
-#include "tilework/Checker/Checker.h"
 #include "tilework/Compiler/Registration.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InterleavedRange.h"
-#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -116,116 +116,27 @@ private:
                    llvm::interleaved(spec.tile, "x").str());
   }
 
-  static Status report(const CounterExample &example) {
-    return Status::invalid(example.fault, "\n  with ",
-                           example.problem.toFlags(),
-                           " --ctas=", example.device.ctas,
-                           " --resident=", example.device.resident);
-  }
-
   Status check(const Problem &given) {
     std::unique_ptr<Simulator> simulator = compile(spec);
     if (!simulator)
       return Status::invalid("");
     Trace trace;
     CounterExample example = {given, device, ""};
-    TILEWORK_TRY(
-        checkSchedule(*simulator, given, device, trace, example.fault));
+    TILEWORK_TRY(checkLaunch(*simulator, given, device, trace, example.fault));
     if (!example.fault.empty()) {
       shrink(*simulator, example);
-      return report(example);
+      return Status::invalid(example.describe());
     }
     if (!flags.plot.empty())
       TILEWORK_TRY(writeFile(
           flags.plot, plot(given, trace, describe(spec.space), measured)));
-    if (!flags.perfetto.empty())
-      TILEWORK_TRY(writeFile(flags.perfetto,
-                             encodeForPerfetto(listEvents(given, trace))));
-    flags.json ? printJson(given, trace) : printSummary(given, trace);
-    return {};
-  }
-
-  void printSummary(const Problem &given, const Trace &trace) const {
-    Metrics metrics(given, trace);
-    llvm::outs()
-        << describe(spec.space) << '\n'
-        << formatv("grid       {0} x {1} CTAs, {2} resident\n", trace.grid[0],
-                   trace.grid[1], trace.places)
-        << formatv("items      {0} live, {1} padding\n", metrics.liveItems,
-                   trace.items.size() - metrics.liveItems)
-        << formatv("workspace  {0} partial sums\n", trace.partialSums)
-        << formatv("waves      {0:f2}\n", metrics.waves)
-        << formatv("idle       {0:P1} of the time\n", metrics.idleShare)
-        << formatv("padding    {0:P1} of the arithmetic\n",
-                   metrics.paddingShare)
-        << formatv("traffic    {0:f1} MB, estimated\n",
-                   metrics.trafficBytes / 1e6)
-        << formatv("time       {0:f1} us, estimated\n", metrics.microseconds)
-        << "ok: each tile and K range is covered once and has one finisher, "
-           "clusters stay in step, and the launch ends\n";
-  }
-
-  using Key = std::pair<StringRef, WorkField>;
-
-  /// Returns the fields that tell the items of a problem apart.
-  static SmallVector<Key> listKeys(const Problem &given) {
-    SmallVector<Key> keys = {{"m", WorkField::Row}, {"n", WorkField::Column}};
-    if (given.kind == Problem::Kind::Attention)
-      keys = {{"batch", WorkField::Group},
-              {"head", WorkField::Head},
-              {"q", WorkField::Row}};
-    keys.append({{"k_begin", WorkField::KBegin}, {"k_end", WorkField::KEnd}});
-    if (given.kind == Problem::Kind::Grouped)
-      keys.emplace_back("group", WorkField::Group);
-    return keys;
-  }
-
-  /// Returns the measured items, and the predicted ones as a role of their own.
-  std::vector<TraceEvent> listEvents(const Problem &given,
-                                     const Trace &trace) const {
-    std::vector<TraceEvent> events = measured;
-    SmallVector<Key> keys = listKeys(given);
-    for (const TracedItem &item : trace.items) {
-      auto fields = llvm::map_range(keys, [&](const Key &key) {
-        return formatv("{0} = {1}", key.first, item[key.second]).str();
-      });
-      events.push_back({item.cta, item.place, "predicted",
-                        llvm::join(llvm::to_vector(fields), ", "),
-                        std::llround(1e3 * item.start),
-                        std::llround(1e3 * (item.start + item.duration))});
+    if (!flags.perfetto.empty()) {
+      appendPredictedEvents(trace, measured);
+      TILEWORK_TRY(writeFile(flags.perfetto, encodeForPerfetto(measured)));
     }
-    return events;
-  }
-
-  static void printJson(const Problem &given, const Trace &trace) {
-    SmallVector<Key> keys = listKeys(given);
-    std::vector<SmallVector<const TracedItem *, 1>> byCta(trace.grid[0] *
-                                                          trace.grid[1]);
-    for (const TracedItem &item : trace.items)
-      if (item[WorkField::Live])
-        byCta[item.cta].push_back(&item);
-    Metrics metrics(given, trace);
-    llvm::json::OStream json(llvm::outs());
-    json.objectBegin();
-    json.attributeArray("ctas", [&] {
-      for (ArrayRef<const TracedItem *> items : byCta)
-        json.array([&] {
-          for (const TracedItem *item : items)
-            json.object([&] {
-              for (const Key &key : keys)
-                json.attribute(key.first, (*item)[key.second]);
-            });
-        });
-    });
-    json.attribute("grid", llvm::json::Array(trace.grid));
-    json.attribute("partial_sums", trace.partialSums);
-    json.attribute("waves", metrics.waves);
-    json.attribute("idle_share", metrics.idleShare);
-    json.attribute("padding_share", metrics.paddingShare);
-    json.attribute("traffic_bytes", metrics.trafficBytes);
-    json.attribute("microseconds", metrics.microseconds);
-    json.objectEnd();
-    llvm::outs() << '\n';
+    flags.json ? printJson(given, trace)
+               : printSummary(given, trace, describe(spec.space));
+    return {};
   }
 
   Status sweepSpaces() {
@@ -251,7 +162,7 @@ private:
       std::optional<CounterExample> found;
       TILEWORK_TRY(sweep(*simulator, flags.count, flags.seed, found));
       if (found)
-        return report(*found);
+        return Status::invalid(found->describe());
       llvm::outs() << formatv("{0}: no fault in {1} problems of seed {2}\n",
                               describe(space), flags.count.getValue(),
                               flags.seed.getValue());
@@ -300,11 +211,11 @@ private:
           compile({scheduler, spec.space, spec.tile});
       Trace trace;
       CounterExample example = {given, device, ""};
-      Status status = simulator ? checkSchedule(*simulator, given, device,
-                                                trace, example.fault)
+      Status status = simulator ? checkLaunch(*simulator, given, device, trace,
+                                              example.fault)
                                 : Status::invalid("");
       if (!example.fault.empty())
-        return report(example);
+        return Status::invalid(example.describe());
       if (status.failed() && isGiven)
         return status;
       if (status.failed())

@@ -8,8 +8,8 @@
 #ifndef TILEWORK_LIB_TOOLS_SCHEDULEFLAGS_H
 #define TILEWORK_LIB_TOOLS_SCHEDULEFLAGS_H
 
+#include "Checker/Simulator.h"
 #include "ToolSupport.h"
-#include "tilework/Checker/Simulator.h"
 #include "llvm/Support/SourceMgr.h"
 
 #include <list>

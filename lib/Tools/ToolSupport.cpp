@@ -7,7 +7,7 @@
 
 #include "ToolSupport.h"
 
-#include "tilework/Support/TextLimits.h"
+#include "Support/TextLimits.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;

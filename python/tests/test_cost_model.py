@@ -65,11 +65,12 @@ def test_choices_follow_the_problem():
     def describe(**request):
         return rank(**request)[0].parameters["scheduler"]
 
-    assert "swap = true" in describe(m=4, n=4096, k=4096)
+    assert "swap = true" in describe(m=4, n=1024, k=8192)
     assert "split_k" in describe(m=256, n=256, k=65536)
     assert "split = none" in describe(m=256, n=256, k=65536, ctas=1)
-    assert "cluster = [2,1]" in describe(m=8192, n=8192, k=8192)
-    assert "cluster = [1,1]" in describe(m=8192, n=8192, k=8192, target="sm_80")
+    assert "dispatch = queue" in describe(m=8192, n=8192, k=8192)
+    assert "cluster = [2,1]" in describe(m=128, n=4096, k=16384)
+    assert "cluster = [1,1]" in describe(m=128, n=4096, k=16384, target="sm_80")
 
 
 @pytest.mark.parametrize(

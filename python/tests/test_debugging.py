@@ -35,7 +35,7 @@ def test_a_hang_names_the_cta_the_item_and_the_wait(multiply):
     assert result.returncode == 1
     item = r"item m = \d+, n = \d+, k = 0 to 512"
     assert re.search(
-        rf'68:25: CTA \d+, role "multiply", {item} waits for role "load" to fill a slot',
+        rf'69:25: CTA \d+, role "multiply", {item} waits for role "load" to fill a slot',
         result.stderr,
     ), result.stderr
 

@@ -24,7 +24,7 @@
 // ORDERED: tw.partial.accumulate %
 
 // A middle part adds to the lock: a store could overtake an earlier part.
-// ATOMIC:     tw.ring : !tw.ring<2, i32>
+// ATOMIC:     tw.ring : !tw.ring<2, vector<24xi32>>
 // ATOMIC:     tw.ring.send
 // ATOMIC:     tw.ring.receive
 // ATOMIC:     tw.lock.wait_lt
@@ -34,7 +34,7 @@
 
 // PTX-DAG: ld.acquire.gpu.global
 // PTX-DAG: st.release.gpu.global
-// PTX-DAG: barrier.sync %r{{[0-9]+}}, 128;
+// PTX-DAG: barrier.sync.aligned %r{{[0-9]+}}, 128;
 // PTX-DAG: st.global.v4
 
 // EARLY: with a split or a queue must be lowered before the roles

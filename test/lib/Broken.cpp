@@ -10,9 +10,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Tools/Tools.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "tilework/Dialect/TW/IR/ScheduleBuilder.h"
-#include "tilework/Tools/Tools.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "BrokenDialect.h.inc"

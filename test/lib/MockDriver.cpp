@@ -11,7 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../../lib/Runtime/CudaDriver.h"
+#include "Runtime/CudaDriver.h"
 
 #include <cstdio>
 #include <cstdlib>

@@ -59,7 +59,7 @@ def ConvertScheduleToSCFPass : Pass<"convert-tw-schedule-to-scf"> {
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect"];
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
 
 def ConvertTileToThreadPass : Pass<"convert-tw-tile-to-thread"> {

@@ -7,7 +7,7 @@
 
 #include "tilework/Dialect/TWNV/TWNV.h"
 
-#include "tilework/Runtime/HostABI.h"
+#include "tilework/ABI/Runtime.h"
 
 using namespace mlir;
 using namespace mlir::twnv;
@@ -51,6 +51,8 @@ LogicalResult TensorMapOp::verify() {
       getStrides().size() + 1 != rank)
     return emitOpError() << "needs 1 to " << TensorMapSpec::kMaxRank
                          << " sizes, as many box extents, and one stride fewer";
+  if (getLines() && rank < 2)
+    return emitOpError("has 'lines', but only one dimension");
   if (!llvm::is_contained({1U, 2U, 4U}, getElementBytes()) ||
       !llvm::is_contained({16U, 32U, 64U, 128U}, getSwizzleBytes()) ||
       llvm::any_of(getBox(),

@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Target/Backend.h"
+#include "Target/Common/Backend.h"
 
-#include "../Common/Toolchain.h"
+#include "Target/Common/Toolchain.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
@@ -31,14 +31,7 @@ static FailureOr<std::string> generate(gpu::GPUModuleOp module,
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
   });
-  ArrayAttr targets = module.getTargetsAttr();
-  auto target =
-      targets ? dyn_cast<ROCDL::ROCDLTargetAttr>(targets[0]) : nullptr;
-  if (!target)
-    return module.emitOpError("has no ROCDL target");
-  return generateCode(
-      module, {target.getTriple(), target.getChip(), target.getFeatures()},
-      kind);
+  return generateCodeFor<ROCDL::ROCDLTargetAttr>(module, kind);
 }
 
 static LogicalResult rejectSpills(gpu::GPUModuleOp module) {

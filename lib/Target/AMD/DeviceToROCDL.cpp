@@ -7,7 +7,8 @@
 
 #include "tilework/Target/AMD/Passes.h"
 
-#include "../Common/ExpandDeviceOps.h"
+#include "Support/Chip.h"
+#include "Target/Common/ExpandDeviceOps.h"
 #include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
 #include "mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
@@ -24,7 +25,6 @@
 #include "mlir/Transforms/DialectConversion.h"
 #include "tilework/Conversion/Passes.h"
 #include "tilework/Dialect/TW/IR/TW.h"
-#include "tilework/Support/Chip.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CONVERTDEVICETOROCDLPASS

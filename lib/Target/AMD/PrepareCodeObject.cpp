@@ -7,11 +7,11 @@
 
 #include "tilework/Target/AMD/Passes.h"
 
+#include "Support/Chip.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "tilework/Dialect/TW/IR/TW.h"
-#include "tilework/Support/Chip.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_PREPARECODEOBJECTPASS

@@ -7,7 +7,7 @@
 
 #include "tilework/Target/AMD/Passes.h"
 
-#include "../Common/OpEmulator.h"
+#include "Target/Common/OpEmulator.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSwitch.h"

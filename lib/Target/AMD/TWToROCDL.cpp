@@ -7,10 +7,13 @@
 
 #include "tilework/Target/AMD/Passes.h"
 
-#include "../Common/FinishedProducts.h"
-#include "../Common/Reductions.h"
-#include "../Common/TileThreads.h"
 #include "BufferLoads.h"
+#include "Conversion/SharedWord.h"
+#include "Dialect/TW/Transforms/Checks.h"
+#include "Support/Chip.h"
+#include "Target/Common/FinishedProducts.h"
+#include "Target/Common/Reductions.h"
+#include "Target/Common/TileThreads.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -18,9 +21,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
-#include "tilework/Conversion/SharedWord.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
-#include "tilework/Support/Chip.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CONVERTTWTOROCDLPASS

@@ -20,18 +20,17 @@
 using namespace mlir;
 using namespace mlir::tw;
 
-/// Replaces a cast with what `convert` makes of each element.
-static LogicalResult replaceElements(PatternRewriter &rewriter, Operation *cast,
-                                     function_ref<Value(Value)> convert) {
-  Value source = cast->getOperand(0);
-  Type type = cast->getResult(0).getType();
+LogicalResult tw::replaceElements(PatternRewriter &rewriter, Operation *op,
+                                  function_ref<Value(Value)> convert) {
+  Value source = op->getOperand(0);
+  Type type = op->getResult(0).getType();
   if (!isa<VectorType>(type))
-    rewriter.replaceOp(cast, convert(source));
+    rewriter.replaceOp(op, convert(source));
   else
     rewriter.replaceOpWithNewOp<vector::FromElementsOp>(
-        cast, type,
+        op, type,
         llvm::map_to_vector(
-            vector::ToElementsOp::create(rewriter, cast->getLoc(), source)
+            vector::ToElementsOp::create(rewriter, op->getLoc(), source)
                 .getElements(),
             convert));
   return success();

@@ -13,6 +13,10 @@
 
 namespace mlir::tw {
 
+/// Replaces a unary op with what `convert` makes of each element.
+LogicalResult replaceElements(PatternRewriter &rewriter, Operation *op,
+                              function_ref<Value(Value)> convert);
+
 /// Rewrites the ops that have no direct counterpart in the LLVM dialect, with a
 /// target's own `patterns` too. One that would need a vendor's library is an
 /// error.

@@ -7,7 +7,7 @@
 
 #include "FinishedProducts.h"
 
-#include "../../Conversion/ForwardOperand.h"
+#include "Conversion/ForwardOperand.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 

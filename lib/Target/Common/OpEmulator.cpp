@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-// The functions called here are declared in tilework/Emulator/DeviceABI.h.
+// The functions called here are declared in ABI/Emulator.h.
 
 #include "OpEmulator.h"
 

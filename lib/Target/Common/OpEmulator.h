@@ -8,12 +8,12 @@
 #ifndef TILEWORK_LIB_TARGET_COMMON_OPEMULATOR_H
 #define TILEWORK_LIB_TARGET_COMMON_OPEMULATOR_H
 
+#include "ABI/Emulator.h"
+#include "Conversion/CallBuilder.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/PatternMatch.h"
-#include "tilework/Conversion/CallBuilder.h"
 #include "tilework/Dialect/TW/IR/TW.h"
-#include "tilework/Emulator/DeviceABI.h"
 
 namespace mlir::tw {
 

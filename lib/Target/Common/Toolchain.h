@@ -8,7 +8,7 @@
 #ifndef TILEWORK_LIB_TARGET_COMMON_TOOLCHAIN_H
 #define TILEWORK_LIB_TARGET_COMMON_TOOLCHAIN_H
 
-#include "mlir/IR/Operation.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/Support/CodeGen.h"
 
 namespace mlir::tw {
@@ -22,6 +22,19 @@ struct MachineSpec {
 FailureOr<std::string> generateCode(Operation *module,
                                     const MachineSpec &machine,
                                     llvm::CodeGenFileType kind);
+
+/// The same for the machine that the module's first target names.
+template <typename TargetAttr>
+FailureOr<std::string> generateCodeFor(gpu::GPUModuleOp module,
+                                       llvm::CodeGenFileType kind) {
+  ArrayAttr targets = module.getTargetsAttr();
+  auto target = targets ? dyn_cast<TargetAttr>(targets[0]) : nullptr;
+  if (!target)
+    return module.emitOpError() << "has no #" << TargetAttr::name;
+  return generateCode(
+      module, {target.getTriple(), target.getChip(), target.getFeatures()},
+      kind);
+}
 
 /// Runs `program flags... INPUT -o OUTPUT`, and returns the output. `log` gets
 /// what the program prints.

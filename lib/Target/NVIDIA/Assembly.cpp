@@ -5,11 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Target/NVIDIA/Assembly.h"
+#include "Assembly.h"
 
-#include "../Common/Toolchain.h"
+#include "Support/Chip.h"
+#include "Target/Common/Toolchain.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "tilework/Support/Chip.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -32,13 +32,8 @@ FailureOr<std::string> tw::translateToPtx(gpu::GPUModuleOp module) {
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
   });
-  ArrayAttr targets = module.getTargetsAttr();
-  auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
-  if (!target)
-    return module.emitOpError("has no NVVM target");
-  return generateCode(
-      module, {target.getTriple(), target.getChip(), target.getFeatures()},
-      llvm::CodeGenFileType::AssemblyFile);
+  return generateCodeFor<NVVM::NVVMTargetAttr>(
+      module, llvm::CodeGenFileType::AssemblyFile);
 }
 
 std::optional<std::string> tw::findPtxas() {

@@ -5,8 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Target/Backend.h"
+#include "Target/Common/Backend.h"
 
+#include "Assembly.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -14,7 +15,6 @@
 #include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
-#include "tilework/Target/NVIDIA/Assembly.h"
 #include "tilework/Target/NVIDIA/Passes.h"
 
 using namespace mlir;

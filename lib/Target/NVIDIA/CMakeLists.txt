@@ -2,6 +2,7 @@ add_tilework_library(TileworkNVIDIA
   Assembly.cpp
   Backend.cpp
   CheckedArrays.cpp
+  DeferredStore.cpp
   DeviceToNVVM.cpp
   EarlyPrefetch.cpp
   InstrumentKernels.cpp

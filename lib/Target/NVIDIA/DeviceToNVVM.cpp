@@ -7,7 +7,8 @@
 
 #include "tilework/Target/NVIDIA/Passes.h"
 
-#include "../Common/ExpandDeviceOps.h"
+#include "Support/Chip.h"
+#include "Target/Common/ExpandDeviceOps.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
@@ -21,7 +22,6 @@
 #include "mlir/Transforms/DialectConversion.h"
 #include "tilework/Conversion/Passes.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
-#include "tilework/Support/Chip.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CONVERTDEVICETONVVMPASS
@@ -37,19 +37,9 @@ static LogicalResult useFastExp2(math::Exp2Op op, PatternRewriter &rewriter) {
       (type && type.getRank() != 1) ||
       !bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn))
     return failure();
-  auto emit = [&](Value element) -> Value {
+  return replaceElements(rewriter, op, [&](Value element) -> Value {
     return twnv::Exp2Op::create(rewriter, op.getLoc(), element);
-  };
-  if (!type)
-    rewriter.replaceOp(op, emit(op.getOperand()));
-  else
-    rewriter.replaceOpWithNewOp<vector::FromElementsOp>(
-        op, type,
-        llvm::map_to_vector(
-            vector::ToElementsOp::create(rewriter, op.getLoc(), op.getOperand())
-                .getElements(),
-            emit));
-  return success();
+  });
 }
 
 namespace {
@@ -78,17 +68,23 @@ findByValueArguments(gpu::GPUModuleOp module) {
   return found;
 }
 
+static bool isOnlyForTma(Value map) {
+  return llvm::all_of(map.getUsers(), [](Operation *user) {
+    return isa<LLVM::SelectOp>(user)
+               ? isOnlyForTma(user->getResult(0))
+               : isa<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
+                     NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
+                     NVVM::CpAsyncBulkTensorPrefetchOp, NVVM::PrefetchOp>(user);
+  });
+}
+
 static void restore(gpu::GPUModuleOp module, const ByValueArgument &argument) {
   auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(argument.function);
   function.setArgAttr(argument.index, LLVM::LLVMDialect::getByValAttrName(),
                       argument.type);
   // TMA needs a descriptor in the kernel's parameters, not a thread's own copy.
   if (function->hasAttr(NVVM::NVVMDialect::getKernelFuncAttrName()) &&
-      llvm::all_of(
-          function.getArgument(argument.index).getUsers(),
-          llvm::IsaPred<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
-                        NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
-                        NVVM::CpAsyncBulkTensorPrefetchOp, NVVM::PrefetchOp>))
+      isOnlyForTma(function.getArgument(argument.index)))
     function.setArgAttr(argument.index,
                         NVVM::NVVMDialect::getGridConstantAttrName(),
                         UnitAttr::get(module.getContext()));

@@ -12,10 +12,10 @@
 
 #include "KernelLowering.h"
 
+#include "Dialect/TW/Transforms/Sources.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -138,8 +138,8 @@ void tw::emitEarlyPrefetch(NVVMBuilder &builder, KernelLowering &kernel,
   });
   if (!fill || fill.getPieces() != 1 || countStreamedBytes(fill) == 0)
     return;
-  // The first warp sets up the barriers meanwhile.
-  auto branch = builder.create<scf::IfOp>(builder.wrap(kernel.warp) == 1);
+  auto branch =
+      builder.create<scf::IfOp>(builder.wrap(kernel.warp) == kPrefetchWarp);
   OpBuilder::InsertionGuard guard(builder.getOpBuilder());
   builder.getOpBuilder().setInsertionPoint(branch.thenYield());
   bool arrives = false;

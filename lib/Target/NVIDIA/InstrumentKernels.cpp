@@ -7,14 +7,14 @@
 
 #include "tilework/Target/NVIDIA/Passes.h"
 
+#include "ABI/Log.h"
+#include "Conversion/CallBuilder.h"
 #include "KernelLowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "tilework/Conversion/CallBuilder.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
-#include "tilework/Runtime/Log.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_INSTRUMENTKERNELSPASS

@@ -69,19 +69,20 @@ void NVVMBuilder::forLoop(Int begin, Int end, int64_t step,
   emitBody(wrap(loop.getInductionVar()));
 }
 
-Value NVVMBuilder::createVariable() {
-  Value variable =
-      create<LLVM::AllocaOp>(getOpBuilder().getType<LLVM::LLVMPointerType>(),
-                             getOpBuilder().getI32Type(), i32(1));
-  write(variable, i32(0));
+Value NVVMBuilder::createVariable(Type type) {
+  type = type ? type : getOpBuilder().getI32Type();
+  Value variable = create<LLVM::AllocaOp>(
+      getOpBuilder().getType<LLVM::LLVMPointerType>(), type, i32(1));
+  write(variable, create<LLVM::ZeroOp>(type));
   return variable;
 }
 
 Int NVVMBuilder::read(Value variable) {
-  return wrap(create<LLVM::LoadOp>(getOpBuilder().getI32Type(), variable));
+  return wrap(create<LLVM::LoadOp>(
+      variable.getDefiningOp<LLVM::AllocaOp>().getElemType(), variable));
 }
 
-void NVVMBuilder::write(Value variable, Int value) {
+void NVVMBuilder::write(Value variable, Value value) {
   create<LLVM::StoreOp>(value, variable);
 }
 

@@ -8,8 +8,8 @@
 #ifndef TILEWORK_LIB_TARGET_NVIDIA_KERNELLOWERING_H
 #define TILEWORK_LIB_TARGET_NVIDIA_KERNELLOWERING_H
 
-#include "../Common/Reductions.h"
 #include "KernelPlan.h"
+#include "Target/Common/Reductions.h"
 #include "TensorMaps.h"
 #include "mlir/Transforms/DialectConversion.h"
 
@@ -40,10 +40,11 @@ public:
   void forLoop(Int begin, Int end, int64_t step,
                function_ref<void(Int)> emitBody);
 
-  /// An i32 variable of the thread, which LLVM promotes to a register.
-  Value createVariable();
+  /// A variable of the thread, which LLVM promotes to registers. It starts at
+  /// zero, and is an i32 by default.
+  Value createVariable(Type type = {});
   Int read(Value variable);
-  void write(Value variable, Int value);
+  void write(Value variable, Value value);
 };
 
 /// The threads that run an op together: a role's replica, or the CTA.
@@ -70,6 +71,9 @@ private:
   Int thread, barrier;
   int64_t registers, size = 0;
 };
+
+/// Before the roles start, these warps each do one thing at the same time.
+enum SetupWarp : uint8_t { kBarrierWarp, kPrefetchWarp, kTensorMapWarp };
 
 /// The values that a kernel computes once, before its roles start.
 struct KernelLowering {
@@ -121,6 +125,8 @@ struct KernelLowering {
   Value rank;
   /// The ring of each `tw.ring.release`.
   DenseMap<Operation *, Operation *> releasedRings;
+  /// The roles for which `alternatesBuffers` holds.
+  DenseSet<Operation *> alternatingRoles;
   /// By role and ring.
   DenseMap<std::pair<Operation *, Operation *>, RingVariables> variables;
 };
@@ -149,6 +155,10 @@ void emitRingVariables(NVVMBuilder &builder, KernelLowering &kernel,
 void emitDeferredReleases(NVVMBuilder &builder, KernelLowering &kernel,
                           Operation *op);
 
+/// Keeps a role that has filled a cluster's ring until each slot is free, since
+/// no CTA may leave while another can still arrive at its barriers.
+void emitRingDrains(NVVMBuilder &builder, KernelLowering &kernel, RoleOp role);
+
 /// The CTAs with which this one shares a copy.
 struct Sharers {
   /// This CTA's index among them, and a bit for the rank of each.
@@ -171,6 +181,14 @@ void emitTmaPrefetch(NVVMBuilder &builder, KernelLowering &kernel,
 /// arithmetic alone. The builder stands before the roles.
 void emitEarlyPrefetch(NVVMBuilder &builder, KernelLowering &kernel,
                        RoleOp role);
+
+/// Moves a role's store of each item into the next item's loop of products, if
+/// the registers allow it. The builder stands before the roles.
+void deferStore(NVVMBuilder &builder, RoleOp role, const RolePlan &plan);
+
+/// Returns true if each store of a role starts with the buffer that was used
+/// first.
+bool alternatesBuffers(RoleOp role);
 
 /// Either lowers products, and says what a pending tile becomes.
 void populateMmaSyncConversions(TypeConverter &converter,

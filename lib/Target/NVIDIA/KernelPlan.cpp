@@ -7,7 +7,7 @@
 
 #include "KernelPlan.h"
 
-#include "../Common/TileThreads.h"
+#include "Target/Common/TileThreads.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -139,15 +139,18 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
     if (rolePlan.hasAsyncStores)
       rolePlan.stagingOffset =
           allocate(cast<RoleOp>(role).getTotalWarps() *
-                   plan.countStagingBuffers() * kStagingBufferBytes);
+                   plan.chip.countStagingBuffers() * kStagingBufferBytes);
   }
   for (auto &[ring, ringPlan] : plan.rings) {
     int64_t bytes = cast<RingOp>(ring).getType().getStages() * kBarrierBytes;
     ringPlan.fullOffset = allocate(bytes);
     ringPlan.freeOffset = allocate(bytes);
-    if (cast<RingOp>(ring).getType().holdsIntegers()) {
-      ringPlan.offset = allocate(bytes);
-      ringPlan.slotBytes = kBarrierBytes;
+    // Both rows of barriers together keep the alignment of a message.
+    if (Type message = cast<RingOp>(ring).getType().getMessage()) {
+      auto vector = dyn_cast<VectorType>(message);
+      ringPlan.slotBytes = static_cast<int64_t>(llvm::alignTo(
+          4 * (vector ? vector.getNumElements() : 1), kMessageAlignment));
+      ringPlan.offset = allocate(bytes / kBarrierBytes * ringPlan.slotBytes);
     }
   }
   if (plan.sharedBytes > chip.sharedBytesPerCta)

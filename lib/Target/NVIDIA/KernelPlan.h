@@ -8,8 +8,8 @@
 #ifndef TILEWORK_LIB_TARGET_NVIDIA_KERNELPLAN_H
 #define TILEWORK_LIB_TARGET_NVIDIA_KERNELPLAN_H
 
+#include "Support/Chip.h"
 #include "tilework/Dialect/TW/IR/TW.h"
-#include "tilework/Support/Chip.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::tw {
@@ -18,15 +18,17 @@ constexpr int64_t kWarpSize = 32;
 constexpr int64_t kWarpgroupWarps = 4;
 constexpr int64_t kWarpgroupSize = kWarpgroupWarps * kWarpSize;
 
-/// Each warp that runs a `tw.store_async` has buffers of this size.
-constexpr int64_t kStagingBufferBytes = 2048;
-constexpr int64_t kBarrierBytes = 8;
+constexpr int64_t kStagingBufferBytes = Chip::kStagingBufferBytes;
+constexpr int64_t kBarrierBytes = Chip::kBarrierBytes;
+constexpr int64_t kMessageAlignment = 16;
 
 struct RolePlan {
   int64_t firstWarp = 0;
   /// Registers are handed out by warpgroup, so a role has whole warpgroups.
   int64_t warpgroups = 0;
   int64_t registers = 0;
+  /// Those of them that nothing needs.
+  int64_t spareRegisters = 0;
   int64_t stagingOffset = 0;
   bool hasAsyncStores = false;
 };
@@ -59,9 +61,6 @@ struct RingPlan {
 };
 
 struct KernelPlan {
-  /// TMA empties one buffer while a warp fills the other.
-  int64_t countStagingBuffers() const { return chip.hasWgmma() ? 2 : 1; }
-
   Chip chip{};
   llvm::MapVector<Operation *, RolePlan> roles;
   llvm::MapVector<Operation *, RingPlan> rings;

@@ -12,7 +12,7 @@
 
 #include "KernelLowering.h"
 
-#include "../Common/FinishedProducts.h"
+#include "Target/Common/FinishedProducts.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

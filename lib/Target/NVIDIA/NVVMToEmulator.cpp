@@ -5,16 +5,16 @@
 //
 //===----------------------------------------------------------------------===//
 
-// The functions called here are declared in tilework/Emulator/DeviceABI.h.
+// The functions called here are declared in ABI/Emulator.h.
 
 #include "tilework/Target/NVIDIA/Passes.h"
 
-#include "../Common/OpEmulator.h"
+#include "ABI/Emulator.h"
 #include "ProductTracking.h"
+#include "Target/Common/OpEmulator.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
-#include "tilework/Emulator/DeviceABI.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tw {

@@ -7,7 +7,7 @@
 
 #include "ProductTracking.h"
 
-#include "tilework/Conversion/CallBuilder.h"
+#include "Conversion/CallBuilder.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
 
 using namespace mlir;

@@ -7,9 +7,9 @@
 
 #include "KernelPlan.h"
 
+#include "Dialect/TW/Transforms/Sources.h"
 #include "mlir/Analysis/Liveness.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -171,6 +171,10 @@ LogicalResult tw::planRegisters(KernelOp kernel, const Chip &chip,
       rolePlan.registers =
           std::min(std::max(kHeavyRole, atEntry),
                    roundDown((pool - taken) / flexibleWarpgroups));
+    // A reduction loads partial tiles into whatever is left.
+    if (!contains<PartialAddOp>(op))
+      rolePlan.spareRegisters =
+          rolePlan.registers - demands[op].registers - kOverhead;
     if (failed(checkDemand(cast<RoleOp>(op), demands[op], rolePlan.registers,
                            atEntry, chip)))
       return failure();

@@ -13,8 +13,8 @@
 
 #include "KernelLowering.h"
 
+#include "Dialect/TW/Transforms/Sources.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -120,6 +120,25 @@ static void waitUntilFree(NVVMBuilder &builder, KernelLowering &kernel,
            describeRoles(ring, /*isFilling=*/false) + " to release a slot");
 }
 
+void tw::emitRingDrains(NVVMBuilder &builder, KernelLowering &kernel,
+                        RoleOp role) {
+  for (const auto &entry : kernel.plan.rings) {
+    auto ring = cast<RingOp>(entry.first);
+    KernelLowering::Cursor cursor = kernel.variables.lookup({role, ring}).fill;
+    if (!cursor.slot || entry.second.countPeers() == 1)
+      continue;
+    Int isFiller =
+        builder.wrap(kernel.warp) == kernel.plan.roles.lookup(role).firstWarp;
+    builder.ifThen(isFiller, [&] {
+      builder.forLoop(builder.i32(0), builder.i32(ring.getType().getStages()),
+                      1, [&](Int) {
+                        waitUntilFree(builder, kernel, ring,
+                                      advance(builder, kernel, ring, cursor));
+                      });
+    });
+  }
+}
+
 static void emitArrival(NVVMBuilder &builder, Int barrier) {
   builder.create<NVVM::MBarrierArriveOp>(builder.getOpBuilder().getI64Type(),
                                          builder.sharedPointer(barrier),
@@ -213,8 +232,8 @@ struct SendLowering : KernelPattern<RingSendOp> {
         advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
     builder.ifThen(kernel.getThreadInRole(builder, op) == 0, [&] {
       waitUntilFree(builder, kernel, ring, slot);
-      builder.write(builder.sharedPointer(slot.tiles),
-                    builder.wrap(op.getValue()));
+      builder.create<LLVM::StoreOp>(
+          op.getValue(), builder.sharedPointer(slot.tiles), kMessageAlignment);
       emitArrival(builder, slot.fullBarrier);
     });
     rewriter.eraseOp(op);
@@ -233,10 +252,11 @@ struct ReceiveLowering : KernelPattern<RingReceiveOp> {
     Slot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).take);
     waitUntilFull(builder, kernel, ring, slot);
-    Int value = builder.read(builder.sharedPointer(slot.tiles));
+    Value message = builder.create<LLVM::LoadOp>(
+        op.getType(), builder.sharedPointer(slot.tiles), kMessageAlignment);
     builder.syncWarp();
     emitRelease(builder, kernel, ring, slot.freeBarrier, builder.i1(true));
-    rewriter.replaceOp(op, Value(builder.broadcast(value)));
+    rewriter.replaceOp(op, message);
     return success();
   }
 };

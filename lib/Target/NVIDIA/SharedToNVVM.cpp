@@ -47,8 +47,10 @@ struct QLoadLowering : KernelPattern<QLoadOp> {
       }
       Int offset = shared.getLayout().getOffset(select(row < end, row, 0),
                                                 column * kElementBytes);
-      Int word = builder.read(builder.sharedPointer(
-          builder.wrap(operands.getSource().front()) + offset));
+      Int word = builder.wrap(builder.create<LLVM::LoadOp>(
+          rewriter.getI32Type(),
+          builder.sharedPointer(builder.wrap(operands.getSource().front()) +
+                                offset)));
       words.push_back(select(row < end, word, 0));
     }
     Value packed = builder.create<vector::FromElementsOp>(

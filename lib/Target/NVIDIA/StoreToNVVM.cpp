@@ -24,6 +24,19 @@ constexpr int64_t kBandHeight = 16;
 constexpr int64_t kGroupWidth = 8;
 constexpr int64_t kGroupSize = 4;
 
+/// Returns the widths of the strips of one band.
+SmallVector<int64_t> cutBand(RankedTensorType tile) {
+  int64_t widest =
+      8 * kStagingBufferBytes / kBandHeight / tile.getElementTypeBitWidth();
+  SmallVector<int64_t> widths;
+  for (int64_t left = tile.getDimSize(
+           !cast<WgmmaLayoutAttr>(tile.getEncoding()).getTransposed());
+       left > 0; left -= widths.back())
+    widths.push_back(
+        std::min<int64_t>(widest, llvm::bit_floor<uint64_t>(left)));
+  return widths;
+}
+
 /// A staged strip, and what of it lies inside the memref.
 struct Strip {
   Int buffer;
@@ -48,31 +61,34 @@ public:
         share(builder.create<ToVectorOp>(getShareType(tile), op.getTile())) {}
 
   void emit() {
-    int64_t numBuffers = kernel.plan.countStagingBuffers();
+    int64_t numBuffers = kernel.plan.chip.countStagingBuffers();
     Int warp = kernel.getWarpInRole(builder, op);
     Int buffers =
         builder.wrap(kernel.sharedBase) + kernel.getRolePlan(op).stagingOffset;
     buffers = buffers + warp * (numBuffers * kStagingBufferBytes);
 
-    int64_t width = tile.getDimSize(1 - dimM), strip = 0, firstRegister = 0;
+    bool alternates =
+        kernel.alternatingRoles.contains(op->getParentOfType<RoleOp>());
+    int64_t strip = 0, firstRegister = 0;
     for (int64_t m = 0; m < tile.getDimSize(dimM);
-         m += kWarpgroupWarps * kBandHeight)
-      for (int64_t n = 0; n < width; ++strip) {
-        int64_t stripWidth =
-            std::min<int64_t>(kStagingBufferBytes / kBandHeight / elementBytes,
-                              llvm::bit_floor<uint64_t>(width - n));
-        // The first strip cannot know which buffer an earlier store used last.
-        if (hasTma && strip != 1)
+         m += kWarpgroupWarps * kBandHeight) {
+      int64_t n = 0;
+      for (int64_t stripWidth : cutBand(tile)) {
+        // Otherwise the first strip waits for both buffers, as it cannot know
+        // which an earlier store used last.
+        bool waits = alternates || strip != 1;
+        if (hasTma && waits)
           builder.create<NVVM::CpAsyncBulkWaitGroupOp>(
-              strip == 0 ? 0 : 1, builder.getOpBuilder().getUnitAttr());
-        if (!hasTma || strip != 1)
+              alternates || strip > 0, builder.getOpBuilder().getUnitAttr());
+        if (!hasTma || waits)
           builder.syncWarp();
-        Int buffer = buffers + strip % numBuffers * kStagingBufferBytes;
+        Int buffer = buffers + strip++ % numBuffers * kStagingBufferBytes;
         stage(buffer, stripWidth, firstRegister);
         send(buffer, stripWidth, warp % kWarpgroupWarps * kBandHeight + m, n);
         n += stripWidth;
         firstRegister += stripWidth / kGroupWidth * kGroupSize;
       }
+    }
   }
 
 private:
@@ -292,6 +308,14 @@ struct StoreAsyncLowering : KernelPattern<StoreAsyncOp> {
   }
 };
 } // namespace
+
+bool tw::alternatesBuffers(RoleOp role) {
+  WalkResult result = role.walk([](StoreAsyncOp store) {
+    return WalkResult(
+        success(cutBand(store.getTile().getType()).size() % 2 == 0));
+  });
+  return !result.wasInterrupted();
+}
 
 void tw::populateStorePatterns(const TypeConverter &converter,
                                RewritePatternSet &patterns,

@@ -7,11 +7,11 @@
 
 #include "tilework/Target/NVIDIA/Passes.h"
 
+#include "Conversion/CallBuilder.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
-#include "tilework/Conversion/CallBuilder.h"
+#include "tilework/ABI/Runtime.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
-#include "tilework/Runtime/HostABI.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::tw {
@@ -139,18 +139,24 @@ static LogicalResult lowerCut(twnv::CutOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// `aligned` and the vote tell ptxas that the warp stays together. Otherwise a
+/// loop around the barrier loses its uniform registers, and each `wgmma` there
+/// waits for its descriptors.
 static LogicalResult lowerBarrier(twnv::BarrierOp op,
                                   PatternRewriter &rewriter) {
   std::string count =
       op.getThreads() ? ", " + std::to_string(op.getThreads()) : "";
   rewriter.replaceOp(
-      op, op.getVote()
-              ? createPtx(rewriter, op.getLoc(), rewriter.getI1Type(),
-                          op.getOperands(),
-                          "barrier.red.or.pred $0, $1" + count + ", $2;",
-                          "=b,r,b,~{memory}")
-              : createPtx(rewriter, op.getLoc(), Type(), op.getId(),
-                          "barrier.sync $0" + count + ";", "r,~{memory}"));
+      op,
+      op.getVote()
+          ? createPtx(rewriter, op.getLoc(), rewriter.getI1Type(),
+                      op.getOperands(),
+                      "barrier.red.or.aligned.pred $0, $1" + count +
+                          ", $2; "
+                          "vote.sync.any.pred $0, $0, -1;",
+                      "=b,r,b,~{memory}")
+          : createPtx(rewriter, op.getLoc(), Type(), op.getId(),
+                      "barrier.sync.aligned $0" + count + ";", "r,~{memory}"));
   return success();
 }
 
@@ -228,6 +234,7 @@ static LogicalResult lowerTensorMap(twnv::TensorMapOp op,
   appendArray(op.getStrides(), TensorMapSpec::kMaxRank - 1);
   appendArray(llvm::map_to_vector(op.getBox(), constant),
               TensorMapSpec::kMaxRank);
+  spec.push_back(op.getLines() ? op.getLines() : constant(0));
 
   Value map = calls.allocate(
       LLVM::LLVMArrayType::get(rewriter.getI8Type(), sizeof(TensorMap)),

@@ -7,7 +7,10 @@
 
 #include "tilework/Target/NVIDIA/Passes.h"
 
+#include "Dialect/TW/Transforms/Checks.h"
+#include "Dialect/TW/Transforms/Sources.h"
 #include "KernelLowering.h"
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -16,7 +19,6 @@
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
 
 namespace mlir::tw {
@@ -54,10 +56,32 @@ static LogicalResult checkMma(MmaOp mma) {
   return success();
 }
 
+/// One thread gives TMA the indices, and others would silently copy other data.
+static LogicalResult checkIndicesAgree(RingFillOp fill) {
+  BackwardSliceOptions options;
+  options.omitBlockArguments = true;
+  options.omitUsesFromAbove = false;
+  SetVector<Operation *> sources;
+  if (fill.getPieces() != 1 ||
+      failed(getBackwardSlice(fill.getOperation(), &sources, options)))
+    return success();
+  auto *thread = llvm::find_if(
+      sources, llvm::IsaPred<RoleThreadOp, gpu::ThreadIdOp, gpu::LaneIdOp>);
+  if (thread == sources.end())
+    return success();
+  InFlightDiagnostic error = fill.emitOpError(
+      "has indices that depend on the thread, which needs 'pieces'");
+  error.attachNote((*thread)->getLoc()) << "they depend on this";
+  return error;
+}
+
 static LogicalResult checkSupported(KernelOp kernel) {
   WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
     if (auto mma = dyn_cast<MmaOp>(op))
       return checkMma(mma);
+    if (auto fill = dyn_cast<RingFillOp>(op);
+        fill && failed(checkIndicesAgree(fill)))
+      return failure();
     if (isa<SharedClearOp>(op))
       return ThreadGroup::checkBarrier(op);
     // Their lowering needs to know which role each thread belongs to.
@@ -108,29 +132,31 @@ static LogicalResult convertRoleBodies(KernelOp op, KernelLowering &kernel) {
   return applyPartialConversion(op, target, std::move(patterns));
 }
 
-/// Makes the CTA's barriers visible to all that use them, and waits for those.
-static void emitSync(NVVMBuilder &builder, bool acrossCluster) {
-  if (!acrossCluster) {
-    builder.create<gpu::BarrierOp>();
-    return;
-  }
-  builder.create<NVVM::ClusterArriveOp>(/*aligned=*/nullptr);
-  builder.create<NVVM::ClusterWaitOp>(/*aligned=*/nullptr);
-}
-
+/// Initializes the barriers, and waits until all that use them see that.
 static void emitSetup(NVVMBuilder &builder, KernelLowering &kernel) {
-  Int warp = builder.wrap(kernel.warp);
-  builder.ifThen((warp | builder.wrap(kernel.lane)) == 0, [&] {
-    for (Value map : kernel.tensorMaps.getMaps())
-      builder.create<NVVM::PrefetchOp>(
-          /*cacheLevel=*/nullptr, /*evictPriority=*/nullptr, map,
-          /*predicate=*/Value(), /*tensormap=*/true);
+  auto onWarp = [&](SetupWarp warp, function_ref<void()> emit) {
+    builder.ifThen((builder.wrap(kernel.warp) == warp) &
+                       (builder.wrap(kernel.lane) == 0),
+                   emit);
+  };
+  onWarp(kBarrierWarp, [&] {
     for (Operation *ring : llvm::make_first_range(kernel.plan.rings))
       emitRingSetup(builder, kernel, cast<RingOp>(ring));
     if (kernel.plan.chip.hasWgmma())
       builder.create<NVVM::FenceMbarrierInitOp>();
   });
-  emitSync(builder, /*acrossCluster=*/kernel.rank != nullptr);
+  onWarp(kTensorMapWarp, [&] {
+    for (Value map : kernel.tensorMaps.getMaps())
+      builder.create<NVVM::PrefetchOp>(
+          /*cacheLevel=*/nullptr, /*evictPriority=*/nullptr, map,
+          /*predicate=*/Value(), /*tensormap=*/true);
+  });
+  // An arrival that released would cost a fence over all of the GPU's memory.
+  if (kernel.rank)
+    builder.create<NVVM::ClusterArriveRelaxedOp>(/*aligned=*/nullptr);
+  builder.create<gpu::BarrierOp>();
+  if (kernel.rank)
+    builder.create<NVVM::ClusterWaitOp>(/*aligned=*/nullptr);
 }
 
 /// Returns the first op before `setup` that may access global memory, or null.
@@ -198,6 +224,7 @@ static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
     rewriter.inlineBlockBefore(role.getBody(), rewriter.getInsertionBlock(),
                                rewriter.getInsertionPoint(), replica);
     emitRoleEnd(builder, kernel.plan.chip, plan, fills);
+    emitRingDrains(builder, kernel, role);
   });
 }
 
@@ -238,6 +265,12 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
                    [](const RingPlan &ring) { return ring.countPeers() > 1; }))
     kernel.rank = builder.create<NVVM::ClusterId>(i32);
   emitRingVariables(builder, kernel, op);
+  for (RoleOp role : op.getOps<RoleOp>()) {
+    if (plan.chip.hasWgmma())
+      deferStore(builder, role, plan.roles.lookup(role));
+    if (alternatesBuffers(role))
+      kernel.alternatingRoles.insert(role);
+  }
   if (plan.chip.hasWgmma() && !findFirstAccess(op, sharedBase))
     for (RoleOp role : op.getOps<RoleOp>())
       emitEarlyPrefetch(builder, kernel, role);
@@ -254,9 +287,6 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
   if (plan.chip.hasWgmma())
     emitEarlyStart(builder, op, findFirstAccess(op, sharedBase));
   emitRoles(rewriter, kernel);
-  // No CTA may leave while another can still arrive at its barriers.
-  if (kernel.rank)
-    emitSync(builder, /*acrossCluster=*/true);
   for (Operation *role : llvm::make_first_range(plan.roles))
     rewriter.eraseOp(role);
   return success();

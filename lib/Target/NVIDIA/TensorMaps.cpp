@@ -7,8 +7,8 @@
 
 #include "TensorMaps.h"
 
+#include "tilework/ABI/Runtime.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
-#include "tilework/Runtime/HostABI.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -36,6 +36,30 @@ TensorMaps::Tensor TensorMaps::describe(IntBuilder &builder, Value memref,
   return tensor;
 }
 
+Value TensorMaps::encode(IntBuilder &builder, Value memref,
+                         const Tensor &tensor, SharedLayout box, Value lines) {
+  SmallVector<int64_t> extents(tensor.sizes.size(), 1);
+  extents[0] = box.lineBytes / getElementBytes(memref);
+  extents[1] = box.lines;
+  return maps.emplace_back(builder.create<twnv::TensorMapOp>(
+      builder.getOpBuilder().getType<LLVM::LLVMPointerType>(), tensor.address,
+      tensor.sizes, tensor.strides, extents, lines, getElementBytes(memref),
+      box.getSwizzleBytes()));
+}
+
+TensorMaps::Edge TensorMaps::getEdge(IntBuilder &builder, Value memref,
+                                     SharedLayout box) {
+  Tensor &tensor = tensors[/*isStore=*/false][memref];
+  OpBuilder::InsertionGuard guard(builder.getOpBuilder());
+  builder.getOpBuilder().setInsertionPoint(arrays.getAnchor());
+  Int end = builder.wrap(tensor.sizes[1]), lines = (end - 1) % box.lines + 1;
+  Value &map = tensor.edgeMaps[{box.lines, box.lineBytes}];
+  if (!map)
+    map = encode(builder, memref, tensor, box, lines);
+  Type i32 = builder.getOpBuilder().getI32Type();
+  return {map, (end - lines).to(i32), lines.to(i32)};
+}
+
 TensorMaps::Access TensorMaps::access(IntBuilder &builder, Value memref,
                                       ValueRange indices, SharedLayout box,
                                       bool isStore) {
@@ -49,22 +73,17 @@ TensorMaps::Access TensorMaps::access(IntBuilder &builder, Value memref,
     if (isNew)
       tensor = describe(builder, memref, isStore);
     Value &map = tensor.maps[{box.lines, box.lineBytes}];
-    if (!map) {
-      SmallVector<int64_t> extents(indices.size(), 1);
-      extents[0] = box.lineBytes / getElementBytes(memref);
-      extents[1] = box.lines;
-      map = maps.emplace_back(builder.create<twnv::TensorMapOp>(
-          opBuilder.getType<LLVM::LLVMPointerType>(), tensor.address,
-          tensor.sizes, tensor.strides, extents, getElementBytes(memref),
-          box.getSwizzleBytes()));
-    }
+    if (!map)
+      map = encode(builder, memref, tensor, box, /*lines=*/{});
     result.map = map;
   }
 
   for (int64_t dim : listDimsOutwards(memref))
     result.coordinates.push_back(builder.wrap(indices[dim]));
-  // Far enough that adding an offset within the tile stays out of bounds.
-  result.coordinates[1] = select(builder.wrap(tensor.isEmpty),
-                                 builder.i32(1 << 30), result.coordinates[1]);
+  // Far enough that adding an offset within the tile stays out of bounds, and
+  // odd so that no edge takes its place.
+  result.coordinates[1] =
+      select(builder.wrap(tensor.isEmpty), builder.i32((1 << 30) + 1),
+             result.coordinates[1]);
   return result;
 }

@@ -31,6 +31,16 @@ public:
   Access access(IntBuilder &builder, Value memref, ValueRange indices,
                 SharedLayout box, bool isStore);
 
+  /// The last of the boxes that start at multiples of their height, cut off
+  /// where the memref ends.
+  struct Edge {
+    Value map;
+    Int first, lines;
+  };
+
+  /// Describes the edge for a box that `access` has described for loads.
+  Edge getEdge(IntBuilder &builder, Value memref, SharedLayout box);
+
   ArrayRef<Value> getMaps() const { return maps; }
 
 private:
@@ -39,10 +49,12 @@ private:
     Value address, isEmpty;
     SmallVector<Value> sizes, strides;
     /// By the box's lines and their bytes.
-    std::map<std::pair<int64_t, int64_t>, Value> maps;
+    std::map<std::pair<int64_t, int64_t>, Value> maps, edgeMaps;
   };
 
   Tensor describe(IntBuilder &builder, Value memref, bool isStore);
+  Value encode(IntBuilder &builder, Value memref, const Tensor &tensor,
+               SharedLayout box, Value lines);
 
   CheckedArrays &arrays;
   /// For loads, and for stores.

@@ -8,7 +8,7 @@
 #include "KernelLowering.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "tilework/Runtime/HostABI.h"
+#include "tilework/ABI/Runtime.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -49,7 +49,46 @@ struct Box {
   /// The CTAs that get it and its cache policy; either may be null.
   Value mask, policy;
 };
+
+/// The boxes of one height that make up a tile's lines.
+struct Cover {
+  SharedLayout box;
+  TensorMaps::Access source;
+  /// All but the first `wholeLines` are copies of the source's last box, which
+  /// may be lower. Skipping them would let the CTAs of a cluster drift apart.
+  Int wholeLines;
+  std::optional<TensorMaps::Edge> edge;
+};
 } // namespace
+
+static Cover coverTile(NVVMBuilder &builder, KernelLowering &kernel,
+                       RingFillOp op, size_t index) {
+  const RingPlan &plan = kernel.getRingPlan(op.getRing().getDefiningOp());
+  SharedType tile = op.getRing().getType().getTiles()[index];
+  SharedLayout layout = tile.getLayout();
+  // The sharers of a copy each fetch some of its lines for all.
+  int64_t fetchers = plan.countSharers(plan.multicast[index]) *
+                     static_cast<int64_t>(op.getPieces());
+  SharedLayout box = {chooseBoxLines(layout.lines / fetchers),
+                      layout.getSwizzleBytes()};
+  Value memref = op.getSources()[index];
+  Cover cover = {box,
+                 kernel.tensorMaps.access(builder, memref,
+                                          op.getIndices()[index], box,
+                                          /*isStore=*/false),
+                 builder.i32(layout.lines), std::nullopt};
+  if (!op.getUnpadded() || op.getPieces() != 1 || tile.getMajor() != Major::Row)
+    return cover;
+
+  TensorMaps::Edge edge = kernel.tensorMaps.getEdge(builder, memref, box);
+  Int first = cover.source.coordinates[1];
+  Int isOnGrid = (first % box.lines == 0) & (first <= INT32_MAX);
+  cover.wholeLines =
+      select(isOnGrid, min(max(edge.first, first) - first, layout.lines),
+             layout.lines);
+  cover.edge = edge;
+  return cover;
+}
 
 /// Visits the boxes that this CTA fetches for one piece of a fill.
 static void forEachBox(NVVMBuilder &builder, KernelLowering &kernel,
@@ -60,7 +99,6 @@ static void forEachBox(NVVMBuilder &builder, KernelLowering &kernel,
   auto ring = op.getRing().getDefiningOp<RingOp>();
   const RingPlan &plan = kernel.getRingPlan(ring);
   for (auto [index, tile] : llvm::enumerate(ring.getType().getTiles())) {
-    // The sharers of a copy each fetch some of its lines for all.
     SharedLayout layout = tile.getLayout();
     int64_t numSharers = plan.countSharers(plan.multicast[index]);
     Sharers sharers = findSharers(builder, kernel, plan, plan.multicast[index]);
@@ -69,24 +107,29 @@ static void forEachBox(NVVMBuilder &builder, KernelLowering &kernel,
                      : sharers.mask.to(builder.getOpBuilder().getI16Type());
     int64_t ownLines =
         layout.lines / numSharers / static_cast<int64_t>(op.getPieces());
-    SharedLayout box = {chooseBoxLines(ownLines), layout.getSwizzleBytes()};
-    TensorMaps::Access source = kernel.tensorMaps.access(
-        builder, op.getSources()[index], op.getIndices()[index], box,
-        /*isStore=*/false);
+    Cover cover = coverTile(builder, kernel, op, index);
     Value policy = isStreamed(op, index) ? builder.i64(kEvictFirst) : Value();
     int64_t elementBytes = tile.getElementType().getIntOrFloatBitWidth() / 8;
 
-    for (int64_t byte = 0; byte < layout.lineBytes; byte += box.lineBytes)
-      for (int64_t first = 0; first < ownLines; first += box.lines) {
-        Int line = sharers.index * ownLines + first;
-        SmallVector<Value> coordinates = toValues(source.coordinates);
-        coordinates[0] = source.coordinates[0] + byte / elementBytes;
-        coordinates[1] = source.coordinates[1] + line;
+    for (int64_t first = 0; first < ownLines; first += cover.box.lines) {
+      Int line = sharers.index * ownLines + first;
+      Value map = cover.source.map;
+      SmallVector<Int> coordinates = cover.source.coordinates;
+      coordinates[1] = coordinates[1] + line;
+      if (cover.edge) {
+        Int isWhole = line < cover.wholeLines;
+        map = builder.create<arith::SelectOp>(isWhole, map, cover.edge->map);
+        coordinates[1] = select(isWhole, coordinates[1], cover.edge->first);
+      }
+      for (int64_t byte = 0; byte < layout.lineBytes;
+           byte += cover.box.lineBytes) {
+        coordinates[0] = cover.source.coordinates[0] + byte / elementBytes;
         Int offset =
             layout.getLinearOffset(line + piece * ownLines, builder.i32(byte));
-        visit({source.map, coordinates, offset + plan.tileOffsets[index], mask,
-               policy});
+        visit({map, toValues(coordinates), offset + plan.tileOffsets[index],
+               mask, policy});
       }
+    }
   }
 }
 
@@ -117,9 +160,17 @@ void tw::emitTmaPrefetch(NVVMBuilder &builder, KernelLowering &kernel,
 void tw::emitTmaFill(NVVMBuilder &builder, KernelLowering &kernel,
                      RingFillOp op, Int tiles, Int fullBarrier,
                      function_ref<void()> emitWait) {
-  int64_t bytes = 0;
-  for (SharedType tile : op.getRing().getType().getTiles())
-    bytes += tile.getLayout().getBytes();
+  Int bytes = builder.i32(0);
+  for (auto [index, tile] :
+       llvm::enumerate(op.getRing().getType().getTiles())) {
+    SharedLayout layout = tile.getLayout();
+    Cover cover = coverTile(builder, kernel, op, index);
+    Int lines = cover.wholeLines;
+    if (cover.edge)
+      lines = lines + (builder.i32(layout.lines) - lines) / cover.box.lines *
+                          cover.edge->lines;
+    bytes = bytes + lines * layout.lineBytes;
+  }
   // Other warps must not wait: nothing would keep them from missing a phase.
   Int isFirstWarp = op->getParentOfType<RoleOp>().getWarps() == 1
                         ? builder.i1(true)
@@ -129,7 +180,7 @@ void tw::emitTmaFill(NVVMBuilder &builder, KernelLowering &kernel,
     builder.onElectedThread([&] {
       Value barrier = builder.sharedPointer(fullBarrier);
       builder.create<NVVM::MBarrierArriveExpectTxOp>(
-          builder.getOpBuilder().getI64Type(), barrier, builder.i32(bytes),
+          builder.getOpBuilder().getI64Type(), barrier, bytes,
           NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
       if (op.getPieces() == 1)
         emitTmaCopies(builder, kernel, op, tiles, fullBarrier, builder.i32(0));

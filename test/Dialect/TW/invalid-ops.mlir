@@ -360,6 +360,14 @@ func.func @f(%n: i64) {
 // -----
 
 func.func @f(%n: i64) {
+  // expected-error @+1 {{has 'lines', but only one dimension}}
+  %m = twnv.tensor_map %n sizes [%n] strides [] box [8] lines %n element_bytes 2 swizzle 16 : !llvm.ptr
+  return
+}
+
+// -----
+
+func.func @f(%n: i64) {
   // expected-error @+1 {{a box as wide as its swizzle}}
   %m = twnv.tensor_map %n sizes [%n] strides [] box [8] element_bytes 2 swizzle 128 : !llvm.ptr
   return

@@ -95,6 +95,16 @@
 
 // -----
 
+// expected-error @+1 {{or else i32 or a vector of up to 32 of them}}
+!t = !tw.ring<2, vector<33xi32>>
+
+// -----
+
+// expected-error @+1 {{or else i32 or a vector of up to 32 of them}}
+!t = !tw.ring<2, f32>
+
+// -----
+
 !tile = !tw.shared<[64, 64], f16>
 // expected-error @+1 {{the number of stages is 0}}
 !t = !tw.ring<0, [!tile]>

@@ -43,6 +43,8 @@ func.func @rows(%x: !tile, %fill: f32) {
 func.func @pages(%ring: !ring, %K: memref<?x?x?xbf16>, %tile: !keys, %i: i32) {
   // CHECK: tw.ring.fill %arg0 with %arg1[%arg3, %arg3, %arg3] pieces 4 {streaming = [true]}
   tw.ring.fill %ring with %K[%i, %i, %i] pieces 4 {streaming = [true]} : !ring, memref<?x?x?xbf16>
+  // CHECK: tw.ring.fill {{.*}}] {unpadded} :
+  tw.ring.fill %ring with %K[%i, %i, %i] {unpadded} : !ring, memref<?x?x?xbf16>
   // CHECK: tw.shared.clear %arg2 from %arg3 : !tw.shared
   tw.shared.clear %tile from %i : !keys
   return

@@ -48,11 +48,15 @@ tw.kernel @locks(%i: index, %v: i32) {
   // CHECK: cluster [1, 1] cooperative
   tw.grid %count, %count cluster [1, 1] cooperative
   %ring = tw.ring : !tw.ring<2, i32>
+  %wide = tw.ring : !tw.ring<2, vector<3xi32>>
   tw.role "all" warps 4 {
     %thread = tw.role.thread
     // CHECK: tw.ring.send %ring, %thread : !tw.ring<2, i32>
     tw.ring.send %ring, %thread : !tw.ring<2, i32>
     tw.ring.receive %ring : !tw.ring<2, i32>
+    // CHECK: tw.ring.send %{{.*}}, %value{{.*}} : !tw.ring<2, vector<3xi32>>
+    %words = tw.ring.receive %wide : !tw.ring<2, vector<3xi32>>
+    tw.ring.send %wide, %words : !tw.ring<2, vector<3xi32>>
     // CHECK: tw.lock.wait_eq %counters[%i], %v
     tw.lock.wait_eq %locks[%i], %v
     tw.lock.wait_lt %locks[%i], %v

@@ -165,7 +165,8 @@ def TWNV_TensorMapOp : TWNV_Op<"tensor_map", [AttrSizedOperandSegments,
   let description = [{
     Sizes and the box count elements, from the contiguous dimension outwards.
     Strides count bytes, and the contiguous dimension has none. A swizzle of 16
-    bytes means none. The descriptor is passed to the kernel by value.
+    bytes means none. `lines` lowers the box's second extent at run time. The
+    descriptor is passed to the kernel by value.
 
     ```mlir
     func.func @describe(%address: i64, %columns: i64, %rows: i64, %stride: i64) {
@@ -176,12 +177,12 @@ def TWNV_TensorMapOp : TWNV_Op<"tensor_map", [AttrSizedOperandSegments,
     ```
   }];
   let arguments = (ins I64:$address, Variadic<I64>:$sizes, Variadic<I64>:$strides,
-                       DenseI64ArrayAttr:$box, I64Attr:$element_bytes,
-                       I64Attr:$swizzle_bytes);
+                       DenseI64ArrayAttr:$box, Optional<I64>:$lines,
+                       I64Attr:$element_bytes, I64Attr:$swizzle_bytes);
   let results = (outs LLVM_AnyPointer:$map);
   let assemblyFormat = [{
     $address `sizes` `[` $sizes `]` `strides` `[` $strides `]` `box` $box
-    `element_bytes` $element_bytes `swizzle` $swizzle_bytes attr-dict
+    (`lines` $lines^)? `element_bytes` $element_bytes `swizzle` $swizzle_bytes attr-dict
     `:` qualified(type($map))
   }];
   let hasVerifier = 1;

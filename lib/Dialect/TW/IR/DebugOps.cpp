@@ -7,7 +7,7 @@
 
 #include "Verifiers.h"
 
-#include "tilework/Runtime/Log.h"
+#include "ABI/Log.h"
 
 using namespace mlir;
 using namespace mlir::tw;

@@ -7,10 +7,10 @@
 
 #include "tilework/Dialect/TW/IR/Parameters.h"
 
+#include "Support/TextLimits.h"
 #include "Syntax.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/BuiltinDialect.h"
-#include "tilework/Support/TextLimits.h"
 #include "llvm/Support/Threading.h"
 
 using namespace mlir;

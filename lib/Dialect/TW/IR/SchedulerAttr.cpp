@@ -10,8 +10,8 @@
 
 #include "llvm/ADT/StringSet.h"
 
+#include "Support/TextLimits.h"
 #include "mlir/AsmParser/AsmParser.h"
-#include "tilework/Support/TextLimits.h"
 
 using namespace mlir;
 using namespace mlir::tw;

@@ -168,25 +168,25 @@ Type RingType::parse(AsmParser &parser) {
   SmallVector<SharedType> tiles;
   if (parser.parseLess() || parseSize(parser, stages) || parser.parseComma())
     return {};
-  SMLoc contentsLoc = parser.getCurrentLocation();
-  Type integer;
+  Type message;
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::OptionalSquare, [&] {
         return parser.parseType(tiles.emplace_back());
       }))
     return {};
-  if (tiles.empty() && (!parser.parseOptionalType(integer).has_value() ||
-                        !integer || !integer.isSignlessInteger(32))) {
-    parser.emitError(contentsLoc, "a ring needs at least one tile, or i32");
+  if (OptionalParseResult parsed;
+      tiles.empty() &&
+      (parsed = parser.parseOptionalType(message)).has_value() &&
+      failed(*parsed))
     return {};
-  }
   if (parser.parseGreater())
     return {};
-  return parser.getChecked<RingType>(loc, parser.getContext(), stages, tiles);
+  return parser.getChecked<RingType>(loc, parser.getContext(), stages, tiles,
+                                     message);
 }
 
 void RingType::print(AsmPrinter &printer) const {
-  if (holdsIntegers()) {
-    printer << '<' << getStages() << ", i32>";
+  if (getMessage()) {
+    printer << '<' << getStages() << ", " << getMessage() << '>';
     return;
   }
   printer << '<' << getStages() << ", [";
@@ -195,8 +195,21 @@ void RingType::print(AsmPrinter &printer) const {
   printer << "]>";
 }
 
+static bool isMessage(Type type) {
+  constexpr int64_t kMaxWords = 32;
+  auto vector = dyn_cast<VectorType>(type);
+  if (vector && (vector.getRank() != 1 || vector.isScalable() ||
+                 vector.getNumElements() > kMaxWords))
+    return false;
+  return (vector ? vector.getElementType() : type).isSignlessInteger(32);
+}
+
 LogicalResult RingType::verify(EmitErrorFn emitError, int64_t stages,
-                               ArrayRef<SharedType>) {
+                               ArrayRef<SharedType> tiles, Type message) {
+  if (tiles.empty() != static_cast<bool>(message) ||
+      (message && !isMessage(message)))
+    return emitError() << "a ring needs at least one tile, or else i32 or a "
+                          "vector of up to 32 of them";
   return verifySize("the number of stages", stages, emitError);
 }
 

@@ -7,8 +7,9 @@
 
 #include "tilework/Dialect/TW/Transforms/Passes.h"
 
+#include "Checks.h"
 #include "RingBalance.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
+#include "Sources.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CHECKKERNELSPASS

@@ -7,10 +7,11 @@
 
 #include "tilework/Dialect/TW/Transforms/Passes.h"
 
+#include "Checks.h"
+#include "Support/Chip.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "tilework/Dialect/TW/IR/TW.h"
-#include "tilework/Support/Chip.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tw {
@@ -145,7 +146,13 @@ struct CheckTargetPass : tw::impl::CheckTargetPassBase<CheckTargetPass> {
   void runOnOperation() override {
     FailureOr<Chip> target = findChip(chip, getOperation()->getLoc());
     if (failed(target) || failed(checkTarget(getOperation(), *target)))
-      signalPassFailure();
+      return signalPassFailure();
+    if (instrumented && target->vendor != Vendor::NVIDIA) {
+      emitError(getOperation()->getLoc())
+          << "timeouts and traces need an NVIDIA target, not " << target->name
+          << "; the emulator reports hangs without them";
+      return signalPassFailure();
+    }
     markAllAnalysesPreserved();
   }
 };

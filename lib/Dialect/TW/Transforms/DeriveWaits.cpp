@@ -5,9 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Sources.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
 
+#include "Checks.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::tw {

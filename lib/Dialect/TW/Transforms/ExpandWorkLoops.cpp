@@ -8,9 +8,9 @@
 #include "tilework/Dialect/TW/IR/TW.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
 
+#include "Sources.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/PatternMatch.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_EXPANDWORKLOOPSPASS

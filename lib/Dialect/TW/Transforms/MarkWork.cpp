@@ -7,9 +7,9 @@
 
 #include "tilework/Dialect/TW/Transforms/Passes.h"
 
+#include "Sources.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/PatternMatch.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_MARKWORKPASS
@@ -21,20 +21,23 @@ using namespace mlir::tw;
 
 static void markItem(IntBuilder &builder, StringRef role, Value work,
                      SpaceAttrInterface space) {
-  auto origin = builder.create<WorkOriginOp>(work);
-  auto range = builder.create<WorkRangeOp>(work);
-  std::string item = "m = {}, n = {}";
-  SmallVector<Value> values = origin.getResults();
-  if (!space.isMatrix()) {
-    item = "batch = {}, head = {}, q = {}";
-    values = {builder.create<WorkGroupOp>(work).getGroup(),
-              builder.create<WorkHeadOp>(work), origin.getRow()};
-  } else if (isa<GroupedSpaceAttr>(space)) {
-    item = "group = {}, " + item;
-    values.insert(values.begin(), builder.create<WorkGroupOp>(work).getGroup());
+  std::map<WorkField, Value> fields;
+  for (WorkQueryOpInterface query : std::array<WorkQueryOpInterface, 4>{
+           builder.create<WorkOriginOp>(work),
+           builder.create<WorkRangeOp>(work), builder.create<WorkGroupOp>(work),
+           builder.create<WorkHeadOp>(work)})
+    for (auto [field, value] :
+         llvm::zip_equal(query.getFields(), query->getResults()))
+      fields[field] = value;
+
+  std::string item;
+  SmallVector<Value> values;
+  for (auto [name, field] : space.nameTile()) {
+    item += (name + " = {}, ").str();
+    values.push_back(fields.at(field));
   }
-  llvm::append_range(values, range.getResults());
-  builder.create<MarkOp>(role, item + ", k = {} to {}", values);
+  values.append({fields.at(WorkField::KBegin), fields.at(WorkField::KEnd)});
+  builder.create<MarkOp>(role, item + "k = {} to {}", values);
 }
 
 /// Marks the item that `step` returns, or that there is none.

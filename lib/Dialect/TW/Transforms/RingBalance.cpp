@@ -11,9 +11,9 @@
 
 #include "RingBalance.h"
 
+#include "Sources.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/OperationSupport.h"
-#include "tilework/Dialect/TW/Transforms/Sources.h"
 
 using namespace mlir;
 using namespace mlir::tw;

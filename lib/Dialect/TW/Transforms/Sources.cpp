@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Dialect/TW/Transforms/Sources.h"
+#include "Sources.h"
 
 using namespace mlir;
 using namespace mlir::tw;

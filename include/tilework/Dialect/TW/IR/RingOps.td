@@ -10,12 +10,15 @@
 
 include "tilework/Dialect/TW/IR/TWOpBase.td"
 
-class TW_RingOf<string contents, string holdsIntegers> : ConfinedType<TW_Ring,
-    [CPred<holdsIntegers # "::llvm::cast<::mlir::tw::RingType>($_self).holdsIntegers()">],
+class TW_RingOf<string contents, string test> : ConfinedType<TW_Ring,
+    [CPred<"::llvm::cast<::mlir::tw::RingType>($_self).getMessage() " # test>],
     "ring of " # contents, "::mlir::tw::RingType">;
+def TW_TileRing : TW_RingOf<"tiles", "== nullptr">;
+def TW_MessageRing : TW_RingOf<"messages", "!= nullptr">;
 
-def TW_TileRing : TW_RingOf<"tiles", "!">;
-def TW_IntegerRing : TW_RingOf<"integers", "">;
+def TW_IsMessageOfRing : TypesMatchWith<
+    "the value has the type of the ring's messages", "ring", "value",
+    "::llvm::cast<::mlir::tw::RingType>($_self).getMessage()">;
 
 def TW_RingOp : TW_NamedOp<"ring", ["ring"], [HasParent<"KernelOp">]> {
   let summary = "create a ring";
@@ -67,7 +70,11 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
 
     With `pieces N`, each tile is gathered from N equal runs of its rows, or of
     its columns if it is column-major. Lane `l` of each warp gives the indices of
-    run `l`. N is at most 32, and a run has a multiple of 8 lines.
+    run `l`. N is at most 32, and a run has a multiple of 8 lines. Without pieces,
+    all threads must give the same indices.
+
+    With `{unpadded}`, a tile's rows past the end of its source may hold any
+    value. TMA takes several times longer to zero a row than to copy one.
 
     `{streaming = [false, true]}` says for each source whether nothing reads its
     data again soon. On Hopper, L2 then drops it first.
@@ -83,6 +90,7 @@ def TW_RingFillOp : TW_Op<"ring.fill", [AttrSizedOperandSegments]> {
     DenseI32ArrayAttr:$index_counts,
     DefaultValuedAttr<I64Attr, "1">:$pieces,
     OptionalAttr<BoolArrayAttr>:$streaming,
+    UnitAttr:$unpadded,
     OptionalAttr<DenseI32ArrayAttr>:$multicast);
   let assemblyFormat = [{
     $ring `with` custom<Sources>($sources, $indices) (`pieces` custom<Size>($pieces)^)?
@@ -116,8 +124,8 @@ def TW_SharedClearOp : TW_Op<"shared.clear", [TW_Advances]> {
   let hasVerifier = 1;
 }
 
-def TW_RingSendOp : TW_Op<"ring.send", [TW_Advances]> {
-  let summary = "put an integer into the next slot of a ring";
+def TW_RingSendOp : TW_Op<"ring.send", [TW_Advances, TW_IsMessageOfRing]> {
+  let summary = "put a message into the next slot of a ring";
   let description = [{
     Blocks until the next slot is free, and fills it with the value that the
     role's first thread gives. All threads of the role run the op together.
@@ -135,18 +143,19 @@ def TW_RingSendOp : TW_Op<"ring.send", [TW_Advances]> {
     }
     ```
   }];
-  let arguments = (ins TW_IntegerRing:$ring, I32:$value);
+  let arguments = (ins TW_MessageRing:$ring, AnyType:$value);
   let assemblyFormat = "$ring `,` $value attr-dict `:` qualified(type($ring))";
 }
 
-def TW_RingReceiveOp : TW_NamedOp<"ring.receive", ["value"], [TW_Advances]> {
-  let summary = "wait for the next integer of a ring";
+def TW_RingReceiveOp : TW_NamedOp<"ring.receive", ["value"],
+                                  [TW_Advances, TW_IsMessageOfRing]> {
+  let summary = "wait for the next message of a ring";
   let description = [{
     Takes the next slot, reads it and releases it. All threads of the role run
     the op together.
   }];
-  let arguments = (ins TW_IntegerRing:$ring);
-  let results = (outs I32:$value);
+  let arguments = (ins TW_MessageRing:$ring);
+  let results = (outs AnyType:$value);
   let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
 }
 

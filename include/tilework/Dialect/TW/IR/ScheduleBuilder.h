@@ -105,8 +105,11 @@ public:
   /// Narrows `item` to one of its tile's parts: the K steps in [begin, end).
   void setPart(WorkItem &item, Int part, Int parts, Int begin, Int end);
 
+  /// Returns the item that `find` gives. Only `find` may call `draw`.
+  virtual WorkItem drawItem(function_ref<WorkItem()> find) { return find(); }
+
   /// Returns the next number from the launch's counter, which starts at 0. All
-  /// threads of the worker get the same one.
+  /// CTAs of the worker get the same one.
   Int draw();
 
   /// Notes, if `condition` holds, that this worker has drawn for the last time.

@@ -62,7 +62,7 @@ def TW_MatmulSpaceAttr : TW_Part<"MatmulSpace", "matmul", TW_SpaceAttrInterface>
 }
 
 def TW_GroupedSpaceAttr : TW_Part<"GroupedSpace", "grouped",
-    TW_SpaceAttrInterface, ["countTiles", "hasCursor"]> {
+    TW_SpaceAttrInterface, ["countTiles", "hasCursor", "nameTile"]> {
   let summary = "space: matrix products over consecutive groups of rows";
   let description = [{
     Takes M, N, K, an `i32` array of offsets and, optionally, the number of
@@ -89,7 +89,7 @@ def TW_GroupedSpaceAttr : TW_Part<"GroupedSpace", "grouped",
 }
 
 class TW_AttentionSpace<string name, string mnemonic>
-    : TW_Part<name, mnemonic, TW_SpaceAttrInterface, ["isMatrix"]> {
+    : TW_Part<name, mnemonic, TW_SpaceAttrInterface, ["isMatrix", "nameTile"]> {
   let parameters = (ins "AttentionKind":$kind);
   let assemblyFormat = "`` custom<AttentionKind>($kind)";
 }

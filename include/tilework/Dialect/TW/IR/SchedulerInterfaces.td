@@ -46,6 +46,13 @@ def TW_SpaceAttrInterface : TW_AttrInterface<"SpaceAttrInterface"> {
       }],
       "void", "decode",
       (ins TW_Builder:$builder, TW_Int:$tile, "::mlir::tw::WorkItem &":$item)>,
+    InterfaceMethod<[{
+        Returns up to three of the row, the column, the group and the head that
+        tell tiles apart, under the names that reports give them.
+      }],
+      "::llvm::SmallVector<::mlir::tw::NamedField>", "nameTile", (ins), "",
+      [{ return {{"m", ::mlir::tw::WorkField::Row},
+                 {"n", ::mlir::tw::WorkField::Column}}; }]>,
     TW_Property<[{
         Returns true if `decode` keeps a cursor, and so needs each worker's tile
         numbers to rise.

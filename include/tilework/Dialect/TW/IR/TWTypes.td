@@ -109,15 +109,13 @@ def TW_Ring : TW_Type<"Ring", "ring"> {
   let description = [{
     A circular queue in shared memory. `!tw.ring<4, [!a, !b]>` has four slots,
     each of which holds one tile of type `!a` and one of type `!b`. Each slot of
-    `!tw.ring<2, i32>` holds one integer.
+    `!tw.ring<2, i32>` holds a message: an integer, or a vector of up to 32.
   }];
   let parameters = (ins "int64_t":$stages,
-                        ArrayRefParameter<"SharedType">:$tiles);
+                        ArrayRefParameter<"SharedType">:$tiles,
+                        OptionalParameter<"::mlir::Type">:$message);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
-  let extraClassDeclaration = [{
-    bool holdsIntegers() const { return getTiles().empty(); }
-  }];
 }
 
 def TW_Slot : TW_Type<"Slot", "slot"> {

@@ -127,6 +127,11 @@ enum class WorkField : uint8_t {
   Count
 };
 
+struct NamedField {
+  llvm::StringRef name;
+  WorkField field;
+};
+
 /// A work item during lowering. Fields that a schedule has no use for are zero.
 class WorkItem {
 public:

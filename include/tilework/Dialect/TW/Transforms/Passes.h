@@ -15,21 +15,10 @@ class RewriterBase;
 
 namespace tw {
 class ForEachWorkOp;
-class KernelOp;
-struct Chip;
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "tilework/Dialect/TW/Transforms/Passes.h.inc"
-
-/// Checks the rules of `tw-check-kernels` on one kernel.
-LogicalResult checkKernel(KernelOp kernel);
-
-/// Checks the rules of `tw-check-target` for `root` and all that it holds.
-LogicalResult checkTarget(Operation *root, const Chip &chip);
-
-/// Checks that no op passes values further than across a warp of `target`.
-LogicalResult checkLanes(Operation *root, int64_t warpSize, StringRef target);
 
 /// Replaces the loop with an `scf.while` over stepping ops.
 void expandWorkLoop(RewriterBase &rewriter, ForEachWorkOp loop);

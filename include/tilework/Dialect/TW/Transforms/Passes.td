@@ -27,7 +27,9 @@ def CheckTargetPass : Pass<"tw-check-target"> {
     a target check the same, but see no schedule any more. Changes nothing.
   }];
   let options = [
-    Option<"chip", "chip", "std::string", "\"sm_90a\"", "The GPU to compile for">];
+    Option<"chip", "chip", "std::string", "\"sm_90a\"", "The GPU to compile for">,
+    Option<"instrumented", "instrumented", "bool", "false",
+           "Whether kernels are to get a timeout or a trace">];
 }
 
 def InferMulticastPass : Pass<"tw-infer-multicast"> {

@@ -18,9 +18,12 @@ Int QueueAttr::countWorkers(Int useful, Int capacity) const {
 
 WorkItem QueueAttr::first(ScheduleBuilder &builder) const {
   // An item that others wait for must not go to a worker that has not started.
-  Int ticket =
-      builder.getScheduler().partsWait() ? builder.draw() : builder.getWorker();
-  WorkItem item = builder.decode(ticket, WorkItem(builder));
+  WorkItem none(builder);
+  WorkItem item = builder.getScheduler().partsWait()
+                      ? builder.drawItem([&] {
+                          return builder.decode(builder.draw(), none);
+                        })
+                      : builder.decode(builder.getWorker(), none);
   builder.leaveQueue(!item[WorkField::Valid]);
   return item;
 }
@@ -28,7 +31,11 @@ WorkItem QueueAttr::first(ScheduleBuilder &builder) const {
 WorkItem QueueAttr::next(ScheduleBuilder &builder,
                          const WorkItem &current) const {
   SchedulerAttr scheduler = builder.getScheduler();
-  auto drawItem = [&](ArrayRef<Int> previous) {
+  // Without a cursor, nothing of an item needs to outlive it.
+  WorkItem start = builder.getSpace().hasCursor() ? current : WorkItem(builder);
+  start[WorkField::Valid] = builder.i1(true);
+  start[WorkField::Live] = builder.i1(false);
+  auto drawOne = [&](ArrayRef<Int> previous) {
     Int ticket = builder.draw();
     if (!scheduler.partsWait())
       ticket = ticket + builder.getNumWorkers();
@@ -37,21 +44,21 @@ WorkItem QueueAttr::next(ScheduleBuilder &builder,
   };
   // Only a lone CTA may pass over padding; a cluster steps one draw at a time.
   auto drawUntilLive = [&] {
-    WorkItem start = current;
-    start[WorkField::Live] = builder.i1(false);
     auto isPadding = [](ArrayRef<Int> fields) {
       WorkItem item(fields);
       return item[WorkField::Valid] & !item[WorkField::Live];
     };
-    return builder.whileLoop(start.getFields(), isPadding, drawItem);
+    return builder.whileLoop(start.getFields(), isPadding, drawOne);
   };
   auto step = [&] {
-    SmallVector<Int> fields =
-        !builder.getSpace().isMatrix() && scheduler.getWorkerShape().size() == 1
-            ? drawUntilLive()
-            : drawItem(current.getFields());
-    builder.leaveQueue(!WorkItem(fields)[WorkField::Valid]);
-    return fields;
+    bool skipsPadding = !builder.getSpace().isMatrix() &&
+                        scheduler.getWorkerShape().size() == 1;
+    WorkItem item = builder.drawItem([&] {
+      return WorkItem(skipsPadding ? drawUntilLive()
+                                   : drawOne(start.getFields()));
+    });
+    builder.leaveQueue(!item[WorkField::Valid]);
+    return llvm::to_vector(item.getFields());
   };
   return WorkItem(
       builder.ifThenElse(current[WorkField::Valid], step, current.getFields()));

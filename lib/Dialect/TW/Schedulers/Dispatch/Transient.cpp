@@ -17,9 +17,10 @@ Int TransientAttr::countWorkers(Int useful, Int) const { return useful; }
 WorkItem TransientAttr::first(ScheduleBuilder &builder) const {
   if (!builder.getScheduler().drawsTickets())
     return builder.decode(builder.getWorker(), WorkItem(builder));
-  Int ticket = builder.draw();
+  WorkItem item = builder.drawItem(
+      [&] { return builder.decode(builder.draw(), WorkItem(builder)); });
   builder.leaveQueue(builder.i1(true));
-  return builder.decode(ticket, WorkItem(builder));
+  return item;
 }
 
 WorkItem TransientAttr::next(ScheduleBuilder &builder, const WorkItem &) const {

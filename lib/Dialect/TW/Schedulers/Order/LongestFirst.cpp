@@ -25,9 +25,11 @@ GridCell LongestFirstAttr::locate(Int index, const HeadGrid &grid) const {
           .to(index.getType());
 
   auto [section, rest] = divMod(index, size * grid.tiles);
-  Int inFullSection = section < grid.heads / size;
-  Int lastSize = grid.heads % size;
-  Int step = select(inFullSection, rest / size, rest / lastSize);
-  Int head = rest - step * select(inFullSection, size, lastSize);
-  return {grid.tiles - 1 - step, section * size + head};
+  Int first = section * size, width = min(grid.heads - first, size);
+  // Two divisions by invariants cost less than one by a variable.
+  Int step =
+      index.getBuilder().isInvariant(size)
+          ? select(width == size, rest / size, rest / (grid.heads % size))
+          : rest / width;
+  return {grid.tiles - 1 - step, first + rest - step * width};
 }

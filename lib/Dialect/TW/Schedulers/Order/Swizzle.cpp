@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../../IR/Verifiers.h"
+#include "Dialect/TW/IR/Verifiers.h"
 
 using namespace mlir;
 using namespace mlir::tw;

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../../IR/Verifiers.h"
+#include "Dialect/TW/IR/Verifiers.h"
 #include "tilework/Dialect/TW/IR/ScheduleBuilder.h"
 
 using namespace mlir;
@@ -25,6 +25,12 @@ static LogicalResult verifyAttentionSchedule(ScheduleOp schedule) {
   if (scheduler.getSwap())
     return schedule.emitOpError("over attention has no operands to swap");
   return success();
+}
+
+static SmallVector<NamedField> nameAttentionTile() {
+  return {{"batch", WorkField::Group},
+          {"head", WorkField::Head},
+          {"q", WorkField::Row}};
 }
 
 namespace {
@@ -251,6 +257,10 @@ LogicalResult AttentionSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
 
 bool AttentionSpaceAttr::isMatrix() const { return false; }
 
+SmallVector<NamedField> AttentionSpaceAttr::nameTile() const {
+  return nameAttentionTile();
+}
+
 Int AttentionSpaceAttr::boundTiles(ScheduleBuilder &builder) const {
   return AttentionProblem(builder, getKind(), /*isRagged=*/false).boundTiles();
 }
@@ -279,6 +289,10 @@ RaggedAttentionSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
 }
 
 bool RaggedAttentionSpaceAttr::isMatrix() const { return false; }
+
+SmallVector<NamedField> RaggedAttentionSpaceAttr::nameTile() const {
+  return nameAttentionTile();
+}
 
 Int RaggedAttentionSpaceAttr::boundTiles(ScheduleBuilder &builder) const {
   return AttentionProblem(builder, getKind(), /*isRagged=*/true).boundTiles();

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../../IR/Syntax.h"
-#include "../../IR/Verifiers.h"
+#include "Dialect/TW/IR/Syntax.h"
+#include "Dialect/TW/IR/Verifiers.h"
 #include "Matrix.h"
 
 using namespace mlir;
@@ -39,6 +39,12 @@ LogicalResult GroupedSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
 }
 
 bool GroupedSpaceAttr::hasCursor() const { return true; }
+
+SmallVector<NamedField> GroupedSpaceAttr::nameTile() const {
+  return {{"group", WorkField::Group},
+          {"m", WorkField::Row},
+          {"n", WorkField::Column}};
+}
 
 static bool hasOnlyEnds(ScheduleBuilder &builder) {
   return cast<GroupedSpaceAttr>(builder.getSpace()).getEnds();

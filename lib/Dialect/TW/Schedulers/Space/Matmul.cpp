@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../../IR/Verifiers.h"
+#include "Dialect/TW/IR/Verifiers.h"
 #include "Matrix.h"
 
 using namespace mlir;

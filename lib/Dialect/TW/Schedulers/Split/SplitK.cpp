@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../../IR/Syntax.h"
-#include "../../IR/Verifiers.h"
+#include "Dialect/TW/IR/Syntax.h"
+#include "Dialect/TW/IR/Verifiers.h"
 #include "EvenRuns.h"
 #include "tilework/Dialect/TW/IR/ScheduleBuilder.h"
 

@@ -11,8 +11,8 @@
 // tile's K, which others may wait for, and waits only for lower workers. All
 // workers also stay near the same K, and share operands in L2.
 
-#include "../../IR/Syntax.h"
-#include "../../IR/Verifiers.h"
+#include "Dialect/TW/IR/Syntax.h"
+#include "Dialect/TW/IR/Verifiers.h"
 #include "EvenRuns.h"
 #include "tilework/Dialect/TW/IR/ScheduleBuilder.h"
 

@@ -1,0 +1,42 @@
+//===- CompiledKernel.h - A kernel in machine code --------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_RUNTIME_COMPILEDKERNEL_H
+#define TILEWORK_LIB_RUNTIME_COMPILEDKERNEL_H
+
+#include "Arguments.h"
+#include "tilework/ABI/Runtime.h"
+#include "tilework/Runtime/GpuProgram.h"
+
+namespace tilework {
+
+/// All that a launch of one `tw.kernel` on a GPU needs.
+struct CompiledKernel {
+  /// The `HostFunction` that `hostObject` defines.
+  static constexpr char kEntry[] = "twrtEntry";
+
+  std::string serialize() const;
+  /// Reads what the same build of Tilework has written.
+  static std::optional<CompiledKernel> deserialize(std::string_view bytes);
+
+  std::string name;
+  std::vector<ArgumentSpec> arguments;
+
+  std::string module, function;
+  /// With a grid of one cluster.
+  LaunchShape shape{};
+  std::string target;
+  GpuImage image;
+
+  /// A position-independent object file that calls the runtime.
+  std::string hostObject;
+  std::string warnings;
+};
+
+} // namespace tilework
+
+#endif // TILEWORK_LIB_RUNTIME_COMPILEDKERNEL_H

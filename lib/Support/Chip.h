@@ -1,0 +1,68 @@
+//===- Chip.h - The GPUs that can be compiled for ---------------*- C++ -*-===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWORK_LIB_SUPPORT_CHIP_H
+#define TILEWORK_LIB_SUPPORT_CHIP_H
+
+#include "mlir/IR/Diagnostics.h"
+
+#include <map>
+
+namespace mlir::tw {
+
+enum class Vendor : uint8_t { NVIDIA, AMD };
+
+/// The instructions that `tw.mma` becomes.
+enum class MatrixUnit : uint8_t { None, MmaSync, Wgmma, Mfma };
+
+struct Chip {
+  static constexpr llvm::StringLiteral kDefaultName = "sm_90a";
+  static constexpr int64_t kMaxThreadsPerCta = 1024;
+
+  /// Each warp that runs a `tw.store_async` has buffers of this size.
+  static constexpr int64_t kStagingBufferBytes = 2048;
+  /// A slot of a ring has two barriers of this size.
+  static constexpr int64_t kBarrierBytes = 8;
+
+  StringRef name;
+  Vendor vendor;
+  MatrixUnit matrixUnit;
+  int64_t sharedBytesPerCta;
+  bool hasClusters;
+  /// For NVIDIA, the oldest PTX version that will do, for old drivers' sake.
+  StringRef features;
+
+  int64_t getWarpSize() const { return vendor == Vendor::AMD ? 64 : 32; }
+  /// Where products are `wgmma`, copies use TMA and roles trade registers.
+  bool hasWgmma() const { return matrixUnit == MatrixUnit::Wgmma; }
+
+  /// TMA empties one buffer while a warp fills the other.
+  int64_t countStagingBuffers() const { return hasWgmma() ? 2 : 1; }
+
+  /// Returns the parameters named `target.*`, from which a kernel can choose
+  /// its defaults.
+  std::map<std::string, std::string> getFacts() const;
+};
+
+/// Returns null for an unknown name.
+const Chip *lookupChip(StringRef name);
+
+/// Returns a message that lists the chips of `vendor`, or all.
+std::string describeUnknownChip(StringRef name,
+                                std::optional<Vendor> vendor = std::nullopt);
+
+/// Returns the chip of that name, or reports that message.
+FailureOr<Chip> findChip(StringRef name, Location loc,
+                         std::optional<Vendor> vendor = std::nullopt);
+
+/// Returns the chip to compile for, for an NVIDIA GPU with a compute capability
+/// such as 86, or null if that GPU is too old.
+const Chip *chooseChip(int capability);
+
+} // namespace mlir::tw
+
+#endif // TILEWORK_LIB_SUPPORT_CHIP_H
