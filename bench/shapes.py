@@ -8,6 +8,7 @@ import argparse
 import collections
 import json
 import random
+from pathlib import Path
 from typing import Any
 
 Workload = dict[str, Any]
@@ -121,13 +122,24 @@ def draw_unusual(rng: random.Random, *ranges: tuple[int, int]) -> Workload:
 
 
 def draw_training() -> list[Workload]:
-    held_out = {each["name"] for each in draw_seeded()}
+    def identify(each: Workload) -> str:
+        return json.dumps(
+            {key: each[key] for key in each.keys() - {"name", "family"}}, sort_keys=True
+        )
+
+    judged = json.loads(Path(__file__).with_name("workloads.json").read_text()) + draw_seeded()
+    held_out = set(map(identify, judged))
+    names = {each["name"] for each in judged}
     rng = random.Random(2)
-    layers = [each for each in draw(7, 300, 70, 60) if each["name"] not in held_out]
+    layers = [each for each in draw(7, 300, 70, 60) if each["name"] not in names]
     others = [draw_unusual(rng, (8, 4096), (128, 4096), (512, 65536)) for _ in range(34)]
     others += [draw_unusual(rng, (64, 1024), (128, 4096), (4096, 65536)) for _ in range(80)]
     fp8 = [each | {"family": "fp8"} for each in layers[::7] if "q_lens" not in each]
-    return [{"family": "training"} | each for each in layers + others + fp8]
+    return [
+        {"family": "training"} | each
+        for each in layers + others + fp8
+        if identify(each) not in held_out
+    ]
 
 
 if __name__ == "__main__":

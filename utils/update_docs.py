@@ -25,6 +25,10 @@ PASS_GROUPS = {
 
 def read_generated(path: Path) -> str:
     text = re.sub(r"<!--.*?-->|\[TOC\]", "", path.read_text("utf-8"))
+    # The generator lists every enum of the `vector` dialect, whose reductions we share.
+    text = re.sub(
+        r"### (PrintPunctuation|IteratorType)\n.*?(?=\n### |\Z)", "", text, flags=re.DOTALL
+    )
     text = re.sub(r" +$", "", text, flags=re.MULTILINE)
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
