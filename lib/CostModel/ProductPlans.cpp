@@ -41,7 +41,7 @@ static constexpr Variant kVariants[] = {
     {{ 32, 128, {1, 1}, true},  Groups},
     {{ 64, 128, {1, 1}, true},  Groups},
     {{ 96, 128, {1, 1}, true},  Whole},
-    {{104, 128, {2, 1}, true},  SplitK},
+    {{104, 128, {2, 1}, true},  Whole | SplitK},
     {{112, 128, {1, 1}, true},  Whole},
     {{144, 128, {1, 1}, true},  SplitK},
     {{176, 128, {1, 1}, true},  Whole},

@@ -99,9 +99,10 @@ public:
     double streamed = megabytes / (meanCtas * costs.smBandwidth);
     double main =
         overlap({time.arithmetic, time.memory, streamed}, costs.sharpness);
-    time.overhead = timeStart() + timeEnds() +
-                    main * (hasCluster * costs.cluster +
-                            (tile.columns % 64 != 0) * costs.oddWidth);
+    time.overhead =
+        timeStart() + timeEnds() +
+        main * (hasCluster * (isGrouped ? costs.groupCluster : costs.cluster) +
+                (tile.columns % 64 != 0) * costs.oddWidth);
     if (!plan.startsEarly)
       time.overhead += costs.lateStart + costs.lateMemory * time.memory;
     if (plan.startsEarly && !isGrouped && main > 0)
@@ -194,7 +195,9 @@ private:
         costs.store +
         (waves - 1) * (plan.defersStores ? costs.deferredStore : costs.store);
     return area * stores +
-           waves * (timeReduction(costs, plan) + isGrouped * costs.groupItem) +
+           waves * (timeReduction(costs, plan) +
+                    isGrouped *
+                        (costs.groupItem + hasCluster * costs.groupMailbox)) +
            plan.isStreamK() * (costs.stream + costs.streamElement * area);
   }
 

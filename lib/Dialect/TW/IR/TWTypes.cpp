@@ -173,10 +173,9 @@ Type RingType::parse(AsmParser &parser) {
         return parser.parseType(tiles.emplace_back());
       }))
     return {};
-  if (OptionalParseResult parsed;
-      tiles.empty() &&
-      (parsed = parser.parseOptionalType(message)).has_value() &&
-      failed(*parsed))
+  OptionalParseResult parsed =
+      tiles.empty() ? parser.parseOptionalType(message) : std::nullopt;
+  if (parsed.has_value() && failed(*parsed))
     return {};
   if (parser.parseGreater())
     return {};
