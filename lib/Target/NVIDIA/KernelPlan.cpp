@@ -142,15 +142,15 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
                    plan.chip.countStagingBuffers() * kStagingBufferBytes);
   }
   for (auto &[ring, ringPlan] : plan.rings) {
-    int64_t bytes = cast<RingOp>(ring).getType().getStages() * kBarrierBytes;
-    ringPlan.fullOffset = allocate(bytes);
-    ringPlan.freeOffset = allocate(bytes);
+    RingType type = cast<RingOp>(ring).getType();
+    ringPlan.fullOffset = allocate(type.getStages() * kBarrierBytes);
+    ringPlan.freeOffset = allocate(type.getStages() * kBarrierBytes);
     // Both rows of barriers together keep the alignment of a message.
-    if (Type message = cast<RingOp>(ring).getType().getMessage()) {
+    if (Type message = type.getMessage()) {
       auto vector = dyn_cast<VectorType>(message);
       ringPlan.slotBytes = static_cast<int64_t>(llvm::alignTo(
           4 * (vector ? vector.getNumElements() : 1), kMessageAlignment));
-      ringPlan.offset = allocate(bytes / kBarrierBytes * ringPlan.slotBytes);
+      ringPlan.offset = allocate(type.getStages() * ringPlan.slotBytes);
     }
   }
   if (plan.sharedBytes > chip.sharedBytesPerCta)
