@@ -4,6 +4,7 @@ Dynamo has no public way to read the closure of a function that it has made itse
 copy of the function with the code of the function's reader, and runs that as any other.
 """
 
+import copy
 import functools
 import types
 from collections.abc import Callable
@@ -59,10 +60,10 @@ def _copy(tracer: Any, variable: Any, realize: Callable[[Any], Any]) -> Any:
         return value
     if type(variable) is variables.NestedUserFunctionVariable:
         code = variable.get_code()
-        own = variables.ConstantVariable(_frozen.get_reader(code).code)
-        reader = type(variable)(
-            variable.fn_name, own, variable.f_globals, None, None, variable.closure
-        )
+        # The parameters of its constructor differ between versions of PyTorch.
+        reader = copy.copy(variable)
+        reader.code = variables.ConstantVariable(_frozen.get_reader(code).code)
+        reader.defaults = reader.kwdefaults = None
         defaults = [variable.defaults, variable.kwdefaults]
     elif type(variable) is variables.UserFunctionVariable:
         code = value.__code__
