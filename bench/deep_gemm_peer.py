@@ -38,11 +38,12 @@ def build(workload: Workload) -> Case:
     a_scales = torch.rand(m, k // _BLOCK, device="cuda")
     b_scales = torch.rand(len(sizes), -(-n // _BLOCK), k // _BLOCK, device="cuda")
     offsets, out = to_offsets(sizes), randn(m, n)
+    by_column = _by_column(a_scales)
 
-    def run(i: int, **options: object) -> None:
+    def run(i: int, scales_major: str = "row", **options: object) -> None:
         keywords: Workload = options | {"out": out}
         if is_fp8:
-            keywords["a_block_scales"] = a_scales
+            keywords["a_block_scales"] = a_scales if scales_major == "row" else by_column
             keywords["b_block_scales"] = b_scales.mT if is_grouped else b_scales[0].T
         if is_grouped:
             tilework.grouped_matmul(a[i], b[i].mT, offsets, **keywords)
@@ -50,8 +51,7 @@ def build(workload: Workload) -> Case:
             tilework.matmul(a[i], b[i][0].T, **keywords)
 
     def prepare_dense() -> timing.Call:
-        scales = _by_column(a_scales)
-        return lambda i: deep_gemm.fp8_gemm_nt((a[i], scales), (b[i][0], b_scales[0]), out)
+        return lambda i: deep_gemm.fp8_gemm_nt((a[i], by_column), (b[i][0], b_scales[0]), out)
 
     def prepare_grouped() -> timing.Call:
         alignment = deep_gemm.get_mk_alignment_for_contiguous_layout()

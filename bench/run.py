@@ -106,6 +106,8 @@ def list_variants(
     first = next(iter(variants.values()))
     if workload["family"] == "ragged":
         variants["pages of 64"] = first | {"page": 64}
+    if workload["family"] == "fp8-blocks":
+        variants["column-major scales"] = first | {"scales_major": "column"}
     if "mod" in workload:
         variants["without a plan"] = first | {"is_planned": False}
     if flags.schedules and "q_lens" in workload:
