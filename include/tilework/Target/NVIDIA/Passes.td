@@ -38,7 +38,7 @@ def OverlapEpiloguePass : Pass<"tw-overlap-epilogue"> {
 def PrefetchPass : Pass<"tw-prefetch"> {
   let summary = "Choose the fills that warm L2 while the previous kernel ends";
   let description = [{
-    Marks a producer's first `tw.ring.fill` with `tw.prefetch_steps`: how many of its
+    Marks a producer's first fill of a matrix with `tw.prefetch_steps`: how many of its
     runs make 48 KiB of `streaming` sources. Their indices must follow from
     arithmetic alone. `--remarks-filter=tw-prefetch` says why a fill is left alone.
   }];

@@ -46,8 +46,7 @@ public:
     }
     if (canAdvance()) {
       auto [line, element] = locateThread(thread, part);
-      start = this->address +
-              shared.getLayout().getOffset(line, element * bits / 8);
+      start = this->address + getOffset(line, element);
     }
   }
 
@@ -144,6 +143,13 @@ private:
     return {shared.isVector() ? 0 : place[1 - inner], place[inner]};
   }
 
+  /// A vector has no swizzle.
+  template <typename T>
+  T getOffset(T line, T element) const {
+    T byte = element * bits / 8;
+    return shared.isVector() ? byte : shared.getLayout().getOffset(line, byte);
+  }
+
   /// Moves an address on by a register's place. What lies within a chunk is
   /// added, so that such accesses share the rest of their arithmetic.
   template <typename T>
@@ -151,6 +157,8 @@ private:
     auto [line, element] = locateRegister(index);
     int64_t byte = element * bits / 8,
             within = byte % SharedLayout::kChunkBytes;
+    if (shared.isVector())
+      return from + byte;
     return shared.getLayout().advance(from, line, byte - within) + within;
   }
 
@@ -159,16 +167,14 @@ private:
     constexpr int64_t kMaxParts = 64;
     if (countParts() > kMaxParts)
       return false;
-    SharedLayout swizzle = shared.getLayout();
     for (int64_t subtile : llvm::seq(countParts()))
       for (int64_t index : llvm::seq(layout.getNumThreads())) {
         auto [line, element] = locateThread(index, subtile);
-        int64_t own = swizzle.getOffset(line, element * bits / 8);
+        int64_t own = getOffset(line, element);
         for (int64_t first = 0; first < layout.getNumRegisters();
              first += length)
           if (auto [down, across] = locateRegister(first);
-              advance(own, first) !=
-              swizzle.getOffset(line + down, (element + across) * bits / 8))
+              advance(own, first) != getOffset(line + down, element + across))
             return false;
       }
     return true;
@@ -179,9 +185,8 @@ private:
       return builder.sharedPointer(advance(*start, first));
     auto [line, element] = locateThread(thread, part);
     auto [down, across] = locateRegister(first);
-    return builder.sharedPointer(
-        address + shared.getLayout().getOffset(line + down,
-                                               (element + across) * bits / 8));
+    return builder.sharedPointer(address +
+                                 getOffset(line + down, element + across));
   }
 
   NVVMBuilder &builder;

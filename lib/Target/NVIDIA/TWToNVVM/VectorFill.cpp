@@ -59,17 +59,13 @@ private:
   Int locateSource(Int index) {
     return address + index.toI64() * stride * elementBytes;
   }
-  Int locateDestination(Int byte) {
-    return destination + layout.getOffset(builder.i32(0), byte);
-  }
 
   void copyWords(Int thread, int64_t threads) {
     constexpr int64_t kMaxUnrolled = 8;
     int64_t words = layout.lineBytes / kWord, perWord = kWord / elementBytes;
     auto copyWord = [&](Int word) {
       Int index = first + word * perWord;
-      builder.copyAsync(locateDestination(word * kWord), locateSource(index),
-                        kWord,
+      builder.copyAsync(destination + word * kWord, locateSource(index), kWord,
                         min(size - min(index, size), perWord) * elementBytes);
     };
     if (words % threads != 0 || words > kMaxUnrolled * threads)
@@ -95,8 +91,7 @@ private:
       Int value = builder.ifThenElse(first + element < size, read,
                                      builder.constant(0, type))[0];
       builder.create<LLVM::StoreOp>(
-          value,
-          builder.sharedPointer(locateDestination(element * elementBytes)));
+          value, builder.sharedPointer(destination + element * elementBytes));
     });
     // The arrival of a thread's copies does not cover its stores.
     builder.create<NVVM::MembarOp>(NVVM::MemScopeKind::CTA);

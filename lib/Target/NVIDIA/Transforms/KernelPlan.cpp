@@ -82,16 +82,28 @@ static std::string describeRoles(RingOp ring, bool isFilling) {
   return llvm::join(names, " and ");
 }
 
+/// Only matrices are swizzled, and so need more alignment than a chunk's.
+static bool hasMatrices(RingType ring) {
+  return !llvm::all_of(ring.getTiles(), std::mem_fn(&SharedType::isVector));
+}
+
 static RingPlan planRing(RingOp ring, const Chip &chip) {
   RingPlan plan;
   plan.producerNames = describeRoles(ring, /*isFilling=*/true);
   plan.consumerNames = describeRoles(ring, /*isFilling=*/false);
   ArrayRef<SharedType> tiles = ring.getType().getTiles();
+  auto align = [&](int64_t alignment) {
+    plan.slotBytes =
+        static_cast<int64_t>(llvm::alignTo(plan.slotBytes, alignment));
+  };
   for (SharedType tile : tiles) {
+    align(tile.isVector() ? SharedLayout::kChunkBytes
+                          : SharedLayout::kAlignment);
     plan.tileOffsets.push_back(plan.slotBytes);
-    plan.slotBytes += static_cast<int64_t>(
-        llvm::alignTo(tile.getLayout().getBytes(), SharedLayout::kAlignment));
+    plan.slotBytes += tile.getLayout().getBytes();
   }
+  if (hasMatrices(ring.getType()))
+    align(SharedLayout::kAlignment);
   if (std::optional<ArrayRef<int64_t>> cluster = ring.getCluster();
       cluster && chip.has(kMulticast))
     plan.cluster = {(*cluster)[0], (*cluster)[1]};
@@ -213,9 +225,9 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
   auto allocate = [&](int64_t bytes) {
     return std::exchange(plan.sharedBytes, plan.sharedBytes + bytes);
   };
-  // Barriers come last, because all else has to be aligned for swizzles.
+  // Vectors and barriers come last, because all else is aligned for swizzles.
   for (auto &[ring, ringPlan] : plan.rings)
-    if (RingType type = cast<RingOp>(ring).getType(); !type.getMessage())
+    if (RingType type = cast<RingOp>(ring).getType(); hasMatrices(type))
       ringPlan.offset = allocate(type.getStages() * ringPlan.slotBytes);
   for (auto &[role, rolePlan] : plan.roles) {
     if (rolePlan.hasAsyncStores)
@@ -231,8 +243,8 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
     RingType type = cast<RingOp>(ring).getType();
     ringPlan.fullOffset = allocate(type.getStages() * kBarrierBytes);
     ringPlan.freeOffset = allocate(type.getStages() * kBarrierBytes);
-    // Both rows of barriers together keep the alignment of a message.
-    if (type.getMessage())
+    // Both rows of barriers together keep the alignment of a chunk.
+    if (!hasMatrices(type))
       ringPlan.offset = allocate(type.getStages() * ringPlan.slotBytes);
   }
   if (plan.sharedBytes > chip.sharedBytesPerCta && plan.rings.empty())
