@@ -181,15 +181,33 @@ static LogicalResult convertNibbles(OpTy op, PatternRewriter &rewriter) {
   const llvm::fltSemantics &semantics =
       cast<FloatType>(type.getElementType()).getFloatSemantics();
   int64_t fractionBits = countFractionBits(semantics);
-  // Flipping the sign bit adds 8.
+  // A signed value plus 8 is an unsigned one.
   int64_t sign = std::is_same_v<OpTy, arith::SIToFPOp> ? 8 : 0;
-  int64_t offset =
-      (getExponentBias(semantics) + fractionBits) << fractionBits | sign;
-  Number spread = (bytes.toWidth(32) * 0x1001) & 0x000F000F;
+  int64_t offset = (int64_t{1} << fractionBits) + sign;
+  Number spread = bytes.toWidth(32) * 0x1001;
+  auto toFloats = [&](Number words) {
+    return words.create<vector::BitCastOp>(type, Value(words));
+  };
+  // Bits 9 to 11 of each half are clear, so the multiplication can add an
+  // exponent there, which saves an instruction. Only bf16 has the range to undo
+  // it.
+  if (type.getElementType().isBF16()) {
+    constexpr int64_t kExponent = 0x0E00;
+    int64_t lastPlace =
+        (kExponent >> fractionBits) - getExponentBias(semantics) - fractionBits;
+    Number tiny = toFloats((spread + (kExponent | sign) * 0x10001) &
+                           (kExponent | 0xF) * 0x10001);
+    rewriter.replaceOp(
+        op,
+        Value(fma(tiny, std::ldexp(1, static_cast<int>(-lastPlace)), -offset)));
+    return success();
+  }
+  int64_t exponent = (getExponentBias(semantics) + fractionBits)
+                     << fractionBits;
   Number words = spread.create<arith::XOrIOp>(
-      Value(spread), Value(spread.like(offset * 0x10001)));
-  Number floats = words.create<vector::BitCastOp>(type, Value(words));
-  rewriter.replaceOp(op, Value(floats - ((int64_t{1} << fractionBits) + sign)));
+      Value(spread & 0x000F000F),
+      Value(spread.like((exponent | sign) * 0x10001)));
+  rewriter.replaceOp(op, Value(toFloats(words) - offset));
   return success();
 }
 
