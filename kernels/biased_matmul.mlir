@@ -15,6 +15,7 @@
 !B             = !tw.alias<#scaled, B>
 !C             = !tw.alias<#scaled, C>
 !ring          = !tw.alias<#scaled, ring>
+!scale_ring    = !tw.alias<#scaled, scale_ring>
 !acc           = !tw.alias<#scaled, acc>
 !c             = !tw.alias<#scaled, c>
 !rows          = !tw.alias<#scaled, rows>
@@ -27,11 +28,12 @@
 !bias  = memref<?x!tw.param<"bias_dtype", !tw.alias<#scaled, out>>, strided<[?], offset: ?>>
 !terms = !tw.row_scales<#WN>
 
-func.func private @gemm.produce(!ring, !tw.work, !A, !B) attributes {tw.from = #scaled}
+func.func private @produce(!ring, !scale_ring, !tw.work, !A, !B, !a_blocks, !b_blocks)
+    attributes {tw.from = #scaled}
 func.func private @check_blocks(i32, i32, i32, i32) attributes {tw.from = #scaled}
 func.func private @load_scales(!tw.work, i32, i32, f32, !rows, !columns) -> (!by_row, !by_column)
     attributes {tw.from = #scaled}
-func.func private @accumulate(!ring, !tw.work, i32, !a_blocks, !b_blocks) -> !acc
+func.func private @mainloop(!ring, !scale_ring, !tw.work, i32, !a_blocks, !b_blocks) -> !acc
     attributes {tw.from = #scaled}
 func.func private @apply_scales(!acc, !by_row, !by_column) -> !acc attributes {tw.from = #scaled}
 func.func private @gemm.epilogue(!acc, !tw.work, i32, !C)
@@ -55,11 +57,13 @@ tw.kernel @biased_matmul(%A: !A, %B: !B, %rows: !rows, %columns: !columns,
 
   %schedule = tw.schedule #scheduler over matmul(%M, %N, %K) tile [#BM, #BN, #BK]
   %ring = tw.ring : !ring
+  %scale_ring = tw.ring : !scale_ring
   %one = arith.constant 1.0 : f32
 
   tw.role "load" warps #loading_warps {
     tw.for_each_work %work in %schedule {
-      func.call @gemm.produce(%ring, %work, %A, %B) : (!ring, !tw.work, !A, !B) -> ()
+      func.call @produce(%ring, %scale_ring, %work, %A, %B, %a_blocks, %b_blocks)
+          : (!ring, !scale_ring, !tw.work, !A, !B, !a_blocks, !b_blocks) -> ()
     }
   }
 
@@ -69,8 +73,8 @@ tw.kernel @biased_matmul(%A: !A, %B: !B, %rows: !rows, %columns: !columns,
       %by_row, %by_column = func.call @load_scales(%work, %group, %N, %one, %rows, %columns)
           : (!tw.work, i32, i32, f32, !rows, !columns) -> (!by_row, !by_column)
       %terms = tw.row_scales.load %bias[%n] until %N times %one : !bias -> !terms
-      %acc = func.call @accumulate(%ring, %work, %group, %a_blocks, %b_blocks)
-          : (!ring, !tw.work, i32, !a_blocks, !b_blocks) -> !acc
+      %acc = func.call @mainloop(%ring, %scale_ring, %work, %group, %a_blocks, %b_blocks)
+          : (!ring, !scale_ring, !tw.work, i32, !a_blocks, !b_blocks) -> !acc
       %total, %is_total = tw.split.reduce %acc part %group of %work : !acc
       scf.if %is_total {
         %scaled = func.call @apply_scales(%total, %by_row, %by_column) : (!acc, !by_row, !by_column) -> !acc

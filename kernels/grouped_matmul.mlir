@@ -19,6 +19,7 @@
 !B             = !tw.alias<#scaled, B>
 !C             = !tw.alias<#scaled, C>
 !ring          = !tw.alias<#scaled, ring>
+!scale_ring    = !tw.alias<#scaled, scale_ring>
 !rows          = !tw.alias<#scaled, rows>
 !columns       = !tw.alias<#scaled, columns>
 !a_blocks      = !tw.alias<#scaled, a_blocks>
@@ -36,12 +37,13 @@
 !all_columns = memref<?x?x!tw.param<"column_dtype", f32>, strided<[?, ?], offset: ?>>
 !all_blocks  = memref<?x?x?xf32, strided<[?, ?, ?], offset: ?>>
 
-func.func private @gemm.produce(!ring, !tw.work, !A, !B) attributes {tw.from = #scaled}
+func.func private @produce(!ring, !scale_ring, !tw.work, !A, !B, !a_blocks, !b_blocks)
+    attributes {tw.from = #scaled}
 func.func private @check_blocks(i32, i32, i32, i32) attributes {tw.from = #scaled}
 func.func private @has_elements(!tw.work, i32, i32) -> i1 attributes {tw.from = #scaled}
-func.func private @skip(!ring, !tw.work) attributes {tw.from = #scaled}
-func.func private @compute(!ring, !tw.work, i32, i32, f32, !rows, !columns, !a_blocks, !b_blocks, !C)
-    attributes {tw.from = #scaled}
+func.func private @skip_both(!ring, !scale_ring, !tw.work) attributes {tw.from = #scaled}
+func.func private @consume(!ring, !scale_ring, !tw.work, i32, i32, f32, !rows, !columns,
+                           !a_blocks, !b_blocks, !C) attributes {tw.from = #scaled}
 
 func.func private @find_expert(%work: !tw.work, %ids: !list) -> i32 {
   %has_ids = arith.constant #has_ids
@@ -86,7 +88,9 @@ tw.kernel @grouped_matmul(%A: !tokens, %B: !weights, %offsets: !list, %ids: !lis
   %schedule = tw.schedule #scheduler over grouped<ends = #ends>(%T, %N, %K, %offsets : !list, %G)
       tile [#BM, #BN, #BK]
   %ring = tw.ring : !ring
+  %scale_ring = tw.ring : !scale_ring
   %one = arith.constant 1.0 : f32
+  %c0 = arith.constant 0 : index
   %width = arith.index_castui %N : i32 to index
   %depth = arith.index_castui %K : i32 to index
   %along_k = arith.index_castui %I : i32 to index
@@ -98,7 +102,13 @@ tw.kernel @grouped_matmul(%A: !tokens, %B: !weights, %offsets: !list, %ids: !lis
       %expert = func.call @find_expert(%work, %ids) : (!tw.work, !list) -> i32
       %e = arith.index_castui %expert : i32 to index
       %own = memref.subview %B[%e, 0, 0] [1, %width, %depth] [1, 1, 1] : !weights to !B
-      func.call @gemm.produce(%ring, %work, %A, %own) : (!ring, !tw.work, !A, !B) -> ()
+      // An expert that does not exist has no scales to read.
+      %exists = arith.cmpi ult, %expert, %E : i32
+      %steps = arith.select %exists, %along_k, %c0 : index
+      %own_blocks = memref.subview %b_blocks[%e, 0, 0] [1, %steps, %along_n] [1, 1, 1]
+          : !all_blocks to !b_blocks
+      func.call @produce(%ring, %scale_ring, %work, %A, %own, %a_blocks, %own_blocks)
+          : (!ring, !scale_ring, !tw.work, !A, !B, !a_blocks, !b_blocks) -> ()
     }
   }
 
@@ -122,11 +132,11 @@ tw.kernel @grouped_matmul(%A: !tokens, %B: !weights, %offsets: !list, %ids: !lis
         %own_columns = memref.subview %columns[%e, 0] [1, %width] [1, 1] : !all_columns to !columns
         %own_blocks = memref.subview %b_blocks[%e, 0, 0] [1, %along_k, %along_n] [1, 1, 1]
             : !all_blocks to !b_blocks
-        func.call @compute(%ring, %work, %group, %N, %scale, %rows, %own_columns,
+        func.call @consume(%ring, %scale_ring, %work, %group, %N, %scale, %rows, %own_columns,
                            %a_blocks, %own_blocks, %C)
-            : (!ring, !tw.work, i32, i32, f32, !rows, !columns, !a_blocks, !b_blocks, !C) -> ()
+            : (!ring, !scale_ring, !tw.work, i32, i32, f32, !rows, !columns, !a_blocks, !b_blocks, !C) -> ()
       } else {
-        func.call @skip(%ring, %work) : (!ring, !tw.work) -> ()
+        func.call @skip_both(%ring, %scale_ring, %work) : (!ring, !scale_ring, !tw.work) -> ()
       }
     }
   }

@@ -5,7 +5,9 @@ import pytest
 import tilework
 from commands import ROOT
 from matrices import assert_gemm, random_matrix
-from scaled import check_dense
+from scaled import Grouped, check_dense
+from tilework._runtime._operation import forcing
+from tilework._tuning._table import Choice
 
 
 @pytest.mark.parametrize("m", [1, 33, 200])
@@ -43,6 +45,33 @@ def test_block_scales_follow_the_position_in_all_of_k(device, split):
         max_ctas=3,
     )
     assert (device.numpy(c) == 128 * (1 + 4 + 16 + 64)).all()
+
+
+def with_tile(rows, columns, scheduler, **more):
+    parameters = {"BM": rows, "BN": columns, "BK": 128, "groups": 2, "stages": 2} | more
+    spelled = {name: str(value) for name, value in parameters.items()}
+    return forcing(Choice(spelled | {"scheduler": scheduler}, 1, True))
+
+
+@pytest.mark.parametrize(
+    ("columns", "scheduler", "more"),
+    [
+        (256, "cluster = [2, 1]", {"scale_stages": 3}),
+        (256, "swap = true", {"scale_stages": 1}),
+        # As a table of tuned choices may have it.
+        (128, "split = none", {}),
+    ],
+)
+def test_block_scales_of_wide_tiles(device, rng, columns, scheduler, more):
+    with with_tile(32 if "swap" in scheduler else 128, columns, scheduler, **more):
+        check_dense(device, rng, 150, 400, 400, "fp8", "block")
+
+
+def test_block_scales_of_a_skipped_group(device, rng):
+    problem = Grouped(device, rng, [30, 9, 140], 300, 400, "fp8", "block", ids=[1, 0, 0])
+    problem.ids, problem.keywords["expert_ids"] = [1, None, 0], device.array([1, -999, 0], "i32")
+    with with_tile(128, 256, "dispatch = queue", scale_stages=2):
+        problem.check()
 
 
 def test_every_fp8_value_is_read_right(device):

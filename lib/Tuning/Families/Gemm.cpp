@@ -123,7 +123,16 @@ private:
     // Half of the columns must be a tile too.
     if (shape.pairsColumns && width % 16 != 0)
       return false;
-    return !shape.hasBlockScales || 128 % width == 0;
+    return !shape.hasBlockScales || 128 % width == 0 || hasHalves(tile);
+  }
+
+  /// Block scales have a ring of their own.
+  bool stagesScales() const {
+    return shape.hasBlockScales && search.chip.hasWgmma();
+  }
+  /// Two halves of the columns then take turns at one accumulator of the MMAs.
+  bool hasHalves(const GemmTile &tile) const {
+    return stagesScales() && !tile.swap && tile.columns == 256;
   }
 
   bool fits(const GemmTile &tile) const {
@@ -133,8 +142,8 @@ private:
            countStages(tile) >= 3;
   }
 
-  /// Returns what the consumers have left beside that many accumulators.
-  int64_t countSpare(const GemmTile &tile, int64_t copies) const {
+  /// Returns what the consumers have left beside the registers of their tiles.
+  int64_t countSpare(const GemmTile &tile, int64_t ofTiles) const {
     int64_t consumers = tile.countWarpgroups();
     RegisterPool pool((consumers + 1) * kWarpgroupSize);
     bool reallocates = search.chip.has(kRegisterReallocation) &&
@@ -142,14 +151,17 @@ private:
     return countSpareRegisters(reallocates
                                    ? pool.share(kLightRoleRegisters, consumers)
                                    : pool.getCountAtEntry(),
-                               copies * tile.countAccumulatorRegisters());
+                               ofTiles);
   }
 
   bool fitsRegisters(const GemmTile &tile, bool isSerial, bool isSplit) const {
     // For the schedule, and for the addresses of a plain epilogue.
     constexpr int64_t kMargin = 14;
+    int64_t sums = tile.countAccumulatorRegisters();
+    if (hasHalves(tile))
+      return !isSerial && countSpare(tile, sums + sums / 2) >= kMargin;
     int64_t copies = 1 + (shape.promotes || shape.addsToResult) + isSerial;
-    return countSpare(tile, copies) >= kMargin &&
+    return countSpare(tile, copies * sums) >= kMargin &&
            !spills(tile, copies, isSerial, isSplit);
   }
 
@@ -202,7 +214,8 @@ private:
         tile.countAccumulatorRegisters() * (shape.isResultF32 ? 4 : 2);
     return search.chip.hasWgmma() && !shape.promotes &&
            !shape.hasHeavyEpilogue && overflowsStaging(search.chip, bytes) &&
-           countOverlapRegisters(bytes) <= countSpare(tile, /*copies=*/1);
+           countOverlapRegisters(bytes) <=
+               countSpare(tile, tile.countAccumulatorRegisters());
   }
 
   /// Returns the bytes of K in a stage. Cut points depend on it, so it is the
@@ -218,6 +231,9 @@ private:
                                                          kWarpgroupWarps);
     int64_t stage =
         countStageBytes(getStepBytes() * (tile.rows + tile.columns));
+    // A's scales, and four of B's.
+    if (stagesScales())
+      stage += countStageBytes(4 * (tile.rows + 4));
     int64_t partial =
         sumsInCluster()
             ? 4 * tile.getArea() + tile.countWarpgroups() * kClusterBarrierBytes
@@ -406,18 +422,22 @@ private:
 
   Variant describe(const GemmPlan &plan) const {
     const GemmTile &tile = plan.tile;
-    return {{{"BM", std::to_string(tile.rows)},
-             {"BN", std::to_string(tile.columns)},
-             {"BK", std::to_string(getStepBytes() / shape.elementBytes)},
-             {"groups", std::to_string(tile.countWarpgroups())},
-             {"stages", std::to_string(plan.stages)},
-             {"streaming", plan.streams ? "true" : "false"},
-             {"scheduler", parts.spell(plan.keys)}},
-            plan.splits,
-            plan.startsEarly,
-            [shape = shape, plan, search = search](const Costs &costs) {
-              return estimateGemm(shape, plan, search, costs);
-            }};
+    Variant variant = {
+        {{"BM", std::to_string(tile.rows)},
+         {"BN", std::to_string(tile.columns)},
+         {"BK", std::to_string(getStepBytes() / shape.elementBytes)},
+         {"groups", std::to_string(tile.countWarpgroups())},
+         {"stages", std::to_string(plan.stages)},
+         {"streaming", plan.streams ? "true" : "false"},
+         {"scheduler", parts.spell(plan.keys)}},
+        plan.splits,
+        plan.startsEarly,
+        [shape = shape, plan, search = search](const Costs &costs) {
+          return estimateGemm(shape, plan, search, costs);
+        }};
+    if (stagesScales())
+      variant.parameters["scale_stages"] = std::to_string(plan.stages);
+    return variant;
   }
 
   const GemmShape &shape;

@@ -103,15 +103,18 @@ class Gemm(NamedTuple):
         return [
             rows or absent(1),
             columns or absent(rank - 1),
-            a_blocks or absent(2),
+            # A ring copies nothing smaller than a word without waiting for it.
+            plan.convert(a_blocks, "f32") if a_blocks else absent(2),
             plan.convert(b_blocks, "f32") if b_blocks else absent(rank),
         ]
 
     def _describe_scales(self) -> dict[str, Any]:
         parameters: dict[str, Any] = {}
-        for kind, array in zip(("row", "column", "block"), self.scales, strict=False):
+        for kind, array in zip(("row", "column"), self.scales, strict=False):
             if array:
                 parameters |= {f"{kind}_scales": True, f"{kind}_dtype": array.dtype}
+        if self.scales.a_block_scales:
+            parameters["block_scales"] = True
         if self.scales.bias:
             parameters["bias_dtype"] = self.scales.bias.dtype
         return parameters | ({"interval": _INTERVAL} if self.promotes else {})
