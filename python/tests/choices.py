@@ -4,7 +4,6 @@ import contextlib
 import json
 
 from tilework._runtime._operation import capture, forcing, intercepting
-from tilework._tuner import find_request
 from tilework._tuning import _choice
 
 
@@ -32,7 +31,16 @@ def watch_launches():
 
 def for_each_candidate(call, seen):
     """Leaves out the variants in `seen`, to which it adds the others."""
-    request, _ = find_request(call)
+    # `find_request` would launch nothing, and so fail the call's own checks.
+    requests = []
+
+    def run(each):
+        requests.extend(each.make_plan(_choice.UNTUNED).requests)
+        return each.run({}, None)
+
+    with intercepting(run):
+        call()
+    request = requests[0]
     for choice, _ in _choice.rank(request)[0]:
         variant = json.dumps(choice.parameters | {"streaming": None})
         if variant not in seen:

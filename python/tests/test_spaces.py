@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tilework
-from matrices import Output, assert_gemm, random_matrix
+from matrices import Output, assert_gemm, embed, random_matrix
 from test_schedules import RECORD, simulate
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -31,7 +31,9 @@ def test_syrk_writes_the_lower_blocks(device, rng, scheduler):
     n, k = (2900, 1000) if is_gpu(device) else (530, 136)
     parameters = {"scheduler": scheduler, "BN": 128} if scheduler else {}
     kernel = tilework.compile(EXAMPLES / "triangular.mlir", out_dtype="f32", **parameters)
-    a, c = random_matrix(device, rng, (n, k)), Output(device, (n, n), "f32")
+    # Integers sum exactly. On the diagonal, the truncations of the tensor cores would all add up.
+    a, _ = embed(device, rng.integers(-64, 65, (n, k)), "bf16")
+    c = Output(device, (n, n), "f32")
     kernel(a, c.view)
     for top in range(0, n, 256):
         end = top + 256
