@@ -34,3 +34,30 @@ func.func @scale_through_f32(%q: !q, %factor: f32) -> vector<16xbf16> {
   %step = tw.q.mma_tile %scaled[1, 1] : !q
   return %step : vector<16xbf16>
 }
+
+// A maximum has four chains for each row, so that no step waits for the last.
+// CHECK-LABEL: func @chains
+// CHECK: %[[FIRST:.*]] = arith.maxnumf
+// CHECK-NOT: arith.maxnumf %[[FIRST]],
+// CHECK: arith.maxnumf
+// CHECK-NOT: arith.maxnumf %[[FIRST]],
+// CHECK: arith.maxnumf
+// CHECK: arith.maxnumf %[[FIRST]],
+func.func @chains(%x: !tile) -> !row {
+  %top = tw.reduce <maxnumf> %x : !tile -> !row
+  return %top : !row
+}
+
+!ends = tensor<64xi32, #tw.rows>
+
+// A thread's 32 columns of a row are the bits of a word. Its 64 are compared.
+// CHECK-LABEL: func @masks
+// CHECK-COUNT-2: arith.shli
+// CHECK-NOT: arith.shli
+// CHECK: arith.cmpi sgt, {{.*}} : vector<128xi32>
+!wide = tensor<64x256xf32, #tw.wgmma>
+func.func @masks(%x: !tile, %y: !wide, %ends: !ends, %fill: f32) -> (!tile, !wide) {
+  %by_bits = tw.mask %x from %ends with %fill : !tile, !ends
+  %compared = tw.mask %y from %ends with %fill : !wide, !ends
+  return %by_bits, %compared : !tile, !wide
+}

@@ -11,6 +11,9 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <deque>
+#include <set>
+
 using namespace mlir;
 using namespace mlir::tw;
 
@@ -58,13 +61,37 @@ SmallVector<Value> tw::reduceInWarp(IntBuilder &builder, ReduceOp op,
     return vector::makeArithReduction(builder.getOpBuilder(), op.getLoc(),
                                       op.getKind(), lhs, rhs);
   };
-  SmallVector<Value> results(getShareType(op.getType()).getNumElements());
+  // A single chain would wait for each step. Only sums and products of floats
+  // can tell the order.
+  constexpr size_t kChains = 4;
+  bool rounds = isa<FloatType>(op.getType().getElementType()) &&
+                llvm::is_contained(
+                    {vector::CombiningKind::ADD, vector::CombiningKind::MUL},
+                    op.getKind());
+  size_t numChains = rounds ? 1 : kChains;
+  SmallVector<std::deque<Value>> chains(
+      getShareType(op.getType()).getNumElements());
+  auto extend = [&](std::deque<Value> &ends, Value next) {
+    ends.push_back(combine(ends.front(), next));
+    ends.pop_front();
+  };
   for (auto [index, target] : llvm::enumerate(
            matchRegisters(op.getSource().getType(), op.getType()))) {
     Value element =
         builder.create<vector::ExtractOp>(share, static_cast<int64_t>(index));
-    results[target] =
-        results[target] ? combine(results[target], element) : element;
+    if (chains[target].size() < numChains)
+      chains[target].push_back(element);
+    else
+      extend(chains[target], element);
+  }
+  SmallVector<Value> results;
+  for (std::deque<Value> &ends : chains) {
+    while (ends.size() > 1) {
+      Value oldest = ends.front();
+      ends.pop_front();
+      extend(ends, oldest);
+    }
+    results.push_back(ends.front());
   }
   combineLanes(builder, results,
                ThreadSplit(op.getThreadDigits(), lanes).laneBits, lanes,
@@ -92,6 +119,47 @@ static Value getRegisterOffsets(IntBuilder &builder,
 }
 
 namespace {
+/// A thread's columns, where they are equal runs at equal distances.
+struct ColumnRuns {
+  /// Returns none if they are not, or are more than a word has bits.
+  static std::optional<ColumnRuns> find(const RegisterLayout &layout) {
+    constexpr size_t kWordBits = 32;
+    std::set<int64_t> offsets;
+    for (int64_t index : llvm::seq(layout.getNumRegisters()))
+      offsets.insert(layout.getOffset(1, kRegister, index));
+    ColumnRuns runs = {0, 0, static_cast<int64_t>(offsets.size())};
+    while (offsets.count(runs.length))
+      ++runs.length;
+    if (offsets.size() > kWordBits || runs.length == runs.count)
+      return std::nullopt;
+    runs.stride = *offsets.upper_bound(runs.length);
+    for (auto [rank, offset] : llvm::enumerate(offsets))
+      if (offset % runs.stride >= runs.length ||
+          runs.getRank(offset) != static_cast<int64_t>(rank))
+        return std::nullopt;
+    return runs;
+  }
+
+  int64_t getRank(int64_t offset) const {
+    return offset / stride * length + offset % stride;
+  }
+
+  /// Returns a word for each of the limits, with a bit for each column below
+  /// it.
+  SmallVector<Int> selectBelow(IntBuilder &builder, Value limits) const {
+    return llvm::map_to_vector(
+        builder.wrap(
+            builder.create<vector::ToElementsOp>(limits).getElements()),
+        [&](Int limit) {
+          Int below = limit / stride * length + min(limit % stride, length);
+          return select(below < count,
+                        (builder.i32(1) << min(below, count - 1)) - 1, -1);
+        });
+  }
+
+  int64_t length, stride, count;
+};
+
 struct ReduceLowering : WarpPattern<ReduceOp> {
   using WarpPattern::WarpPattern;
 
@@ -147,16 +215,47 @@ struct MaskLowering : OpConversionPattern<MaskOp> {
     // constant.
     Value own = builder.create<vector::BroadcastOp>(
         adaptor.getLengths().getType(), getOwnOffset(builder, layout, 1));
-    auto compare = [&](arith::CmpIPredicate predicate, Value bounds) -> Value {
-      Value rest = builder.create<arith::SubIOp>(
-          builder.create<arith::MaxSIOp>(bounds, own), own);
-      Value limits = builder.create<vector::ShuffleOp>(
-          rest, rest, matchRegisters(op.getType(), op.getLengths().getType()));
-      return builder.create<arith::CmpIOp>(
-          predicate, limits, getRegisterOffsets(builder, layout, 1));
+    auto shift = [&](Value bounds) -> Value {
+      return bounds ? builder.create<arith::SubIOp>(
+                          builder.create<arith::MaxSIOp>(bounds, own), own)
+                    : Value();
     };
-    Value isKept = compare(arith::CmpIPredicate::sgt, adaptor.getLengths());
-    if (Value starts = adaptor.getStarts())
+    Value ends = shift(adaptor.getLengths()),
+          starts = shift(adaptor.getStarts());
+    SmallVector<int64_t> rows =
+        matchRegisters(op.getType(), op.getLengths().getType());
+    if (std::optional<ColumnRuns> runs = ColumnRuns::find(layout)) {
+      SmallVector<Int> words = runs->selectBelow(builder, ends);
+      if (starts)
+        for (auto [word, hidden] :
+             llvm::zip_equal(words, runs->selectBelow(builder, starts)))
+          word = word & (hidden ^ -1);
+      // ptxas makes seven predicates of a word at once, if it sees scalars, row
+      // by row.
+      auto order = llvm::to_vector(llvm::seq(layout.getNumRegisters()));
+      llvm::sort(order, [&](int64_t a, int64_t b) {
+        return std::pair(rows[a], a) < std::pair(rows[b], b);
+      });
+      SmallVector<Value> elements(order.size());
+      for (int64_t index : order) {
+        int64_t rank = runs->getRank(layout.getOffset(1, kRegister, index));
+        elements[index] = builder.create<arith::SelectOp>(
+            (words[rows[index]] & (int64_t{1} << rank)) != 0,
+            builder.create<vector::ExtractOp>(adaptor.getSource(), index),
+            op.getFill());
+      }
+      rewriter.replaceOpWithNewOp<vector::FromElementsOp>(
+          op, getShareType(op.getType()), elements);
+      return success();
+    }
+
+    auto compare = [&](arith::CmpIPredicate predicate, Value bounds) -> Value {
+      return builder.create<arith::CmpIOp>(
+          predicate, builder.create<vector::ShuffleOp>(bounds, bounds, rows),
+          getRegisterOffsets(builder, layout, 1));
+    };
+    Value isKept = compare(arith::CmpIPredicate::sgt, ends);
+    if (starts)
       isKept = builder.create<arith::AndIOp>(
           isKept, compare(arith::CmpIPredicate::sle, starts));
     Value fill = builder.create<vector::BroadcastOp>(getShareType(op.getType()),
