@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -36,22 +37,35 @@ struct QLoadLowering : KernelPattern<QLoadOp> {
 
     // Each word has two neighbors of a row, and a warp's words lie in different
     // banks.
-    SmallVector<Value> words;
-    for (int64_t index = 0; index < layout.getNumRegisters(); index += 2) {
-      int64_t first = layout.getOffset(1, kRegister, index);
-      Int row = firstRow + layout.getOffset(0, kRegister, index),
-          column = layout.getOffset(1, kThread, thread) + first;
-      if (first >= shared.getShape()[1]) {
-        words.push_back(builder.i32(0));
-        continue;
-      }
-      Int offset = shared.getLayout().getOffset(select(row < end, row, 0),
-                                                column * kElementBytes);
-      Int word = builder.wrap(builder.create<LLVM::LoadOp>(
-          rewriter.getI32Type(),
-          builder.sharedPointer(builder.wrap(operands.getSource().front()) +
-                                offset)));
-      words.push_back(select(row < end, word, 0));
+    llvm::MapVector<int64_t, SmallVector<int64_t>> wordsByRow;
+    for (int64_t index = 0; index < layout.getNumRegisters(); index += 2)
+      if (layout.getOffset(1, kRegister, index) < shared.getShape()[1])
+        wordsByRow[layout.getOffset(0, kRegister, index)].push_back(index / 2);
+
+    SharedLayout swizzle = shared.getLayout();
+    SmallVector<Value> words(layout.getNumRegisters() / 2, builder.i32(0));
+    for (const auto &[down, places] : wordsByRow) {
+      Int row = firstRow + down;
+      auto load = [&, &places = places] {
+        Int start =
+            builder.wrap(operands.getSource().front()) +
+            swizzle.getOffset(row, layout.getOffset(1, kThread, thread) *
+                                       kElementBytes);
+        return llvm::map_to_vector(places, [&](int64_t place) {
+          int64_t byte =
+                      layout.getOffset(1, kRegister, 2 * place) * kElementBytes,
+                  within = byte % swizzle.getSwizzleBytes();
+          return builder.wrap(builder.create<LLVM::LoadOp>(
+              rewriter.getI32Type(),
+              builder.sharedPointer(
+                  (start ^ within) +
+                  swizzle.getLinearOffset<int64_t>(0, byte - within))));
+        });
+      };
+      SmallVector<Int> zeros(places.size(), builder.i32(0));
+      for (auto [place, word] :
+           llvm::zip_equal(places, builder.ifThenElse(row < end, load, zeros)))
+        words[place] = word;
     }
     Value packed = builder.create<vector::FromElementsOp>(
         VectorType::get(layout.getNumRegisters() / 2, rewriter.getI32Type()),
