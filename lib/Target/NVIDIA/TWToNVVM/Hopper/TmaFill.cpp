@@ -11,6 +11,8 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "tilework/ABI/Runtime.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::tw;
 
@@ -183,21 +185,47 @@ static void forEachBox(NVVMBuilder &builder, KernelLowering &kernel,
   }
 }
 
-static void emitTmaCopies(NVVMBuilder &builder, KernelLowering &kernel,
-                          RingFillOp op, Int tiles, Int fullBarrier,
-                          Int piece) {
+static void emitTmaCopy(NVVMBuilder &builder, KernelLowering &kernel,
+                        const Box &box, Int tiles, Int fullBarrier) {
   Value barrier = builder.sharedPointer(fullBarrier);
   // For sm_120, ptxas makes a call of a copy that may reach another CTA. PTX
   // has the other form from 8.6 on.
   const Chip &chip = kernel.plan.chip;
   bool isCtaOnly = !chip.has(kMulticast) && chip.ptxVersion >= 86;
-  forEachBox(builder, kernel, op, piece, [&](const Box &box) {
-    Value place = builder.sharedPointer(tiles + box.offset, !isCtaOnly);
-    builder.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
-        place, box.map, box.coordinates, barrier,
-        /*im2colOffsets=*/ValueRange(), box.mask, box.policy,
-        NVVM::TMALoadMode::TILE, isCtaOnly, /*group=*/nullptr,
-        /*predicate=*/Value());
+  Value place = builder.sharedPointer(tiles + box.offset, !isCtaOnly);
+  builder.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
+      place, box.map, box.coordinates, barrier,
+      /*im2colOffsets=*/ValueRange(), box.mask, box.policy,
+      NVVM::TMALoadMode::TILE, isCtaOnly, /*group=*/nullptr,
+      /*predicate=*/Value());
+}
+
+/// One thread starts the copies of all pieces. If each lane started its own,
+/// ptxas would loop over the lanes for each box, which takes far longer.
+static void emitPieces(NVVMBuilder &builder, KernelLowering &kernel,
+                       RingFillOp op, Int tiles, Int fullBarrier) {
+  constexpr int64_t kMostUnrolled = 4;
+  auto pieces = static_cast<int64_t>(op.getPieces());
+  int64_t step = std::gcd(pieces, kMostUnrolled);
+  builder.forLoop(builder.i32(0), builder.i32(pieces), step, [&](Int first) {
+    SmallVector<Box> boxes;
+    for (int64_t later : llvm::seq(step)) {
+      Int piece = first + later;
+      DenseMap<Value, Value> shuffled;
+      forEachBox(builder, kernel, op, piece, [&](const Box &box) {
+        for (Value &coordinate : boxes.emplace_back(box).coordinates) {
+          Int own = builder.wrap(coordinate);
+          Value &theirs = shuffled[coordinate];
+          if (!theirs)
+            theirs = own.getConstant() ? own : builder.shuffle(own, piece);
+          coordinate = theirs;
+        }
+      });
+    }
+    builder.onElectedThread([&] {
+      for (const Box &box : boxes)
+        emitTmaCopy(builder, kernel, box, tiles, fullBarrier);
+    });
   });
 }
 
@@ -284,14 +312,11 @@ void TmaLowering::emitFill(NVVMBuilder &builder, KernelLowering &kernel,
           builder.getOpBuilder().getI64Type(), barrier, bytes,
           NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
       if (op.getPieces() == 1)
-        emitTmaCopies(builder, kernel, op, tiles, fullBarrier, builder.i32(0));
+        forEachBox(builder, kernel, op, builder.i32(0), [&](const Box &box) {
+          emitTmaCopy(builder, kernel, box, tiles, fullBarrier);
+        });
     });
-    if (op.getPieces() == 1)
-      return;
-    Int lane = builder.wrap(kernel.lane);
-    builder.syncWarp();
-    builder.ifThen(lane < static_cast<int64_t>(op.getPieces()), [&] {
-      emitTmaCopies(builder, kernel, op, tiles, fullBarrier, lane);
-    });
+    if (op.getPieces() != 1)
+      emitPieces(builder, kernel, op, tiles, fullBarrier);
   });
 }
