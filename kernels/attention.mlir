@@ -28,6 +28,7 @@
 !table         = !tw.alias<#mainloop, table>
 !q_ring        = !tw.alias<#mainloop, q_ring>
 !kv_ring       = !tw.alias<#mainloop, kv_ring>
+!v_ring        = !tw.alias<#mainloop, v_ring>
 !s             = !tw.alias<#mainloop, s>
 !p             = !tw.alias<#mainloop, p>
 !o             = !tw.alias<#mainloop, o>
@@ -48,10 +49,10 @@
 #lse_terms = #tw.param<"lse_terms", false>
 
 func.func private @check_keys(!heads, !table, i32, i32, i32) -> i32 attributes {tw.from = #mainloop}
-func.func private @load_keys(!tw.work, !kv_ring, !kv_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32)
+func.func private @load_keys(!tw.work, !kv_ring, !v_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32)
     -> !tw.work attributes {tw.from = #mainloop}
-func.func private @skip_keys(!kv_ring, !kv_ring, i32, i32, i32) -> i32 attributes {tw.from = #mainloop}
-func.func private @attend_blocks(!q_ring, !kv_ring, !kv_ring, i32, f32, f32, i32, i32, i32, i32, !lengths, !lengths,
+func.func private @skip_keys(!kv_ring, !v_ring, i32, i32, i32) -> i32 attributes {tw.from = #mainloop}
+func.func private @attend_blocks(!q_ring, !kv_ring, !v_ring, i32, f32, f32, i32, i32, i32, i32, !lengths, !lengths,
                                  i32, i32, i32, !place) -> (!o, !row, !row, f32, f32) attributes {tw.from = #mainloop}
 func.func private @normalize(!o, !row, !row, f32) -> (!o, !row, !row) attributes {tw.from = #softmax}
 func.func private @log_sum_exp(!row, !row, f32) -> !row attributes {tw.from = #softmax}
@@ -59,7 +60,7 @@ func.func private @log_sum_exp(!row, !row, f32) -> !row attributes {tw.from = #s
 // Attends a warpgroup's 64 queries to the keys from %begin to %end. Its first row
 // sees the keys below %diagonal, and each further row one more. Returns the result,
 // and the max, sum and scale of the log-sum-exp.
-func.func private @attend_in_terms(%q_ring: !q_ring, %keys: !kv_ring, %values: !kv_ring,
+func.func private @attend_in_terms(%q_ring: !q_ring, %keys: !kv_ring, %values: !v_ring,
                                    %group: i32, %scale: f32, %begin: i32, %end: i32, %diagonal: i32)
     -> (!o, !row, !row, f32) {
   %indices = tw.iota along 0 : !lengths
@@ -72,7 +73,7 @@ func.func private @attend_in_terms(%q_ring: !q_ring, %keys: !kv_ring, %values: !
   %nowhere = arith.constant dense<0> : !place
   %state:3, %factor, %rest = func.call @attend_blocks(%q_ring, %keys, %values, %group, %scale, %scale,
       %begin, %end, %begin, %end, %visible, %visible, %begin, %seen_by_all, %all, %nowhere)
-      : (!q_ring, !kv_ring, !kv_ring, i32, f32, f32, i32, i32, i32, i32, !lengths, !lengths, i32, i32, i32, !place)
+      : (!q_ring, !kv_ring, !v_ring, i32, f32, f32, i32, i32, i32, i32, !lengths, !lengths, i32, i32, i32, !place)
       -> (!o, !row, !row, f32, f32)
   %o, %max, %sum = func.call @normalize(%state#0, %state#1, %state#2, %factor)
       : (!o, !row, !row, f32) -> (!o, !row, !row)
@@ -214,7 +215,7 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
   %gqa_ratio = arith.divui %H, %some_key_heads : i32
   %q_ring = tw.ring : !q_ring
   %keys = tw.ring : !kv_ring
-  %values = tw.ring : !kv_ring
+  %values = tw.ring : !v_ring
 
   tw.role "load" warps #loading_warps regs #loading_regs {
     %start = tw.work.first %schedule
@@ -240,7 +241,7 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
       %key_head = arith.divui %head, %gqa_ratio : i32
       %next = func.call @load_keys(%work, %keys, %values, %K, %V, %table, %sequence, %key_entry,
                                    %key_head, %key_begin, %begin, %end)
-          : (!tw.work, !kv_ring, !kv_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32) -> !tw.work
+          : (!tw.work, !kv_ring, !v_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32) -> !tw.work
       scf.yield %next : !tw.work
     }
   }
@@ -269,10 +270,10 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
       %has_rows = arith.cmpi sgt, %live, %zero : i32
       %reach = arith.select %has_rows, %widest, %zero : i32
       %own_end = func.call @skip_keys(%keys, %values, %begin, %end, %reach)
-          : (!kv_ring, !kv_ring, i32, i32, i32) -> i32
+          : (!kv_ring, !v_ring, i32, i32, i32) -> i32
       %o, %lse:3 = func.call @attend_in_terms(%q_ring, %keys, %values, %group, %scale,
                                               %begin, %own_end, %diagonal)
-          : (!q_ring, !kv_ring, !kv_ring, i32, f32, i32, i32, i32) -> (!o, !row, !row, f32)
+          : (!q_ring, !kv_ring, !v_ring, i32, f32, i32, i32, i32) -> (!o, !row, !row, f32)
 
       %head = tw.work.head %work
       %part, %parts = tw.work.split %work
@@ -293,16 +294,16 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
 //===----------------------------------------------------------------------===//
 
 func.func private @mask(!s, f32, i1, i32, !lengths, !lengths, i32, i32) -> !s attributes {tw.from = #mainloop}
-func.func private @start_values(!kv_ring, !p, !o, i32, i32) -> (!tw.slot, !tw.pending<!o>)
+func.func private @start_values(!v_ring, !p, !o, i32, i32) -> (!tw.slot, !tw.pending<!o>)
     attributes {tw.from = #mainloop}
 func.func private @weigh(!s, !row, f32) -> (!s, !row, !flags) attributes {tw.from = #softmax}
 func.func private @find_factor(!row, !row, f32) -> !row attributes {tw.from = #softmax}
 
 // @attend_in_terms, with the log-sum-exp as one number.
-func.func private @attend(%q_ring: !q_ring, %keys: !kv_ring, %values: !kv_ring, %group: i32,
+func.func private @attend(%q_ring: !q_ring, %keys: !kv_ring, %values: !v_ring, %group: i32,
                           %scale: f32, %begin: i32, %end: i32, %diagonal: i32) -> (!o, !row) {
   %o, %terms:3 = func.call @attend_in_terms(%q_ring, %keys, %values, %group, %scale, %begin, %end, %diagonal)
-      : (!q_ring, !kv_ring, !kv_ring, i32, f32, i32, i32, i32) -> (!o, !row, !row, f32)
+      : (!q_ring, !kv_ring, !v_ring, i32, f32, i32, i32, i32) -> (!o, !row, !row, f32)
   %lse = func.call @log_sum_exp(%terms#0, %terms#1, %terms#2) : (!row, !row, f32) -> !row
   return %o, %lse : !o, !row
 }
@@ -330,10 +331,10 @@ func.func private @softmax(%raw: !s, %max: !row, %sums: !sums, %scale: f32,
 }
 
 // @start_values for a block whose first %live keys exist.
-func.func private @start_output(%values: !kv_ring, %p: !p, %o: !o, %live: i32)
+func.func private @start_output(%values: !v_ring, %p: !p, %o: !o, %live: i32)
     -> (!tw.slot, !tw.pending<!o>) {
   %zero = arith.constant 0 : i32
   %slot, %due = func.call @start_values(%values, %p, %o, %zero, %live)
-      : (!kv_ring, !p, !o, i32, i32) -> (!tw.slot, !tw.pending<!o>)
+      : (!v_ring, !p, !o, i32, i32) -> (!tw.slot, !tw.pending<!o>)
   return %slot, %due : !tw.slot, !tw.pending<!o>
 }

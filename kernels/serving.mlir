@@ -43,6 +43,8 @@
 #tile_queries  = #tw.calc<#groups * #group_queries>
 // Where a warpgroup has rows left over, the next one's queries need a copy of their own.
 #q_pieces      = #tw.calc<select(64 mod #pack, #groups, 1)>
+// Tall tiles may come beside decodes, so each item says for itself whether it streams. Only TMA listens.
+#mixes         = #tw.calc<#groups gt 1 and #loading_warps eq 1>
 // A listing's blocks count from key 0.
 #align         = #tw.calc<select(#sparse, #BN, max(#piece, 1))>
 
@@ -56,7 +58,7 @@
 
 func.func private @check_keys(!heads, !table, i32, i32, i32) -> i32 attributes {tw.from = #mainloop}
 func.func private @load_shown_keys(!tw.work, !kv_ring, !v_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32,
-                                   i32) -> !tw.work attributes {tw.from = #mainloop}
+                                   i32, i1) -> !tw.work attributes {tw.from = #mainloop}
 func.func private @skip_shown_keys(!kv_ring, !v_ring, i32, i32, i32, i32) -> i32 attributes {tw.from = #mainloop}
 func.func private @attend_blocks(!q_ring, !kv_ring, !v_ring, i32, f32, f32, i32, i32, i32, i32, !lengths, !lengths,
                                  i32, i32, i32, !place) -> (!o, !row, !row, f32, f32) attributes {tw.from = #mainloop}
@@ -334,6 +336,12 @@ tw.kernel @serving(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %cap: f32,
   %values = tw.ring : !v_ring
 
   tw.role "load" warps #loading_warps regs #loading_regs {
+    // One item alone reads a sequence's keys if it has all queries of their head.
+    %tile_queries = arith.constant #tile_queries
+    %mixes = arith.constant #mixes
+    %may_mix = arith.cmpi ne, %mixes, %zero : i32
+    %packs_all = arith.cmpi ule, %gqa_ratio, %pack : i32
+    %may_own = arith.andi %may_mix, %packs_all : i1
     %start = tw.work.first %schedule
     scf.while (%work = %start) : (!tw.work) -> !tw.work {
       %is_valid = tw.work.is_valid %work
@@ -369,9 +377,12 @@ tw.kernel @serving(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %cap: f32,
       %key_entry = arith.minui %sequence, %last_key_entry : i32
       %key_head = arith.divui %head, %gqa_ratio : i32
       %listing = func.call @find_listing(%work) : (!tw.work) -> i32
+      %queries = arith.subi %row_end, %row_begin : i32
+      %is_short = arith.cmpi ule, %queries, %tile_queries : i32
+      %is_own = arith.andi %is_short, %may_own : i1
       %next = func.call @load_shown_keys(%work, %keys, %values, %K, %V, %table, %sequence, %key_entry,
-                                         %key_head, %key_begin, %begin, %load_end, %listing)
-          : (!tw.work, !kv_ring, !v_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32, i32) -> !tw.work
+                                         %key_head, %key_begin, %begin, %load_end, %listing, %is_own)
+          : (!tw.work, !kv_ring, !v_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32, i32, i1) -> !tw.work
       scf.yield %next : !tw.work
     }
   }

@@ -25,6 +25,8 @@
 // faster, but takes more registers.
 #defers = #tw.calc<#overlaps and #v_depth le 128>
 #stages = #tw.param<"stages", 2>
+// Where memory has room for only one more block.
+#v_stages = #tw.param<"v_stages", #stages>
 #groups = #tw.calc<#BM ceildiv 64>
 #key_bytes = #tw.calc<2 * (#depth + #v_depth)>
 
@@ -60,7 +62,7 @@
 !v       = !tw.shared<[#BN, #v_depth], !in>
 !q_ring  = !tw.ring<1, [!q]>
 !kv_ring = !tw.ring<#stages, [!kv]>
-!v_ring  = !tw.ring<#stages, [!v]>
+!v_ring  = !tw.ring<#v_stages, [!v]>
 
 !queries = !tw.q_buffer<[64, #depth], 64, !tw.regs<[64, 16], !in, #tw.wgmma>>
 !p       = !tw.regs<[64, #BN], !in, #tw.wgmma>
@@ -186,10 +188,24 @@ func.func private @load_block(%ring: !kv_ring, %from: !heads, %page: i32, %head:
   return
 }
 
-func.func private @load_values(%ring: !v_ring, %from: !heads, %page: i32, %head: i32, %row: i32) {
+// Blocks that one item alone reads would push the shared ones out of L2.
+func.func private @load_k(%ring: !kv_ring, %K: !heads, %page: i32, %head: i32, %row: i32, %is_own: i1) {
   %zero = arith.constant 0 : i32
-  tw.ring.fill %ring with %from[%page, %head, %row, %zero] pieces #pieces
-      {streaming = [#streaming]} : !v_ring, !heads
+  scf.if %is_own {
+    tw.ring.fill %ring with %K[%page, %head, %row, %zero] pieces #pieces {streaming = [true]} : !kv_ring, !heads
+  } else {
+    func.call @load_block(%ring, %K, %page, %head, %row) : (!kv_ring, !heads, i32, i32, i32) -> ()
+  }
+  return
+}
+
+func.func private @load_v(%ring: !v_ring, %V: !heads, %page: i32, %head: i32, %row: i32, %is_own: i1) {
+  %zero = arith.constant 0 : i32
+  scf.if %is_own {
+    tw.ring.fill %ring with %V[%page, %head, %row, %zero] pieces #pieces {streaming = [true]} : !v_ring, !heads
+  } else {
+    tw.ring.fill %ring with %V[%page, %head, %row, %zero] pieces #pieces {streaming = [#streaming]} : !v_ring, !heads
+  }
   return
 }
 
@@ -215,14 +231,17 @@ func.func private @find_last_block(%begin: i32, %end: i32) -> i32 {
 }
 
 // Loads the shown blocks that cover the keys from %begin to %end, from the last to the
-// first, and returns the next item. Stepping takes as long as a block does, so it
-// happens before the last values, whose slot is not free yet anyway.
+// first, and returns the next item. Stepping takes as long as a block does, so it comes
+// before the last values, unless they have a spare slot.
 func.func private @load_shown_keys(%work: !tw.work, %keys: !kv_ring, %values: !v_ring,
                                    %K: !heads, %V: !heads, %table: !table, %sequence: i32, %entry: i32,
-                                   %head: i32, %first: i32, %begin: i32, %end: i32, %listing: i32) -> !tw.work {
+                                   %head: i32, %first: i32, %begin: i32, %end: i32, %listing: i32,
+                                   %is_own: i1) -> !tw.work {
   %zero = arith.constant 0 : i32
   %one = arith.constant 1 : i32
   %step = arith.constant #BN
+  %stages = arith.constant #stages
+  %v_stages = arith.constant #v_stages
   %is_sparse = arith.constant #sparse
   %blocks = func.call @count_shown(%listing, %begin, %end) : (i32, i32, i32) -> i32
   %top = func.call @find_last_block(%begin, %end) : (i32, i32) -> i32
@@ -238,16 +257,28 @@ func.func private @load_shown_keys(%work: !tw.work, %keys: !kv_ring, %values: !v
         : (!heads, !table, i32, i32, i32, i32, i32) -> (i32, i32)
     %follows = arith.cmpi ne, %done, %zero : i32
     scf.if %follows {
-      func.call @load_values(%values, %V, %old_page, %head, %old_row) : (!v_ring, !heads, i32, i32, i32) -> ()
+      func.call @load_v(%values, %V, %old_page, %head, %old_row, %is_own) : (!v_ring, !heads, i32, i32, i32, i1) -> ()
     }
-    func.call @load_block(%keys, %K, %page, %head, %row) : (!kv_ring, !heads, i32, i32, i32) -> ()
+    func.call @load_k(%keys, %K, %page, %head, %row, %is_own) : (!kv_ring, !heads, i32, i32, i32, i1) -> ()
     %before = arith.subi %key, %step : i32
     scf.yield %page, %row, %before : i32, i32, i32
   }
-  %next = tw.work.next %work
+  %steps_early = arith.cmpi eq, %stages, %v_stages : i32
+  %early = scf.if %steps_early -> !tw.work {
+    %stepped = tw.work.next %work
+    scf.yield %stepped : !tw.work
+  } else {
+    scf.yield %work : !tw.work
+  }
   %has_keys = arith.cmpi ne, %blocks, %zero : i32
   scf.if %has_keys {
-    func.call @load_values(%values, %V, %last#0, %head, %last#1) : (!v_ring, !heads, i32, i32, i32) -> ()
+    func.call @load_v(%values, %V, %last#0, %head, %last#1, %is_own) : (!v_ring, !heads, i32, i32, i32, i1) -> ()
+  }
+  %next = scf.if %steps_early -> !tw.work {
+    scf.yield %early : !tw.work
+  } else {
+    %stepped = tw.work.next %work
+    scf.yield %stepped : !tw.work
   }
   return %next : !tw.work
 }
@@ -256,9 +287,10 @@ func.func private @load_keys(%work: !tw.work, %keys: !kv_ring, %values: !v_ring,
                              %K: !heads, %V: !heads, %table: !table, %sequence: i32, %entry: i32,
                              %head: i32, %first: i32, %begin: i32, %end: i32) -> !tw.work {
   %all = arith.constant -1 : i32
+  %false = arith.constant false
   %next = func.call @load_shown_keys(%work, %keys, %values, %K, %V, %table, %sequence, %entry,
-                                     %head, %first, %begin, %end, %all)
-      : (!tw.work, !kv_ring, !v_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32, i32) -> !tw.work
+                                     %head, %first, %begin, %end, %all, %false)
+      : (!tw.work, !kv_ring, !v_ring, !heads, !heads, !table, i32, i32, i32, i32, i32, i32, i32, i1) -> !tw.work
   return %next : !tw.work
 }
 

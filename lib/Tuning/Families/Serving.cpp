@@ -99,13 +99,18 @@ private:
     return {128};
   }
 
-  bool fits(int64_t keys, int64_t stages, int64_t capacity) const {
+  struct Stages {
+    int64_t keys, values;
+  };
+
+  bool fits(int64_t keys, Stages stages, int64_t capacity) const {
     // For the barriers, and for the items that the producer passes on.
     constexpr int64_t kRest = 512, kWordBytes = 4;
     int64_t plan =
         capacity ? kWordBytes * ServingPlan::countWords(capacity) : 0;
     return kElementBytes *
-                   (rows * depth + stages * keys * (depth + valueDepth)) +
+                   (rows * depth +
+                    keys * (stages.keys * depth + stages.values * valueDepth)) +
                countStagingBytes(search.chip,
                                  rows / kWarpgroupRows * kWarpgroupWarps) +
                static_cast<int64_t>(
@@ -115,17 +120,19 @@ private:
   }
 
   /// Returns the stages, and the capacity of the plan beside them.
-  std::pair<int64_t, int64_t> shareMemory(int64_t keys) const {
-    int64_t most = !search.chip.hasWgmma()     ? 2
-                   : depth + valueDepth <= 128 ? 4
-                                               : 3;
-    for (int64_t stages = most; stages >= 2; --stages)
+  std::pair<Stages, int64_t> shareMemory(int64_t keys) const {
+    static constexpr Stages kStages[] = {{4, 4}, {3, 3}, {2, 3}, {2, 2}};
+    ArrayRef<Stages> choices =
+        ArrayRef(kStages).take_back(!search.chip.hasWgmma()     ? 1
+                                    : depth + valueDepth <= 128 ? 4
+                                                                : 3);
+    for (Stages stages : choices)
       for (int64_t capacity : kCapacities)
         if (shape.sequences <= capacity && fits(keys, stages, capacity))
           return {stages, capacity};
-    while (most > 2 && !fits(keys, most, /*capacity=*/0))
-      --most;
-    return {most, 0};
+    while (choices.size() > 1 && !fits(keys, choices.front(), /*capacity=*/0))
+      choices = choices.drop_front();
+    return {choices.front(), 0};
   }
 
   PartialScheduler chooseScheduler() const {
@@ -175,7 +182,8 @@ private:
         {"depth", std::to_string(depth)},
         {"v_depth", std::to_string(valueDepth)},
         {"pack", std::to_string(pack)},
-        {"stages", std::to_string(stages)},
+        {"stages", std::to_string(stages.keys)},
+        {"v_stages", std::to_string(stages.values)},
         {"capacity", std::to_string(capacity)},
         {"piece", std::to_string(piece)},
         {"q_in_registers", keepsQueries() ? "true" : "false"},
