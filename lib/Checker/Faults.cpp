@@ -139,7 +139,8 @@ private:
       finishers += item[WorkField::IsLast];
     }
     if (covered != end)
-      return concat("has K covered up to ", covered, " in place of ", end);
+      return concat("has K covered up to ", covered, ", but its range ends at ",
+                    end);
     if (finishers != 1)
       return concat("has ", finishers, " finishers");
     return checkReduction(splits);

@@ -9,7 +9,7 @@ func.func @schedule(%s: i32) {
 // -----
 
 func.func @schedule(%s: i32) {
-  // expected-error @below {{over a matmul cannot use the order}}
+  // expected-error @below {{over a matmul or a tw.space cannot use the order}}
   tw.schedule #tw.scheduler<order = flipped> over matmul(%s, %s, %s) tile [8, 8, 8]
   return
 }

@@ -216,7 +216,8 @@ static LogicalResult checkRecords(Operation *op, const Chip &chip) {
              << "this IR was parsed with " << name << " = " << parsed
              << ", but " << chip.name << " has " << value
              << "; parse its source with 'tilework-opt --target=" << chip.name
-             << "', or name the chip that it is for, with chip= in a pipeline";
+             << "', or name the chip that it is for, with --target or a "
+                "pipeline's chip=";
   }
   return success();
 }

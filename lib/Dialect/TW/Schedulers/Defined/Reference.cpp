@@ -229,6 +229,9 @@ private:
     };
     auto grid = space.find<SpaceGridOp>();
     std::array units = {shape[0], shape[1], schedule.getStepSize()};
+    // A range of K may follow from the block's place.
+    if (getDecodedBlock(space).getKBegin())
+      units.back() = *llvm::max_element(units);
     for (auto [size, unit] : llvm::zip_equal(grid->getOperands(), units))
       if (isOperand(size))
         return chooser.size(unit, 24);

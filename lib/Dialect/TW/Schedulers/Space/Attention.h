@@ -18,6 +18,13 @@ SmallVector<NamedField> nameAttentionTile();
 /// For the checker: returns the keys that the query at `position` sees.
 Area::Range findSeenKeys(AttentionKind kind, int64_t position, int64_t keys);
 
+constexpr int64_t kMaxCheckedDepth = 4096;
+
+/// For the checker: returns the head size of 16-bit keys and values.
+inline int64_t findDepth(int64_t keyBytes) {
+  return std::clamp<int64_t>(keyBytes / 4, 1, kMaxCheckedDepth);
+}
+
 } // namespace mlir::tw
 
 #endif // TILEWORK_LIB_DIALECT_TW_SCHEDULERS_SPACE_ATTENTION_H

@@ -54,7 +54,7 @@ public:
             fixed("causal", ProblemKey::Flag, {0}),
             fixed("window", ProblemKey::List, {kNoBound, kNoBound}, kNoBound),
             fixed("chunk", ProblemKey::Size, {0}),
-            fixed("depth", ProblemKey::Size, {128}, 1)};
+            fixed("depth", ProblemKey::Size, {findDepth(kind.keyBytes)}, 1)};
   }
 
   Status complete(Problem &problem) const override {
@@ -67,9 +67,9 @@ public:
     if (keys.size() != queries.size())
       return Status::invalid("'q_lens' has ", queries.size(),
                              " sequences, but 'kv_lens' has ", keys.size());
-    if (constexpr int64_t kMaxDepth = 4096; problem.get("depth") > kMaxDepth)
+    if (problem.get("depth") > kMaxCheckedDepth)
       return Status::invalid("'depth' is ", problem.get("depth"),
-                             ", but must be at most ", kMaxDepth);
+                             ", but must be at most ", kMaxCheckedDepth);
     TILEWORK_TRY(checkMask(problem));
     if (isRagged) {
       TILEWORK_TRY(checkOffsets(problem, "q_lens"));

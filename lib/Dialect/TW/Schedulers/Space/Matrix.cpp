@@ -19,7 +19,7 @@ LogicalResult tw::verifyMatrixSchedule(ScheduleOp schedule) {
   if (Attribute order = scheduler.getOrder();
       order && !isa<MatrixOrderAttrInterface>(order))
     return schedule.emitOpError()
-           << "over a matmul cannot use the order " << order
+           << "over a matmul or a tw.space cannot use the order " << order
            << "; use along_n, along_m, swizzle<G> or swizzle_n<G>";
   if (scheduler.getPair() && !scheduler.getSwap())
     return schedule.emitOpError(

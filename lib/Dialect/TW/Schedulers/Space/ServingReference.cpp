@@ -36,7 +36,12 @@ public:
             {"window", kList, kOptional, {kNoBound, kNoBound}, kNoBound},
             {"chunk", kSize, kOptional, {0}},
             {"pack", kSize, kOptional, {space.getPack()}, 1, ProblemKey::Fixed},
-            {"depth", kSize, kOptional, {128}, 1, ProblemKey::Fixed}};
+            {"depth",
+             kSize,
+             kOptional,
+             {findDepth(space.getKeyBytes())},
+             1,
+             ProblemKey::Fixed}};
   }
 
   Status complete(Problem &problem) const override {
