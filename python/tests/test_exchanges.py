@@ -210,3 +210,36 @@ def test_the_emulator_reports_a_part_that_does_not_exist(emulator):
 @pytest.mark.parametrize("part", [-1, 2, 2**20])
 def test_a_gpu_reads_such_a_part_as_zero(gpu, part):
     assert not unpack(gpu, np.ones((32, 64)), part).any()
+
+
+VECTOR = """
+!type = !tw.param<"dtype", f32>
+!array = memref<?x!type, strided<[?], offset: ?>>
+!shared = !tw.shared<[128], !type>
+!ring = !tw.ring<1, [!shared]>
+!tile = !tw.regs<[128], !type, #tw.cyclic<32>>
+tw.kernel @k(%X: !array, %first: i32, %Y: !array) {
+  %zero = arith.constant 0 : i32
+  %ring = tw.ring : !ring
+  tw.role "fill" warps 1 {
+    tw.ring.fill %ring with %X[%first] : !ring, !array
+  }
+  tw.role "read" warps 1 {
+    %slot, %shared = tw.ring.take %ring : !ring
+    %x = tw.shared.load %shared : !shared -> !tile
+    tw.ring.release %slot
+    tw.store %x, %Y[%zero] : !tile, !array
+  }
+}
+"""
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+def test_a_vector_is_copied_at_any_alignment(device, dtype):
+    kernel, x = tilework.compile(VECTOR, dtype=dtype), device.array(np.arange(1, 202), dtype)
+    for source in (x[:101], x[1:102], x[::2]):
+        for first in (0, 8, 2, 5, -40, -3):
+            y = device.array(np.full(128, np.nan), dtype)
+            kernel(source, first, y)
+            padded = np.pad(device.numpy(source), 128)
+            np.testing.assert_array_equal(device.numpy(y), padded[128 + first :][:128])

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 // Vectors are small, and often a column of an array, which TMA cannot describe.
-// So threads copy them word by word, on every chip.
+// So threads copy them, on every chip.
 
 #include "KernelLowering.h"
 
@@ -45,33 +45,56 @@ public:
   }
 
   void emit(Int thread, int64_t threads) {
-    Int hasWords = elementBytes == kWord
-                       ? builder.i1(true)
-                       : (stride == 1) & (address % kWord == 0) &
-                             (first % (kWord / elementBytes) == 0);
-    builder.ifThen(hasWords, [&] { copyWords(thread, threads); });
-    builder.ifThen(!hasWords, [&] { copyElements(thread, threads); });
+    // Each `cp.async` slows the MMAs beside it, however little it copies.
+    bool savesCopies = layout.lineBytes > threads * kWord;
+    Int hasChunks = savesCopies ? hasRuns(kChunk) : builder.i1(false);
+    builder.ifThen(hasChunks, [&] { copyRuns(kChunk, thread, threads); });
+    builder.ifThen(!hasChunks, [&] {
+      Int hasWords = hasRuns(kWord);
+      builder.ifThen(hasWords, [&] { copyRuns(kWord, thread, threads); });
+      builder.ifThen(!hasWords, [&] { copyElements(thread, threads); });
+    });
   }
 
 private:
-  static constexpr int64_t kWord = 4;
+  static constexpr int64_t kWord = 4, kChunk = SharedLayout::kChunkBytes;
+
+  /// Returns true if the source consists of aligned runs of that many bytes.
+  Int hasRuns(int64_t bytes) {
+    if (bytes == elementBytes)
+      return builder.i1(true);
+    return (stride == 1) & (address % bytes == 0) &
+           (first % (bytes / elementBytes) == 0);
+  }
 
   Int locateSource(Int index) {
     return address + index.toI64() * stride * elementBytes;
   }
 
-  void copyWords(Int thread, int64_t threads) {
+  void copyRuns(int64_t bytes, Int thread, int64_t threads) {
     constexpr int64_t kMaxUnrolled = 8;
-    int64_t words = layout.lineBytes / kWord, perWord = kWord / elementBytes;
-    auto copyWord = [&](Int word) {
-      Int index = first + word * perWord;
-      builder.copyAsync(destination + word * kWord, locateSource(index), kWord,
-                        min(size - min(index, size), perWord) * elementBytes);
+    int64_t runs = layout.lineBytes / bytes, length = bytes / elementBytes;
+    Int pitch = length == 1 ? stride * elementBytes : builder.i64(elementBytes);
+    // A vector may start before its source.
+    auto locate = [&](Int run) {
+      Value index =
+          builder.create<arith::ExtSIOp>(pitch.getType(), first + run * length);
+      return address + builder.wrap(index) * pitch;
     };
-    if (words % threads != 0 || words > kMaxUnrolled * threads)
-      return builder.forLoop(thread, builder.i32(words), threads, copyWord);
-    for (int64_t word = 0; word < words; word += threads)
-      copyWord(thread + word);
+    auto copyRun = [&](Int run, Int source) {
+      Int left = size - min(first + run * length, size);
+      builder.copyAsync(destination + run * bytes, source, bytes,
+                        min(left, length) * elementBytes);
+    };
+    if (runs % threads != 0 || runs > kMaxUnrolled * threads)
+      return builder.forLoop(thread, builder.i32(runs), threads,
+                             [&](Int run) { copyRun(run, locate(run)); });
+    // A producer has no registers to keep an address for each copy.
+    Int own = builder.makeOpaque(thread), source = locate(own);
+    for (int64_t run = 0; run < runs; run += threads) {
+      copyRun(own + run, source);
+      source = source + pitch * (threads * length);
+    }
   }
 
   /// `cp.async` takes nothing smaller than a word, so the threads wait for
