@@ -200,10 +200,10 @@ func.func private @promote_staged(%ring: !ring, %scale_ring: !scale_ring, %work:
 
   %sums:2 = scf.for %k = %begin to %end step %size
       iter_args(%left = %zeros, %right = %zeros) -> (!product, !product) : i32 {
-    %scale_slot, %of_a, %of_b = tw.ring.take %scale_ring : !scale_ring
     %slot, %a, %b = tw.ring.take %ring : !ring
     %zero = tw.mma.zero : !due
     %due = tw.mma %a, %b transposed into %zero part %left_part : !a, !b, !due
+    %scale_slot, %of_a, %of_b = tw.ring.take %scale_ring : !scale_ring
     %of_left = func.call @load_factors(%of_a, %of_b, %group, %left_block) : (!of_a, !of_b, i32, i32) -> !factors
     %of_right = func.call @load_factors(%of_a, %of_b, %group, %right_block) : (!of_a, !of_b, i32, i32) -> !factors
     tw.ring.release %scale_slot

@@ -9,6 +9,7 @@
 
 #include "Target/NVIDIA/TWToNVVM/KernelLowering.h"
 
+#include "Dialect/TW/Analysis/Sources.h"
 #include "Target/NVIDIA/Transforms/FirstStep.h"
 #include "Target/NVIDIA/Transforms/MmaWidths.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -126,6 +127,29 @@ private:
   bool isInvariant;
 };
 
+/// Returns the sum whose registers a new one takes over: the last one awaited,
+/// if a `tw.settle` has ended its uses. With fresh registers, ptxas would start
+/// the MMA among those uses, and so need room for both.
+Value findSpentSum(MmaZeroOp zero) {
+  Operation *settle = nullptr;
+  for (Operation *op = zero->getPrevNode(); op && !contains<MmaOp>(op);
+       op = op->getPrevNode()) {
+    if (isa<SettleOp>(op) && !settle)
+      settle = op;
+    auto await = dyn_cast<AwaitOp>(op);
+    if (!await)
+      continue;
+    auto isSettled = [&](Operation *user) {
+      return user->getBlock() == op->getBlock() &&
+             user->isBeforeInBlock(settle);
+    };
+    bool isSpent = settle && await.getSum().getType() == zero.getType() &&
+                   llvm::all_of(await->getUsers(), isSettled);
+    return isSpent ? await.getTile() : Value();
+  }
+  return {};
+}
+
 struct SettlePattern : KernelPattern<SettleOp> {
   using KernelPattern::KernelPattern;
 
@@ -136,9 +160,27 @@ struct SettlePattern : KernelPattern<SettleOp> {
     Value share =
         builder.create<ToVectorOp>(getShareType(op.getType()), op.getTile());
     Value pinned = builder.create<twnv::PinOp>(share);
-    builder.create<twnv::CutOp>(pinned);
+    if (!precedesOwnMmas(op))
+      builder.create<twnv::CutOp>(pinned);
     rewriter.replaceOpWithNewOp<FromVectorOp>(op, op.getType(), pinned);
     return success();
+  }
+
+  /// Returns true if the rest of the block starts MMAs, and awaits no others.
+  /// ptxas then has no wait to hoist, and a cut would only delay them.
+  static bool precedesOwnMmas(SettleOp op) {
+    DenseSet<Value> started;
+    for (Operation *at = op->getNextNode(); at; at = at->getNextNode()) {
+      if (auto mma = dyn_cast<MmaOp>(at)) {
+        if (!mma.getAcc().getDefiningOp<MmaZeroOp>())
+          return false;
+        started.insert(mma.getSum());
+      } else if (auto await = dyn_cast<AwaitOp>(at)) {
+        if (!started.contains(await.getSum()))
+          return false;
+      }
+    }
+    return !started.empty();
   }
 };
 
@@ -150,11 +192,13 @@ struct ZeroPattern : KernelPattern<MmaZeroOp> {
                   ConversionPatternRewriter &rewriter) const override {
     IntBuilder builder(rewriter, op.getLoc());
     VectorType share = getShareType(op.getType().getTile());
-    if (llvm::all_of(op->getUsers(), llvm::IsaPred<MmaOp>))
-      rewriter.replaceOpWithNewOp<LLVM::UndefOp>(op, share);
-    else
+    if (!llvm::all_of(op->getUsers(), llvm::IsaPred<MmaOp>))
       rewriter.replaceOpWithNewOp<twnv::PinOp>(
           op, builder.create<arith::ConstantOp>(rewriter.getZeroAttr(share)));
+    else if (Value spent = findSpentSum(op))
+      rewriter.replaceOpWithNewOp<ToVectorOp>(op, share, spent);
+    else
+      rewriter.replaceOpWithNewOp<LLVM::UndefOp>(op, share);
     return success();
   }
 };
