@@ -31,10 +31,18 @@ def test_rms_norm_refuses_a_long_row(emulator):
 
 
 @pytest.mark.parametrize(
-    "parameters", [{}, {"BM": 64, "teams": 2}, {"scheduler": "split = split_k<2>"}]
+    ("k", "parameters"),
+    [
+        (200, {}),
+        (200, {"BM": 64, "teams": 2}),
+        (200, {"scheduler": "split = split_k<2>"}),
+        # The consumers are staggered, and the first or both load in the mainloop.
+        (264, {}),
+        (776, {}),
+    ],
 )
-def test_swiglu(device, rng, parameters):
-    m, n, k = 300, 203, 200
+def test_swiglu(device, rng, k, parameters):
+    m, n = 300, 203
     a, residual = random_matrix(device, rng, (m, k)), random_matrix(device, rng, (m, n))
     weights = [embed(device, rng.standard_normal((n, k)) / 8, "bf16")[0] for _ in range(2)]
     biases = [device.array(rng.standard_normal(n), "f32") for _ in range(2)]
@@ -60,8 +68,7 @@ def test_int4_matmul(device, rng, dtype, m, n, k, scheduler):
     scales = device.array(rng.uniform(0.5, 2, (-(-k // 128), n)), dtype)
     c = Output(device, (m, n), dtype)
     load("int4_matmul.mlir", dtype=dtype, scheduler=scheduler)(a, packed, scales, c.view)
-    exact_weights = ints[:, :k] * device.numpy(scales).T.repeat(128, 1)[:, :k]
-    a, weights = device.numpy(a), device.numpy(device.array(exact_weights, dtype))
+    a, weights = device.numpy(a), ints[:, :k] * device.numpy(scales).T.repeat(128, 1)[:, :k]
     exact = a @ weights.T
     bound = UNIT_ROUNDOFF[dtype] * abs(exact) + 2.0**-19 * (abs(a) @ abs(weights.T))
     assert (abs(device.numpy(c.view) - exact) <= bound).all()
