@@ -281,7 +281,10 @@ private:
 
     if (use.uses & Whole || given.cluster)
       add(tile, parts.whole, 1);
-    if (!(use.uses & (SplitK | StreamK)) || isSerialGiven() ||
+    // Few of the tiles suit block scales, so each of those may be split.
+    unsigned uses =
+        use.uses | (stagesScales() && tile.cluster.size() == 1 ? SplitK : 0);
+    if (!(uses & (SplitK | StreamK)) || isSerialGiven() ||
         !fitsRegisters(tile, /*isSerial=*/false, /*isSplit=*/true))
       return;
     // Neither split-K nor stream-K has more than three splits for each CTA,
@@ -290,7 +293,7 @@ private:
             resident = tile.countResident(search.ctas);
     int64_t most = std::min({resident / tiles, kMaxSplits, shape.k / 256});
     // Up to 8 rows, only a swapped tile has ever been the best under a split.
-    if (use.uses & SplitK && (tile.swap || given.swap || shape.m > 8)) {
+    if (uses & SplitK && (tile.swap || given.swap || shape.m > 8)) {
       int64_t half = (most + 1) / 2, few = std::min<int64_t>(most, 4);
       for (int64_t splits : {std::min(half, few), std::max(half, few), most})
         if (splits > 1)
@@ -381,8 +384,9 @@ private:
       plan.keys.dispatch = wantsQueue(plan) ? parts.queue : parts.persistent;
     if ((search.isStatic || sumsInCluster()) && leavesPartitionsOpen(plan.keys))
       plan.keys.split = SplitKAttr::get(parts.context, splits);
+    bool hasShortGroups = shape.m <= shape.groups * kWarpgroupRows;
     plan.streams = shape.groups > 0
-                       ? tile.swap
+                       ? tile.swap || (hasHalves(tile) && hasShortGroups)
                        : shape.m <= tile.rows * tile.cluster.alongM;
     plan.overlapsEpilogue =
         plan.keys.split == parts.whole && overlapsEpilogue(tile);

@@ -16,6 +16,8 @@ constexpr double kFittedCtas = 132;
 constexpr double kCacheMegabytes = 30;
 /// A line that is not aligned to 128 bytes takes as long as this many that are.
 constexpr double kStraddleFactor = 3;
+/// The least time of a step whose producer copies block scales too.
+constexpr double kScaledStep = 0.2;
 
 /// How the tiles cover the rows. For groups these are expected values.
 struct RowCover {
@@ -149,7 +151,8 @@ private:
                      shape.promotes,
                      isSplit};
     auto timeWave = [&](double active) {
-      return steps * timeStep(costs, load, active / ctas);
+      return steps * std::max(timeStep(costs, load, active / ctas),
+                              shape.hasBlockScales * kScaledStep);
     };
     if (isGrouped)
       return waves *
