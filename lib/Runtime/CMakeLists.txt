@@ -12,6 +12,8 @@ set(sources
   LogReader.cpp)
 
 add_tilework_library(TileworkRuntime ${sources} DEPENDS ${CMAKE_DL_LIBS})
+# It runs in each launch.
+target_compile_options(TileworkRuntime PRIVATE -O2)
 
 # The copy that goes into each kernel's library. Any compiler must be able to link it.
 add_library(TileworkStandalone STATIC ${sources} Standalone.cpp)

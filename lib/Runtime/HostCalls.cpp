@@ -93,13 +93,18 @@ static Status checkShape(const char *kernel, const LaunchShape &shape) {
   return check("the size of shared memory", shape.sharedBytes, 0, 1 << 20);
 }
 
-void twrtRequire(int32_t holds, const char *message, const int64_t *values,
-                 int32_t count) {
-  if (holds)
-    return;
+/// A launch has dozens of checks, which would each pay for this frame.
+[[gnu::noinline]] static void refuse(const char *message, const int64_t *values,
+                                     int32_t count) {
   attempt([&](Device &) {
     return Status::invalid(fillHoles(message, values, count));
   });
+}
+
+void twrtRequire(int32_t holds, const char *message, const int64_t *values,
+                 int32_t count) {
+  if (!holds)
+    refuse(message, values, count);
 }
 
 void *twrtBind(void *first, int64_t elementBytes,

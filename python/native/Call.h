@@ -14,17 +14,25 @@
 
 namespace tilework::python {
 
-/// By the exact type of an array, None for a tensor of PyTorch, or a function
-/// that returns the array's kind, address, shape and strides.
+/// By the exact type of an array, a function that returns the array's kind,
+/// address, shape and strides. A tensor of PyTorch has DLPack's table of C
+/// functions instead, or None.
 const Object &getArrayReaders();
 
 /// One call of a function that has plans.
 struct Call {
-  /// Returns nothing if a value is a tensor without strided memory.
-  static std::optional<Call> read(const Object &context, const Object &values);
+  Call() = default;
+  Call(Call &&) = default;
+  ~Call();
+
+  /// Returns nothing if a value is a tensor without strided memory. The values
+  /// of the dictionary `keywords` follow the others.
+  static std::optional<Call> read(const Object &context, const Object &values,
+                                  PyObject *keywords = nullptr);
 
   /// Returns the registers with those numbers.
   std::vector<int64_t> gather(const std::vector<int64_t> &numbers) const;
+  Object gatherTuple(const std::vector<int64_t> &numbers) const;
   void addBuffer(Object array);
 
   /// All that is no integer: the context, the kind and rank of each array, the

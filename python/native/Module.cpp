@@ -44,11 +44,57 @@ static PyObject *findTree(const Object &plans, const Call &call) {
   return tree;
 }
 
-static Object run(const Object &arguments) {
-  std::optional<Call> call = Call::read(arguments[1], arguments[2]);
-  PyObject *tree = call ? findTree(arguments[0], *call) : nullptr;
+static Object runFromPlans(const Object &plans, const Object &context,
+                           const Object &values, PyObject *keywords = nullptr) {
+  std::optional<Call> call = Call::read(context, values, keywords);
+  PyObject *tree = call ? findTree(plans, *call) : nullptr;
   return tree ? runFromTree(Object::borrow(tree), *call)
               : Object::borrow(Py_NotImplemented);
+}
+
+static Object run(const Object &arguments) {
+  return runFromPlans(arguments[0], arguments[1], arguments[2]);
+}
+
+namespace {
+/// The state of PyTorch in which most calls are made.
+struct UsualState {
+  /// Functions, with what they then return.
+  std::vector<std::pair<Object, Object>> probes;
+  Object getGradientMode;
+};
+} // namespace
+
+/// Never destroyed, because other threads may be reading it.
+static const UsualState *usualState = nullptr;
+
+static Object setUsualState(const Object &arguments) {
+  Object probes = arguments[0];
+  UsualState state = {{}, arguments[1]};
+  for (Py_ssize_t index = 0; index < probes.size(); ++index)
+    state.probes.emplace_back(probes[index][0], probes[index][1]);
+  usualState = new UsualState(std::move(state));
+  return Object::borrow(Py_None);
+}
+
+static Object runAsUsual(const Object &arguments) {
+  const UsualState *state = usualState;
+  if (!state)
+    return Object::borrow(Py_NotImplemented);
+  for (const auto &[probe, usual] : state->probes)
+    if (probe().get() != usual.get())
+      return Object::borrow(Py_NotImplemented);
+  Object names = arguments[1], keywords;
+  if (PyDict_CheckExact(names.get())) {
+    keywords = std::move(names);
+    names = Object(PyTuple_New(PyDict_Size(keywords.get())));
+    PyObject *name = nullptr;
+    for (Py_ssize_t at = 0, index = 0;
+         PyDict_Next(keywords.get(), &at, &name, nullptr); ++index)
+      PyTuple_SetItem(names.get(), index, Py_NewRef(name));
+  }
+  Object context(PyTuple_Pack(2, state->getGradientMode().get(), names.get()));
+  return runFromPlans(arguments[0], context, arguments[2], keywords.get());
 }
 
 static Object addAndRun(const Object &arguments) {
@@ -77,6 +123,8 @@ static PyObject *guard(PyObject *, PyObject *arguments) {
 
 static PyMethodDef methods[] = {
     {"run", guard<run>, METH_VARARGS, nullptr},
+    {"set_usual_state", guard<setUsualState>, METH_VARARGS, nullptr},
+    {"run_as_usual", guard<runAsUsual>, METH_VARARGS, nullptr},
     {"add_and_run", guard<addAndRun>, METH_VARARGS, nullptr},
     {}};
 

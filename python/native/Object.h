@@ -54,6 +54,7 @@ public:
     return Object(
         PyObject_CallFunctionObjArgs(pointer, arguments.get()..., nullptr));
   }
+  Object operator()() const { return Object(PyObject_CallNoArgs(pointer)); }
   Object callMethod(const Object &name) const {
     return Object(PyObject_CallMethodObjArgs(pointer, name.get(), nullptr));
   }

@@ -36,30 +36,19 @@ static void relock(PyThreadState *thread) {
 }
 
 namespace {
-struct Allocator {
-  explicit Allocator(const Object &fields)
-      : function(fields.getAttribute("function")),
-        dtype(fields.getAttribute("dtype")) {}
-
-  void allocate(Call &call, const std::vector<int64_t> &shape,
-                const std::vector<int64_t> &strides) const {
-    call.addBuffer(function(toTuple(shape), toTuple(strides), dtype));
-  }
-
-  Object function, dtype;
-};
-
 struct AllocateStep {
   explicit AllocateStep(const Object &fields)
-      : allocator(fields.getAttribute("allocator")),
+      : function(fields.getAttribute("allocator").getAttribute("function")),
+        dtype(fields.getAttribute("allocator").getAttribute("dtype")),
         shape(fields.getAttribute("shape").toIntegers()),
         strides(fields.getAttribute("strides").toIntegers()) {}
 
   void operator()(Call &call) const {
-    allocator.allocate(call, call.gather(shape), call.gather(strides));
+    call.addBuffer(
+        function(call.gatherTuple(shape), call.gatherTuple(strides), dtype));
   }
 
-  Allocator allocator;
+  Object function, dtype;
   std::vector<int64_t> shape, strides;
 };
 
@@ -69,7 +58,7 @@ struct CallbackStep {
         integers(fields.getAttribute("integers").toIntegers()) {}
 
   void operator()(Call &call) const {
-    function(toTuple(call.buffers), toTuple(call.gather(integers)));
+    function(toTuple(call.buffers), call.gatherTuple(integers));
   }
 
   Object function;
@@ -83,21 +72,34 @@ struct Workspace {
   static void *allocate(size_t bytes, void *context) {
     auto &self = *static_cast<Workspace *>(context);
     relock(self.thread);
-    int64_t address = 0;
+    void *address = nullptr;
     try {
-      self.allocator.allocate(self.arrays, {static_cast<int64_t>(bytes)}, {1});
-      address = self.arrays.addresses.back();
+      self.addresses.push_back(self.allocator[0](
+          toObject(static_cast<int64_t>(bytes)), self.stream));
+      address = PyLong_AsVoidPtr(self.addresses.back().get());
     } catch (Raised) {
       // The launch then fails, and Python's error is the one to report.
-      address = 0;
+      address = nullptr;
     }
     self.thread = PyEval_SaveThread();
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is a GPU's address.
-    return reinterpret_cast<void *>(address);
+    return address;
   }
 
-  const Allocator &allocator;
-  Call arrays = {};
+  /// Keeps any error that has been raised.
+  void free() const {
+    if (addresses.empty())
+      return;
+    PyObject *type = nullptr, *value = nullptr, *traceback = nullptr;
+    PyErr_Fetch(&type, &value, &traceback);
+    for (const Object &address : addresses)
+      allocator[1](address);
+    PyErr_Restore(type, value, traceback);
+  }
+
+  /// A `WorkspaceAllocator` of _memory.py.
+  const Object &allocator;
+  Object stream;
+  std::vector<Object> addresses = {};
   PyThreadState *thread = nullptr;
 };
 
@@ -111,7 +113,7 @@ struct LaunchStep {
         places(fields.getAttribute("places").toIntegers()),
         buffers(fields.getAttribute("buffers").toIntegers()),
         findStream(fields.getAttribute("find_stream")),
-        allocator(fields.getAttribute("allocator")) {
+        allocator(fields.getAttribute("workspace")) {
     auto get = [&](const char *name) {
       return fields.getAttribute(name).toInteger();
     };
@@ -128,15 +130,16 @@ struct LaunchStep {
     std::vector<int64_t> arguments = call.gather(words);
     for (size_t index = 0; index < places.size(); ++index)
       arguments[places[index]] += call.addresses[buffers[index]];
-    Workspace workspace = {allocator};
+    Workspace workspace = {allocator, findStream(toObject(options.device))};
     TileworkLaunch launch = options;
     launch.context = &workspace;
-    launch.stream = PyLong_AsVoidPtr(findStream(toObject(launch.device)).get());
+    launch.stream = PyLong_AsVoidPtr(workspace.stream.get());
 
     workspace.thread = PyEval_SaveThread();
     TileworkStatus status =
         launchKernel(kernel, arguments.data(), arguments.size(), &launch);
     relock(workspace.thread);
+    workspace.free();
     if (PyErr_Occurred())
       throw Raised();
     if (status == TileworkOk)
@@ -155,8 +158,7 @@ struct LaunchStep {
   decltype(&tileworkKernelLaunch) launchKernel;
   decltype(&tileworkGetText) getText;
   std::vector<int64_t> words, places, buffers;
-  Object findStream;
-  Allocator allocator;
+  Object findStream, allocator;
   TileworkLaunch options = {};
 };
 

@@ -14,7 +14,9 @@ int64_t TraceTree::Question::ask(const Call &call) {
   std::vector<int64_t> values = call.gather(operands);
   if (auto known = answers.find(values); known != answers.end())
     return known->second;
-  int64_t answer = function(toTuple(values)).toInteger();
+  int64_t answer =
+      Object(PyObject_CallObject(function.get(), toTuple(values).get()))
+          .toInteger();
   if (answers.size() >= kMaxAnswers)
     answers.clear();
   // A question without operands is about a state, which may change.
@@ -31,7 +33,8 @@ bool TraceTree::Node::hasSameInstruction(const Node &other) const {
           question->operands == other.question->operands);
 }
 
-std::optional<int64_t> TraceTree::Node::evaluate(const Call &call) const {
+[[gnu::always_inline]] inline std::optional<int64_t>
+TraceTree::Node::evaluate(const Call &call) const {
   if (opcode == Opcode::Constant)
     return lhs;
   if (opcode == Opcode::Ask)
@@ -52,6 +55,9 @@ std::optional<int64_t> TraceTree::Node::evaluate(const Call &call) const {
   case Opcode::Divide:
     return a / b - (a % b < 0);
   case Opcode::Modulo:
+    // Most are tests of alignment, which need no division.
+    if ((b & (b - 1)) == 0)
+      return a & (b - 1);
     return a % b + (a % b < 0 ? b : 0);
   case Opcode::Minimum:
     return std::min(a, b);

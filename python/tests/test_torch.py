@@ -70,7 +70,10 @@ def test_compiled_calls_equal_eager_ones(torch_device, rng, call):
     torch.compiler.reset()
     expected = function(*args, **kwargs)
     out = torch.full_like(first(expected), torch.nan)
-    torch.testing.assert_close(torch.compile(both, fullgraph=True)(out), expected, rtol=0, atol=0)
+    compiled = torch.compile(both, fullgraph=True)
+    # The second call has a plan, and skips the dispatcher.
+    for _ in range(2):
+        torch.testing.assert_close(compiled(out), expected, rtol=0, atol=0)
     assert torch.equal(out, first(expected))
 
 

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from . import _native
 from ._ops._library_operation import LibraryOperation, P
 from ._ops._operands import restore
 from ._runtime._entry import is_converted, needs_dispatcher, run, try_plans
 
 
 def make_function(operation: LibraryOperation[P]) -> Callable[P, Any]:
-    name, signature = operation.name, operation.signature
+    name, signature, plans = operation.name, operation.signature, operation.plans
     # Only a function has several results, and a plain call with `out` must stay quick.
     nested = operation.nested - {"out"}
     parameters = tuple(
@@ -33,6 +34,9 @@ def make_function(operation: LibraryOperation[P]) -> Callable[P, Any]:
 
             return torch_ops._call(name, dict(zip(parameters, args, strict=False)) | kwargs)
         flat = kwargs if nested.isdisjoint(kwargs) else operation.flatten(kwargs)
+        result = _native.run_as_usual(plans, flat, args)
+        if result is not NotImplemented:
+            return result
         names = tuple(flat)
         result = try_plans(operation, torch, names, (*args, *flat.values()))
         if result is not NotImplemented:

@@ -53,8 +53,7 @@ class LaunchStep(NamedTuple):
     sanitize: bool
     seed: int
     find_stream: Callable[[int], int]
-    #: For the workspace.
-    allocator: _memory.Allocator
+    workspace: _memory.WorkspaceAllocator
     kind: StepKind = StepKind.LAUNCH
 
 
@@ -81,7 +80,7 @@ class _Encoder:
     def __init__(self, plan: Plan, trace: Trace) -> None:
         self.device, self.is_on_host, self.trace = plan.device, plan.is_on_host, trace
         self.is_current = not self.is_on_host and (
-            plan.ask(_memory.find_current_device, ()) == self.device
+            plan.ask(_memory.get_device_finder(), ()) == self.device
         )
 
     def find_registers(self, integers: Sequence[Any]) -> _Registers:
@@ -135,7 +134,6 @@ class _Encoder:
             if not value.is_absent:
                 buffers[len(words)] = value.buffer.number
             words += value.offset, *value.shape, *value.strides
-        workspace = Buffer(-1, self.device, is_torch=not self.is_on_host)
         library = _library.load()
         seed = _library.read_setting("TILEWORK_SEED", int)
         return LaunchStep(
@@ -151,7 +149,7 @@ class _Encoder:
             sanitize=bool(_library.read_setting("TILEWORK_SANITIZE", int)),
             seed=(seed + 2**63) % 2**64 - 2**63,
             find_stream=_memory.get_stream_finder(self.device),
-            allocator=_memory.get_allocator(workspace, "ui8", self.is_current),
+            workspace=_memory.get_workspace_allocator(self.device, self.is_current),
         )
 
 

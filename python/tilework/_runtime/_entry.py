@@ -1,5 +1,6 @@
 """The ways into an operation: by a plan that it has, by planning, or by PyTorch's dispatcher."""
 
+import functools
 from collections.abc import Hashable
 from typing import Any
 
@@ -52,6 +53,22 @@ def _get_context(torch: Any, names: Hashable) -> Hashable:
     return torch.is_grad_enabled(), names, dtypes
 
 
+@functools.cache
+def _set_usual_state(torch: Any) -> None:
+    """Lets `_native.run_as_usual` stand in for `try_plans`, where nothing of the above is on."""
+    core = torch._C
+    probes = (
+        (functools.partial(getattr, interception, "function"), None),
+        (core._len_torch_dispatch_stack, 0),
+        (core._is_torch_function_mode_enabled, False),
+        (core._are_functorch_transforms_active, False),
+        (core._is_tracing, False),
+        (functools.partial(getattr, torch.autograd.forward_ad, "_current_level"), -1),
+        (core._is_any_autocast_enabled, False),
+    )
+    _native.set_usual_state(probes, torch.is_grad_enabled)
+
+
 def try_plans(operation: Operation, torch: Any, names: Hashable, values: tuple[Any, ...]) -> Any:
     """Returns NotImplemented unless the operation has a plan that may run now.
 
@@ -64,6 +81,8 @@ def try_plans(operation: Operation, torch: Any, names: Hashable, values: tuple[A
 
 def run(operation: Operation, torch: Any, names: Hashable, arguments: Arguments) -> Any:
     """Takes adopted arguments whose tensors are plain."""
+    if torch:
+        _set_usual_state(torch)
     return operation.run(_get_context(torch, names), arguments)
 
 

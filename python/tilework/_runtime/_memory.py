@@ -39,7 +39,8 @@ def describe(value: Any, name: str, number: int) -> Array:
         return Array(buffer, dtype_name(dtype), shape, strides)
 
     torch = sys.modules["torch"]
-    _native.array_readers.update(dict.fromkeys((torch.Tensor, torch.nn.Parameter)))
+    exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    _native.array_readers.update(dict.fromkeys((torch.Tensor, torch.nn.Parameter), exchange))
     if value.layout != torch.strided or value.is_nested or not (value.is_cuda or value.is_cpu):
         raise ValueError(f"{name} must be a plain strided tensor on a CUDA device or the CPU")
     # The address is then the view's offset.
@@ -78,9 +79,10 @@ class Allocator(NamedTuple):
     dtype: Any
 
 
-def find_current_device(_: tuple[int, ...]) -> int:
-    device: int = sys.modules["torch"]._C._cuda_getDevice()
-    return device
+def get_device_finder() -> Callable[[], int]:
+    """Returns the function that gives PyTorch's current GPU."""
+    finder: Callable[[], int] = sys.modules["torch"]._C._cuda_getDevice
+    return finder
 
 
 def _allocate_on(device: int, shape: tuple[int, ...], _: tuple[int, ...], dtype: Any) -> Any:
@@ -100,6 +102,25 @@ def get_allocator(buffer: Buffer, dtype: str, is_current: bool) -> Allocator:
     else:
         function = functools.partial(_allocate_on, buffer.device)
     return Allocator(function, torch_dtype(dtype))
+
+
+class WorkspaceAllocator(NamedTuple):
+    #: Takes a count of bytes and a stream, and returns an address.
+    allocate: Callable[[int, int], int] | None = None
+    free: Callable[[int], None] | None = None
+
+
+def get_workspace_allocator(device: int, is_current: bool) -> WorkspaceAllocator:
+    """Its memory is PyTorch's, without the cost of a tensor. The emulator has its own."""
+    if device == EMULATOR:
+        return WorkspaceAllocator()
+    torch = sys.modules["torch"]
+    return WorkspaceAllocator(
+        torch._C._cuda_cudaCachingAllocator_raw_alloc
+        if is_current
+        else lambda size, stream: torch.cuda.caching_allocator_alloc(size, device, stream),
+        torch._C._cuda_cudaCachingAllocator_raw_delete,
+    )
 
 
 def new_scalar(like: Any, value: float) -> Any:

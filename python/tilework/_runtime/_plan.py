@@ -82,9 +82,9 @@ class Plan:
     def launches(self) -> list[Launch]:
         return [step for step in self.steps if isinstance(step, Launch)]
 
-    def ask(self, question: Callable[[tuple[int, ...]], int], operands: Sequence[int]) -> int:
+    def ask(self, question: Callable[..., int], operands: Sequence[int]) -> int:
         """The plan then fits other operands too, where they get the same answer."""
-        return self.trace.expect(question, operands) if self.trace else question(tuple(operands))
+        return self.trace.expect(question, operands) if self.trace else question(*operands)
 
     def allocate(self, like: Array, shape: Sequence[int], dtype: str) -> Array:
         """Returns a dense array of the same library as `like`."""

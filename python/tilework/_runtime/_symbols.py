@@ -66,9 +66,9 @@ class Trace:
     def find_register(self, value: Any) -> int:
         return value.register if isinstance(value, Symbol) else self.emit(Opcode.CONSTANT, value, 0)
 
-    def expect(self, question: Callable[[tuple[int, ...]], int], operands: Sequence[Any]) -> int:
+    def expect(self, question: Callable[..., int], operands: Sequence[Any]) -> int:
         """Returns the answer to a question, and ties the plan to that instead of its operands."""
-        answer = question(tuple(map(_get_value, operands)))
+        answer = question(*map(_get_value, operands))
         register = self.emit(Opcode.ASK, question, tuple(map(self.find_register, operands)))
         return int(Symbol(self, register, answer))
 

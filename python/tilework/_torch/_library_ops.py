@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from .. import _native
 from .._ops._library_operation import LibraryOperation
 from .._runtime import _entry
 from .._runtime._arrays import Array, Buffer
@@ -62,6 +63,26 @@ def autocast(name: str, value: Any) -> Any:
     return value if dtype is None else value.to(dtype)
 
 
+def _register_shortcut(op: Any, shortcut: Callable[..., Any]) -> None:
+    """Does nothing under a PyTorch whose Inductor has no hook for the text of a call."""
+    try:
+        from torch._inductor.codegen.custom_extern_kernel_codegen import (
+            CUSTOM_EXTERN_KERNEL_CODEGEN,
+            CustomCodegen,
+        )
+    except ImportError:
+        return
+
+    def generate(node: Any, _: Any) -> None:
+        from torch._inductor.virtualized import V
+
+        node.python_kernel_name += ".shortcut"
+        V.graph.wrapper_code.generate_fallback_kernel(node)
+
+    op.shortcut = shortcut
+    CUSTOM_EXTERN_KERNEL_CODEGEN[f"torch.ops.{op}"] = CustomCodegen(python=generate)
+
+
 class LibraryOp:
     """The dispatcher leaves out the trailing arguments that have their defaults."""
 
@@ -89,6 +110,8 @@ class LibraryOp:
         torch.library.register_fake(self.op, self.fake, lib=LIBRARY)
         if has_out:
             register_writes(self.op, lambda values: values[:1])
+        else:
+            _register_shortcut(self.op, self.take_shortcut)
         # As in PyTorch, autocast leaves a call with `out` alone.
         for key in () if has_out else ("AutocastCPU", "AutocastCUDA"):
             LIBRARY.impl(name, self.cast, key)
@@ -104,8 +127,13 @@ class LibraryOp:
             result = result, result.new_empty(0, dtype=torch.float32)
         return result[1] if self.has_out else result
 
+    def take_shortcut(self, *values: Any) -> Any:
+        """Inductor's code calls this for the op, whose dispatch takes half as long as the rest."""
+        result = _native.run_as_usual(self.operation.plans, self.has_out, values)
+        return self.op(*values) if result is NotImplemented else self.finish(result)
+
     def enter(self, *values: Any) -> Any:
-        # Compiled code comes here, and a second trip through the dispatcher would slow it down.
+        # Compiled code may come here, and a second trip through the dispatcher would slow it down.
         result = _entry.try_plans(self.operation, torch, self.has_out, values)
         if result is not NotImplemented:
             return self.finish(result)

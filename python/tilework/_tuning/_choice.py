@@ -77,10 +77,10 @@ class _Chooser:
                 return choice
         return None
 
-    def _is_tuned(self, integers: tuple[int, ...]) -> int:
+    def _is_tuned(self, *integers: int) -> int:
         return int(self._find_tuned(integers) is not None)
 
-    def _choose(self, integers: tuple[int, ...]) -> int:
+    def _choose(self, *integers: int) -> int:
         if self._tuned and (choice := self._find_tuned(integers)):
             return _find_place(json.dumps({"candidates": [choice._asdict()]}).encode())
         _library.check(self._library.tileworkRankCandidates(self._first % integers))
