@@ -14,6 +14,7 @@ _CALLS = 200
 _ROUNDS = 15
 _CHAIN = 16
 _MAX_TOKENS = 2048
+_PEERS = "torch.matmul", "scaled_dot_product_attention"
 
 Call = Callable[[], object]
 
@@ -33,10 +34,13 @@ def compare(calls: dict[str, Call], count: int = _CALLS) -> dict[str, float]:
 
 
 def print_table(title: str, times: dict[str, float]) -> None:
-    peer, reference = next(iter(times.items()))
-    print(f"\n| {title} | Host time, µs | Times {peer} |\n| --- | --- | --- |")
+    """The peer of a call is the last of PyTorch's above it."""
+    print(f"\n| {title} | Host time, µs | Peer | Times the peer's |\n| --- | --- | --- | --- |")
     for name, microseconds in times.items():
-        print(f"| {name} | {microseconds:.1f} | {microseconds / reference:.2f} |", flush=True)
+        if name in _PEERS:
+            peer = name
+        ratio = microseconds / times[peer]
+        print(f"| {name} | {microseconds:.1f} | {peer} | {ratio:.2f} |", flush=True)
 
 
 def time_repeated_shapes() -> dict[str, float]:
