@@ -8,6 +8,7 @@
 #include "tilework/Conversion/Passes.h"
 
 #include "DeviceScheduleBuilder.h"
+#include "Dialect/TW/Analysis/ScheduleUses.h"
 #include "Dialect/TW/Analysis/Sources.h"
 #include "Dialect/TW/Schedulers/Defined/Definitions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -289,10 +290,8 @@ static FailureOr<ReductionShape> findReductionShape(ScheduleOp schedule,
   if (scheduler.isSplit() && others.groups != 0)
     return op.emitOpError("is not the only reduction of its schedule; give one "
                           "op all tiles, or use split = none");
-  if (scheduler.isSplit() && !scheduler.getReduction().takesCombiner())
-    return op.emitOpError() << "cannot use " << scheduler.getReduction()
-                            << ", which only adds; use last_arriver, tree or "
-                               "ordered";
+  if (failed(checkTakesCombiner(scheduler, op)))
+    return failure();
   auto parts = static_cast<int64_t>(op.getParts());
   return ReductionShape{parts, /*accumulators=*/1,
                         parts * ReductionBuilder::countPartialElements(op)};

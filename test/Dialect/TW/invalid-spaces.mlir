@@ -201,6 +201,14 @@ tw.space @s(%n: i32, %partitions: i32) {
 
 // -----
 
+// expected-error @below {{calls an operand '1', but problems give operands by name}}
+tw.space @s(%1: i32) {
+  %rows, %columns = tw.space.grid %1, %1, %1
+  tw.space.decode %i of %rows { tw.space.block %i, %i }
+}
+
+// -----
+
 // expected-error @below {{needs one tw.space.decode, but has 0}}
 tw.space @s(%n: i32) {
   %rows, %columns = tw.space.grid %n, %n, %n

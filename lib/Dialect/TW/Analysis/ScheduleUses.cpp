@@ -406,3 +406,12 @@ SmallVector<PartUse> tw::findPartUses(Operation *root) {
   });
   return uses;
 }
+
+LogicalResult tw::checkTakesCombiner(SchedulerAttr scheduler,
+                                     SplitCombineOp op) {
+  if (!scheduler.isSplit() || scheduler.getReduction().takesCombiner())
+    return success();
+  return op.emitOpError() << "cannot use " << scheduler.getReduction()
+                          << ", which only adds; use last_arriver, tree or "
+                             "ordered";
+}

@@ -113,6 +113,9 @@ struct PartUse {
 /// itself is pure, and may be computed for a part that is never used.
 SmallVector<PartUse> findPartUses(Operation *root);
 
+/// Checks that the scheduler's reduction can call the op's region.
+LogicalResult checkTakesCombiner(SchedulerAttr scheduler, SplitCombineOp op);
+
 } // namespace mlir::tw
 
 #endif // TILEWORK_LIB_DIALECT_TW_ANALYSIS_SCHEDULEUSES_H

@@ -179,6 +179,14 @@ static LogicalResult verifySignature(SpaceOp space) {
   for (auto [name, type] :
        llvm::zip_equal(names.getAsValueRange<StringAttr>(),
                        space.getBody()->getArgumentTypes())) {
+    // Any other name would not print as itself.
+    auto isInWord = [](char c) { return llvm::isAlnum(c) || c == '_'; };
+    if (name.empty() || llvm::isDigit(name.front()) ||
+        !llvm::all_of(name, isInWord))
+      return space.emitOpError()
+             << "calls an operand '" << name
+             << "', but problems give operands by name; use letters, digits "
+                "and '_', and start with no digit";
     if (name == "partitions")
       return space.emitOpError("cannot call an operand 'partitions', which is "
                                "the problem's count of splits");

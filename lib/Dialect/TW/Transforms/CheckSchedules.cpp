@@ -417,8 +417,11 @@ static LogicalResult checkUses(ScheduleUses &uses,
   for (Operation *reduce : uses.filter<SplitReduceOp>())
     if (failed(checkReduction(uses, cast<SplitReduceOp>(reduce))))
       return failure();
-  for (Operation *combine : uses.filter<SplitCombineOp>())
-    if (failed(checkReduction(uses, cast<SplitCombineOp>(combine))))
+  for (Operation *op : uses.filter<SplitCombineOp>())
+    if (auto combine = cast<SplitCombineOp>(op);
+        failed(checkTakesCombiner(ScheduleOp(uses.schedule).getScheduler(),
+                                  combine)) ||
+        failed(checkReduction(uses, combine)))
       return failure();
   for (const KReads &array : uses.findReads())
     if (failed(checkReads(uses, array)))
