@@ -11,7 +11,7 @@
 #BN            = #tw.alias<#mainloop, BN>
 #v_depth       = #tw.alias<#mainloop, v_depth>
 #groups        = #tw.alias<#mainloop, groups>
-#key_bytes     = #tw.alias<#mainloop, key_bytes>
+#stored_bytes  = #tw.alias<#mainloop, key_bytes>
 #loading_regs  = #tw.alias<#mainloop, loading_regs>
 #loading_warps = #tw.alias<#mainloop, loading_warps>
 #local         = #tw.alias<#mainloop, local>
@@ -43,8 +43,11 @@
 #tile_queries  = #tw.calc<#groups * #group_queries>
 // Where a warpgroup has rows left over, the next one's queries need a copy of their own.
 #q_pieces      = #tw.calc<select(64 mod #pack, #groups, 1)>
-// Tall tiles may come beside decodes, so each item says for itself whether it streams. Only TMA listens.
-#mixes         = #tw.calc<#groups gt 1 and #loading_warps eq 1>
+// Tall tiles may come beside decodes, so each item says for itself whether it streams. Only TMA
+// listens, and a variant without room for Q in its registers would spill.
+#mixes         = #tw.calc<#groups gt 1 and #loading_warps eq 1 and #tw.alias<#mainloop, q_in_registers>>
+// The space also bounds its workspace by this, as the bytes of a partial result's row.
+#key_bytes     = #tw.calc<max(#stored_bytes, 4 * #v_depth)>
 // A listing's blocks count from key 0.
 #align         = #tw.calc<select(#sparse, #BN, max(#piece, 1))>
 

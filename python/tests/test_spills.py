@@ -172,14 +172,17 @@ def call_attention(draw, queries=None):
         options["seqused_k"] = np.full(sequences, keys, np.int32)
     q = empty(*q_rows, key_heads * sharers, depth, dtype=dtype)
     k = empty(*k_rows, key_heads, depth, dtype=dtype)
-    v = empty(*k_rows, key_heads, 128, dtype=dtype) if depth > 128 and draw.sometimes(0.4) else k
+    v_depth = draw.choice([128, 128, 192]) if depth > 128 and draw.sometimes(0.4) else depth
+    v = empty(*k_rows, key_heads, v_depth, dtype=dtype)
     features = {
         "window_size": (draw.choice([127, 1023, 4095]), 0),
         "attention_chunk": 8192,
         "softcap": 50.0,
         "sinks": empty(q.shape[-2], dtype=dtype),
+        "leftpad_k": np.zeros(sequences, np.int32),
     }
-    options |= {name: value for name, value in features.items() if draw.sometimes(0.2)}
+    chance = draw.choice([0.1, 0.2, 0.8])
+    options |= {name: value for name, value in features.items() if draw.sometimes(chance)}
     tilework.attention(q, k, v, **options)
 
 
@@ -260,6 +263,15 @@ def test_an_epilogue_with_a_vector_of_i64():
 def test_invariant_attention_with_deep_keys(depth, page):
     q, k, v = empty(2, 512, 16, depth), empty(1, page, 16, depth), empty(1, page, 16, 128)
     options = {"window_size": (128, 0), "return_lse": True, "mode": "batch_invariant"}
+    table = np.zeros((2, 8192 // page), np.int32)
+    assert_fast(find_variants(lambda: tilework.attention(q, k, v, page_table=table, **options)))
+
+
+@pytest.mark.parametrize(("depth", "page"), [(192, 1), (256, 8)])
+def test_every_feature_with_values_of_192(depth, page):
+    q, k, v = empty(2, 512, 28, depth), empty(1, page, 4, depth), empty(1, page, 4, 192)
+    options = {"window_size": (128, 0), "softcap": 50.0, "sinks": empty(28), "return_lse": True}
+    options["leftpad_k"] = np.zeros(2, np.int32)
     table = np.zeros((2, 8192 // page), np.int32)
     assert_fast(find_variants(lambda: tilework.attention(q, k, v, page_table=table, **options)))
 

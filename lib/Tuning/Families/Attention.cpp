@@ -282,6 +282,9 @@ private:
                           {"piece", std::to_string(piece)},
                           {"streaming", streams ? "true" : "false"},
                           {"scheduler", scheduler}};
+    // Short items gain from a spare slot, which only this tile has room for.
+    if (search.chip.hasWgmma() && depth == 128 && !isDeep && shape.isCausal)
+      variant.parameters["v_stages"] = "3";
     return variant;
   }
 

@@ -76,7 +76,8 @@ private:
   bool holdsTwoResults() const { return isInvariant && valueDepth <= 128; }
 
   int64_t chooseRows() const {
-    bool isCrowded = valueDepth > 192 || (holdsTwoResults() && depth > 128);
+    bool isCrowded = valueDepth > 192 || (holdsTwoResults() && depth > 128) ||
+                     (valueDepth > 128 && (gathersRows || depth > 192));
     bool fitsTwo = search.chip.hasWgmma() ? !isCrowded
                                           : std::max(depth, valueDepth) <= 128;
     return fitsTwo && shape.maxQueries * pack > kWarpgroupRows
@@ -143,6 +144,9 @@ private:
     bool spills = isInvariant && !holdsTwoResults();
     if (!isLocal && !spills && !isa_and_present<TransientAttr>(chosen.dispatch))
       usual.split = SplitKVAttr::get(parts.context, isInvariant);
+    // A few decodes have many splits each, which one worker is slow to combine.
+    if (usual.split && !isInvariant && rows == kWarpgroupRows)
+      usual.reduction = TreeAttr::get(parts.context);
     return chosen.merge(usual);
   }
 
