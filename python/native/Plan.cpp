@@ -68,6 +68,9 @@ struct CallbackStep {
 /// The memory that a launch asks for. PyTorch reuses it only for later work on
 /// the same stream.
 struct Workspace {
+  Workspace(const Object &allocator, Object stream)
+      : allocator(allocator), stream(std::move(stream)) {}
+
   /// Runs inside the library, without the interpreter's lock.
   static void *allocate(size_t bytes, void *context) {
     auto &self = *static_cast<Workspace *>(context);
@@ -99,7 +102,7 @@ struct Workspace {
   /// A `WorkspaceAllocator` of _memory.py.
   const Object &allocator;
   Object stream;
-  std::vector<Object> addresses = {};
+  std::vector<Object> addresses;
   PyThreadState *thread = nullptr;
 };
 
@@ -130,7 +133,7 @@ struct LaunchStep {
     std::vector<int64_t> arguments = call.gather(words);
     for (size_t index = 0; index < places.size(); ++index)
       arguments[places[index]] += call.addresses[buffers[index]];
-    Workspace workspace = {allocator, findStream(toObject(options.device))};
+    Workspace workspace(allocator, findStream(toObject(options.device)));
     TileworkLaunch launch = options;
     launch.context = &workspace;
     launch.stream = PyLong_AsVoidPtr(workspace.stream.get());
