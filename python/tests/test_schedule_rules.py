@@ -94,6 +94,14 @@ def test_steps_through_a_queue(emulator, rng):
         copy(emulator, rng, STEPPING, 100, 1, scheduler=QUEUE)
 
 
+def test_the_role_that_writes_slots_draws_the_tickets(device, rng):
+    kernel = tilework.compile(Path(__file__).with_name("kernels") / "early_writer.mlir")
+    x = device.array(rng.standard_normal((100, 136)), "f16")
+    y = device.array(np.full((100, 136), np.nan), "f16")
+    kernel(x, y, max_ctas=3)
+    np.testing.assert_array_equal(device.numpy(y), device.numpy(x))
+
+
 def test_replicas_cover_the_tile(device, rng):
     copy(device, rng, BY_REPLICAS, BM=8, replicas=2)
     with pytest.raises(ValueError, match=r"4x32 of the schedule's 8x32 tile.* row 4, column 0"):

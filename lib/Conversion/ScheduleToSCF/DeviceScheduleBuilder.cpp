@@ -188,8 +188,7 @@ private:
 };
 } // namespace
 
-/// Returns the roles that step through a queue. One that fills a ring runs
-/// ahead of the others, and so comes first.
+/// Returns the roles that step through a queue. The first draws the tickets.
 static FailureOr<SmallVector<RoleOp>>
 findDrawingRoles(ScheduleOp schedule, ArrayRef<Operation *> steps) {
   auto kernel = cast<KernelOp>(schedule->getParentOp());
@@ -201,9 +200,15 @@ findDrawingRoles(ScheduleOp schedule, ArrayRef<Operation *> steps) {
     if (!roles.emplace_back(step->getParentOfType<RoleOp>()))
       return step->emitOpError("draws from a queue, so in a kernel with roles "
                                "it must be inside one");
-  auto *filler = llvm::find_if(roles, containsTrait<CopiesAsync>);
-  if (filler != roles.end())
-    std::swap(*filler, roles.front());
+  // A role that others wait for may step early, so it must not wait for them.
+  auto rank = [](RoleOp role) {
+    bool fills = containsTrait<FillsSlot>(role);
+    return std::tuple(fills, fills && !contains<RingTakeOp>(role),
+                      containsTrait<CopiesAsync>(role));
+  };
+  std::swap(*llvm::max_element(
+                roles, [&](RoleOp a, RoleOp b) { return rank(a) < rank(b); }),
+            roles.front());
   return roles;
 }
 
