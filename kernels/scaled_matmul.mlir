@@ -85,7 +85,8 @@ func.func private @check_blocks(%N: i32, %K: i32, %blocks_of_n: i32, %blocks_of_
     %within = arith.cmpi eq, %rest, %zero : i32
     %aligned = arith.cmpi eq, %BK, %size : i32
     %suits = arith.andi %within, %aligned : i1
-    tw.require %suits, "block scales need BK = 128, and a warpgroup's columns must divide 128, or be 256 with scale_stages"
+    tw.require %suits,
+        "block scales need BK = 128, and columns of a warpgroup that divide 128, or 256 with scale_stages"
     %along_n = arith.ceildivui %N, %size : i32
     %along_k = arith.ceildivui %K, %size : i32
     %covers_n = arith.cmpi eq, %blocks_of_n, %along_n : i32
@@ -182,12 +183,10 @@ func.func private @add_product(%product: !product, %factors: !factors, %sum: !pr
 // The mainloop with block scales in their ring. Halves take turns at one accumulator of the MMAs.
 func.func private @promote_staged(%ring: !ring, %scale_ring: !scale_ring, %work: !tw.work, %group: i32)
     -> !acc attributes {tw.always_inline} {
-  %c0 = arith.constant 0 : i32
-  %c1 = arith.constant 1 : i32
   %size = arith.constant 128 : i32
   %halves = arith.constant #has_halves
+  %has_halves = arith.trunci %halves : i32 to i1
   %zeros = arith.constant dense<0.0> : !product
-  %has_halves = arith.cmpi ne, %halves, %c0 : i32
   %begin, %end = tw.work.range %work
   %m, %n = tw.work.origin %work
   %own_m, %own_n = tw.work.part %group of %work : !acc
@@ -196,13 +195,14 @@ func.func private @promote_staged(%ring: !ring, %scale_ring: !scale_ring, %work:
   %left_block = arith.subi %own_j, %first_j : i32
   %right_block = arith.addi %left_block, %halves : i32
   %left_part = arith.shli %group, %halves : i32
-  %right_part = arith.addi %left_part, %c1 : i32
+  %right_part = arith.addi %left_part, %halves : i32
 
   %sums:2 = scf.for %k = %begin to %end step %size
       iter_args(%left = %zeros, %right = %zeros) -> (!product, !product) : i32 {
     %slot, %a, %b = tw.ring.take %ring : !ring
     %zero = tw.mma.zero : !due
     %due = tw.mma %a, %b transposed into %zero part %left_part : !a, !b, !due
+    // The scales are read while the MMA runs.
     %scale_slot, %of_a, %of_b = tw.ring.take %scale_ring : !scale_ring
     %of_left = func.call @load_factors(%of_a, %of_b, %group, %left_block) : (!of_a, !of_b, i32, i32) -> !factors
     %of_right = func.call @load_factors(%of_a, %of_b, %group, %right_block) : (!of_a, !of_b, i32, i32) -> !factors
@@ -224,6 +224,7 @@ func.func private @promote_staged(%ring: !ring, %scale_ring: !scale_ring, %work:
     }
     scf.yield %more#0, %more#1 : !product, !product
   }
+  // Without halves, the left one is all.
   %both = tw.concat %sums#0, %sums#1 along 1 : !product, !product -> !halves
   %acc = tw.slice %both[0, 0] : !halves to !acc
   return %acc : !acc

@@ -159,7 +159,8 @@ private:
     constexpr int64_t kMargin = 14;
     int64_t sums = tile.countAccumulatorRegisters();
     if (hasHalves(tile))
-      return !isSerial && countSpare(tile, sums + sums / 2) >= kMargin;
+      return !isSerial && !shape.hasHeavyEpilogue &&
+             countSpare(tile, sums + sums / 2) >= kMargin;
     int64_t copies = 1 + (shape.promotes || shape.addsToResult) + isSerial;
     return countSpare(tile, copies * sums) >= kMargin &&
            !spills(tile, copies, isSerial, isSplit);
@@ -281,9 +282,12 @@ private:
 
     if (use.uses & Whole || given.cluster)
       add(tile, parts.whole, 1);
-    // Few of the tiles suit block scales, so each of those may be split.
-    unsigned uses =
-        use.uses | (stagesScales() && tile.cluster.size() == 1 ? SplitK : 0);
+    // Few of the tiles suit block scales, so each small one may be split.
+    unsigned uses = use.uses;
+    if (hasHalves(tile))
+      uses = Whole;
+    else if (stagesScales() && tile.cluster.size() == 1)
+      uses |= SplitK;
     if (!(uses & (SplitK | StreamK)) || isSerialGiven() ||
         !fitsRegisters(tile, /*isSerial=*/false, /*isSplit=*/true))
       return;

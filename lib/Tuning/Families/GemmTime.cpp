@@ -100,9 +100,8 @@ public:
     double main = overlap({time.arithmetic, time.memory, timeStreaming()},
                           costs.sharpness);
     time.overhead =
-        startAndEnds +
-        main * (hasCluster * (isGrouped ? costs.groupCluster : costs.cluster) +
-                (tile.columns % 64 != 0) * costs.oddWidth);
+        startAndEnds + main * (hasCluster * getClusterShare() +
+                               (tile.columns % 64 != 0) * costs.oddWidth);
     if (!plan.startsEarly)
       time.overhead += costs.lateStart + costs.lateMemory * time.memory;
     if (plan.startsEarly && !isGrouped && main > 0)
@@ -122,6 +121,13 @@ public:
 
 private:
   double getBandwidth() const { return costs.bandwidth * ctas / kFittedCtas; }
+
+  /// The widest tile with block scales was never slower with a cluster.
+  double getClusterShare() const {
+    if (isGrouped)
+      return costs.groupCluster;
+    return shape.hasBlockScales && tile.columns == 256 ? 0 : costs.cluster;
+  }
 
   double timeStreaming() const {
     return megabytes / (meanCtas * costs.smBandwidth);
