@@ -17,6 +17,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -66,6 +67,20 @@ static Value gather(OpBuilder &opBuilder, Operation *op, int64_t lanes,
   return builder.create<vector::FromElementsOp>(type, factors);
 }
 
+/// Returns the first op of its block that uses `op` or holds a use, or else
+/// `op`.
+static Operation *findFirstUser(Operation *op) {
+  Operation *first = nullptr;
+  for (Operation *user : op->getUsers()) {
+    Operation *holder = op->getBlock()->findAncestorOpInBlock(*user);
+    if (!holder)
+      return op;
+    if (!first || holder->isBeforeInBlock(first))
+      first = holder;
+  }
+  return first ? first : op;
+}
+
 namespace {
 struct ScalesLoadLowering : WarpPattern<RowScalesLoadOp> {
   using WarpPattern::WarpPattern;
@@ -89,7 +104,21 @@ struct ScalesLoadLowering : WarpPattern<RowScalesLoadOp> {
     };
     // A negative row compares as a large one.
     Int end = min(builder.atLeastZero(op.getEnd()).toIndex(), length);
-    SmallVector<Value> slots;
+    // The first arithmetic waits for the loads, so it goes past any mainloop.
+    // With a scale, that would take further registers.
+    Type element = getElementTypeOrSelf(source);
+    bool widensLate =
+        !element.isF32() && matchPattern(op.getScale(), m_OneFloat());
+    Value none =
+        builder.create<arith::ConstantOp>(rewriter.getZeroAttr(element));
+    // Beside a zero that it can see, LLVM would widen in the load's branch.
+    // This one depends on the first row, so it holds no register in between.
+    if (widensLate) {
+      Int sum = length.toI64() + builder.wrap(op.getFirst()).toI64();
+      none = builder.create<arith::BitcastOp>(
+          element, (sum >> 63).to(rewriter.getI16Type()));
+    }
+    SmallVector<std::pair<Int, Value>> loaded;
     for (int64_t slot : llvm::seq(type.getNumElements())) {
       Int row = toIndex(op.getFirst()) + lane + slot * lanes,
           isInside = row < end;
@@ -97,17 +126,22 @@ struct ScalesLoadLowering : WarpPattern<RowScalesLoadOp> {
         return builder.wrap(
             builder.create<memref::LoadOp>(source, Value(row))->getResults());
       };
-      Value none = builder.create<arith::ConstantOp>(
-          rewriter.getZeroAttr(getElementTypeOrSelf(source)));
-      // The product stays outside the branch, so that nothing waits for the
-      // load here.
-      Value raw = builder.ifThenElse(isInside, load, builder.wrap(none))[0];
+      loaded.emplace_back(
+          isInside, builder.ifThenElse(isInside, load, builder.wrap(none))[0]);
+    }
+
+    if (widensLate)
+      rewriter.setInsertionPoint(findFirstUser(op));
+    SmallVector<Value> slots;
+    for (auto [isInside, raw] : loaded) {
       Value wide = raw.getType().isF32()
                        ? raw
                        : builder.create<arith::ExtFOp>(zero.getType(), raw);
-      slots.push_back(select(
-          isInside, builder.pure<arith::MulFOp>(wide, op.getScale(), wide),
-          builder.wrap(zero)));
+      if (!widensLate)
+        wide = select(isInside,
+                      builder.pure<arith::MulFOp>(wide, op.getScale(), wide),
+                      builder.wrap(zero));
+      slots.push_back(wide);
     }
     rewriter.replaceOpWithNewOp<vector::FromElementsOp>(op, type, slots);
     return success();
