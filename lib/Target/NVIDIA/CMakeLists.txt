@@ -30,6 +30,7 @@ add_tilework_library(TileworkNVIDIA
   Transforms/OverlapEpilogue.cpp
   Transforms/Prefetch.cpp
   Transforms/RegisterBudget.cpp
+  Transforms/Stagger.cpp
   ${generations}
 
   DEPENDS TileworkNVDialect TileworkTarget ${CMAKE_DL_LIBS}

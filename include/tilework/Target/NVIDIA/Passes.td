@@ -25,12 +25,18 @@ def AllocatePass : Pass<"tw-allocate"> {
 }
 
 def OverlapEpiloguePass : Pass<"tw-overlap-epilogue"> {
-  let summary = "Choose the stores that run during the next item's first MMAs";
+  let summary = "Choose the stores and epilogues that run beside MMAs";
   let description = [{
     The tensor cores are idle while a consumer stores its result. This marks a
     `tw.store_async` with `tw.overlaps` if the role has the registers to keep the
     result instead. The role needs one store, and one `tw.mma` in an `scf.for` before
     it. `--remarks-filter=tw-overlap-epilogue` says why a store is left alone.
+
+    It marks a mainloop with `tw.overlaps` if the role has two replicas, and at least 384
+    elementwise operations for each thread follow the loop. The replicas are then
+    *staggered*: the second runs its last steps beside the first's epilogue, and the first
+    starts its next item beside the second's. A `tw.load` for the epilogue moves into the
+    loop. The loop must hold the role's only `tw.ring.take`, and only multiply and release.
   }];
   let options = [ChipOption];
 }

@@ -15,6 +15,7 @@
 #include "ProxyFences.h"
 #include "Target/NVIDIA/Transforms/Decisions.h"
 #include "Target/NVIDIA/Transforms/Prefetch.h"
+#include "Target/NVIDIA/Transforms/Stagger.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -301,6 +302,7 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
   });
   rewriter.setInsertionPoint(firstRole);
   for (RoleOp role : op.getOps<RoleOp>()) {
+    staggerReplicas(role);
     StoreAsyncOp overlapped;
     role.walk([&](StoreAsyncOp store) {
       if (TWDialect::OverlapsAttrHelper(op.getContext()).isAttrPresent(store))

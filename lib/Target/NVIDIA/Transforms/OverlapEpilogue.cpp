@@ -10,6 +10,7 @@
 #include "Decisions.h"
 #include "Dialect/TW/Analysis/Sources.h"
 #include "MmaWidths.h"
+#include "Stagger.h"
 #include "mlir/IR/Dominance.h"
 #include "tilework/Target/NVIDIA/Passes.h"
 
@@ -88,7 +89,7 @@ static bool shouldOverlap(StoreAsyncOp store, const KernelPlan &plan) {
   return true;
 }
 
-static LogicalResult markStores(KernelOp kernel, const Chip &chip) {
+static LogicalResult markOverlaps(KernelOp kernel, const Chip &chip) {
   FailureOr<KernelPlan> plan = planKernel(kernel, chip);
   if (failed(plan))
     return failure();
@@ -97,6 +98,9 @@ static LogicalResult markStores(KernelOp kernel, const Chip &chip) {
     if (shouldOverlap(store, *plan))
       overlaps.setAttr(store, UnitAttr::get(kernel.getContext()));
   });
+  for (RoleOp role : kernel.getOps<RoleOp>())
+    if (scf::ForOp mainloop = chooseStaggeredMainloop(role, *plan))
+      overlaps.setAttr(mainloop, UnitAttr::get(kernel.getContext()));
   return success();
 }
 
@@ -106,7 +110,7 @@ struct OverlapEpiloguePass
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(forEachKernel(getOperation(), chip, markStores)))
+    if (failed(forEachKernel(getOperation(), chip, markOverlaps)))
       signalPassFailure();
   }
 };
