@@ -35,19 +35,6 @@ func.func @scale_through_f32(%q: !q, %factor: f32) -> vector<16xbf16> {
   return %step : vector<16xbf16>
 }
 
-// A maximum has four chains for each row, so that no step waits for the last.
-// CHECK-LABEL: func @chains
-// CHECK: %[[FIRST:.*]] = arith.maxnumf
-// CHECK-NOT: arith.maxnumf %[[FIRST]],
-// CHECK: arith.maxnumf
-// CHECK-NOT: arith.maxnumf %[[FIRST]],
-// CHECK: arith.maxnumf
-// CHECK: arith.maxnumf %[[FIRST]],
-func.func @chains(%x: !tile) -> !row {
-  %top = tw.reduce <maxnumf> %x : !tile -> !row
-  return %top : !row
-}
-
 !ends = tensor<64xi32, #tw.rows>
 
 // A thread's 32 columns of a row are the bits of a word. Its 64 are compared.

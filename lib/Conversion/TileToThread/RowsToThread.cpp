@@ -11,7 +11,6 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
-#include <deque>
 #include <set>
 
 using namespace mlir;
@@ -61,37 +60,13 @@ SmallVector<Value> tw::reduceInWarp(IntBuilder &builder, ReduceOp op,
     return vector::makeArithReduction(builder.getOpBuilder(), op.getLoc(),
                                       op.getKind(), lhs, rhs);
   };
-  // A single chain would wait for each step. Only sums and products of floats
-  // can tell the order.
-  constexpr size_t kChains = 4;
-  bool rounds = isa<FloatType>(op.getType().getElementType()) &&
-                llvm::is_contained(
-                    {vector::CombiningKind::ADD, vector::CombiningKind::MUL},
-                    op.getKind());
-  size_t numChains = rounds ? 1 : kChains;
-  SmallVector<std::deque<Value>> chains(
-      getShareType(op.getType()).getNumElements());
-  auto extend = [&](std::deque<Value> &ends, Value next) {
-    ends.push_back(combine(ends.front(), next));
-    ends.pop_front();
-  };
+  SmallVector<Value> results(getShareType(op.getType()).getNumElements());
   for (auto [index, target] : llvm::enumerate(
            matchRegisters(op.getSource().getType(), op.getType()))) {
     Value element =
         builder.create<vector::ExtractOp>(share, static_cast<int64_t>(index));
-    if (chains[target].size() < numChains)
-      chains[target].push_back(element);
-    else
-      extend(chains[target], element);
-  }
-  SmallVector<Value> results;
-  for (std::deque<Value> &ends : chains) {
-    while (ends.size() > 1) {
-      Value oldest = ends.front();
-      ends.pop_front();
-      extend(ends, oldest);
-    }
-    results.push_back(ends.front());
+    results[target] =
+        results[target] ? combine(results[target], element) : element;
   }
   combineLanes(builder, results,
                ThreadSplit(op.getThreadDigits(), lanes).laneBits, lanes,
@@ -121,16 +96,18 @@ static Value getRegisterOffsets(IntBuilder &builder,
 namespace {
 /// A thread's columns, where they are equal runs at equal distances.
 struct ColumnRuns {
-  /// Returns none if they are not, or are more than a word has bits.
+  /// Returns none if they are not, are more than a word has bits, or are too
+  /// few to pay for making the word.
   static std::optional<ColumnRuns> find(const RegisterLayout &layout) {
-    constexpr size_t kWordBits = 32;
+    constexpr size_t kFew = 16, kWordBits = 32;
     std::set<int64_t> offsets;
     for (int64_t index : llvm::seq(layout.getNumRegisters()))
       offsets.insert(layout.getOffset(1, kRegister, index));
     ColumnRuns runs = {0, 0, static_cast<int64_t>(offsets.size())};
     while (offsets.count(runs.length))
       ++runs.length;
-    if (offsets.size() > kWordBits || runs.length == runs.count)
+    if (offsets.size() <= kFew || offsets.size() > kWordBits ||
+        runs.length == runs.count)
       return std::nullopt;
     runs.stride = *offsets.upper_bound(runs.length);
     for (auto [rank, offset] : llvm::enumerate(offsets))
