@@ -10,10 +10,13 @@ import tilework.language as tw
 
 LAYOUTS = {"wgmma": tw.wgmma, "transposed": tw.wgmma_transposed, "blocked": tw.blocked((16, 8), 2)}
 SHAPE = (64, 64)
+#: With a long formula for each of many operations, ptxas would take minutes on a wider tile.
+NARROW = (64, 8)
 
 
 def run(device, function, arrays, dtypes, layout=tw.wgmma, result="f32"):
     """Applies the function to two tiles, and returns the list of tiles that it gives."""
+    shape = arrays[0].shape
 
     @tw.kernel(threads=128)
     def apply(
@@ -21,7 +24,7 @@ def run(device, function, arrays, dtypes, layout=tw.wgmma, result="f32"):
         Y: Annotated[tw.Array, "mn", dtypes[1]],
         Out: Annotated[tw.Array, "rmn", result],
     ):
-        x, y = X.at(0, 0).load(SHAPE, layout), Y.at(0, 0).load(SHAPE, layout)
+        x, y = X.at(0, 0).load(shape, layout), Y.at(0, 0).load(shape, layout)
         for index, each in enumerate(function(tw, x, y)):
             Out.at(index, 0, 0).store(tw.broadcast_like(each, x))
 
@@ -34,9 +37,9 @@ def run(device, function, arrays, dtypes, layout=tw.wgmma, result="f32"):
                 for each, own in zip(operands, arrays, strict=True)
             ),
         )
-    out = device.array(np.full((len(exact), *SHAPE), -77), result)
+    out = device.array(np.full((len(exact), *shape), -77), result)
     apply(*operands, out)
-    return device.numpy(out), np.array([np.broadcast_to(each, SHAPE) for each in exact], np.float64)
+    return device.numpy(out), np.array([np.broadcast_to(each, shape) for each in exact], np.float64)
 
 
 COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne]
@@ -66,7 +69,7 @@ def test_integers(device, rng):
         results += [(x & 0x80000000) != 0, divmod(7, y)[1], xp.sum(y * 10, axis=1, keepdims=True)]
         return [*results, xp.where(x < y, x, 2), xp.clip(x, -3, y), xp.sign(x), xp.minimum(x, y)]
 
-    x, y = rng.integers(-40, 40, SHAPE), rng.choice([-11, -3, -1, 1, 2, 12], SHAPE)
+    x, y = rng.integers(-40, 40, NARROW), rng.choice([-11, -3, -1, 1, 2, 12], NARROW)
     np.testing.assert_array_equal(*run(device, compute, (x, y), ("i32", "i8"), result="i32"))
 
 
@@ -88,7 +91,7 @@ def test_floats(device, rng):
         sigmoid = tw.sigmoid if xp is tw else scipy.special.expit
         return [*results, special.erf(x), special.erfc(x), sigmoid(x), abs(x) ** y, 2**x, -x]
 
-    x, y = rng.integers(-24, 24, SHAPE) / 8, rng.choice([-1.5, -0.25, 0.5, 3], SHAPE)
+    x, y = rng.integers(-24, 24, NARROW) / 8, rng.choice([-1.5, -0.25, 0.5, 3], NARROW)
     x[0, :3] = np.nan, np.inf, -np.inf
     layout = tw.blocked((16, 8), 1)
     found, exact = run(device, compute, (x, y), ("f32", "bf16"), layout)
