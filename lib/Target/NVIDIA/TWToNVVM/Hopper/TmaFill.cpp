@@ -204,9 +204,11 @@ static void emitTmaCopy(NVVMBuilder &builder, KernelLowering &kernel,
 /// ptxas would loop over the lanes for each box, which takes far longer.
 static void emitPieces(NVVMBuilder &builder, KernelLowering &kernel,
                        RingFillOp op, Int tiles, Int fullBarrier) {
-  constexpr int64_t kMostUnrolled = 4;
+  // Each piece of a step holds its coordinates in registers.
+  constexpr int64_t kAmpleRegisters = 56;
   auto pieces = static_cast<int64_t>(op.getPieces());
-  int64_t step = std::gcd(pieces, kMostUnrolled);
+  int64_t step = std::gcd(
+      pieces, kernel.getRolePlan(op).registers < kAmpleRegisters ? 1 : 4);
   builder.forLoop(builder.i32(0), builder.i32(pieces), step, [&](Int first) {
     SmallVector<Box> boxes;
     for (int64_t later : llvm::seq(step)) {
