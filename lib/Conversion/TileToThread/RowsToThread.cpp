@@ -199,47 +199,57 @@ struct MaskLowering : OpConversionPattern<MaskOp> {
     };
     Value ends = shift(adaptor.getLengths()),
           starts = shift(adaptor.getStarts());
+    std::optional<ColumnRuns> runs = ColumnRuns::find(layout);
+    rewriter.replaceOp(
+        op,
+        runs ? maskByBits(builder, op, adaptor.getSource(), starts, ends, *runs)
+             : maskByComparing(builder, op, adaptor.getSource(), starts, ends));
+    return success();
+  }
+
+private:
+  static Value maskByBits(IntBuilder &builder, MaskOp op, Value share,
+                          Value starts, Value ends, const ColumnRuns &runs) {
+    RegisterLayout layout = getLayout(op.getType());
     SmallVector<int64_t> rows =
         matchRegisters(op.getType(), op.getLengths().getType());
-    if (std::optional<ColumnRuns> runs = ColumnRuns::find(layout)) {
-      SmallVector<Int> words = runs->selectBelow(builder, ends);
-      if (starts)
-        for (auto [word, hidden] :
-             llvm::zip_equal(words, runs->selectBelow(builder, starts)))
-          word = word & (hidden ^ -1);
-      // ptxas makes seven predicates of a word at once, if it sees scalars, row
-      // by row.
-      auto order = llvm::to_vector(llvm::seq(layout.getNumRegisters()));
-      llvm::sort(order, [&](int64_t a, int64_t b) {
-        return std::pair(rows[a], a) < std::pair(rows[b], b);
-      });
-      SmallVector<Value> elements(order.size());
-      for (int64_t index : order) {
-        int64_t rank = runs->getRank(layout.getOffset(1, kRegister, index));
-        elements[index] = builder.create<arith::SelectOp>(
-            (words[rows[index]] & (int64_t{1} << rank)) != 0,
-            builder.create<vector::ExtractOp>(adaptor.getSource(), index),
-            op.getFill());
-      }
-      rewriter.replaceOpWithNewOp<vector::FromElementsOp>(
-          op, getShareType(op.getType()), elements);
-      return success();
+    SmallVector<Int> words = runs.selectBelow(builder, ends);
+    if (starts)
+      for (auto [word, hidden] :
+           llvm::zip_equal(words, runs.selectBelow(builder, starts)))
+        word = word & (hidden ^ -1);
+    // ptxas makes seven predicates of a word at once, if it sees scalars, row
+    // by row.
+    auto order = llvm::to_vector(llvm::seq(layout.getNumRegisters()));
+    llvm::sort(order, [&](int64_t a, int64_t b) {
+      return std::pair(rows[a], a) < std::pair(rows[b], b);
+    });
+    SmallVector<Value> elements(order.size());
+    for (int64_t index : order) {
+      int64_t rank = runs.getRank(layout.getOffset(1, kRegister, index));
+      elements[index] = builder.create<arith::SelectOp>(
+          (words[rows[index]] & (int64_t{1} << rank)) != 0,
+          builder.create<vector::ExtractOp>(share, index), op.getFill());
     }
+    return builder.create<vector::FromElementsOp>(share.getType(), elements);
+  }
 
+  static Value maskByComparing(IntBuilder &builder, MaskOp op, Value share,
+                               Value starts, Value ends) {
+    SmallVector<int64_t> rows =
+        matchRegisters(op.getType(), op.getLengths().getType());
     auto compare = [&](arith::CmpIPredicate predicate, Value bounds) -> Value {
       return builder.create<arith::CmpIOp>(
           predicate, builder.create<vector::ShuffleOp>(bounds, bounds, rows),
-          getRegisterOffsets(builder, layout, 1));
+          getRegisterOffsets(builder, getLayout(op.getType()), 1));
     };
     Value isKept = compare(arith::CmpIPredicate::sgt, ends);
     if (starts)
       isKept = builder.create<arith::AndIOp>(
           isKept, compare(arith::CmpIPredicate::sle, starts));
-    Value fill = builder.create<vector::BroadcastOp>(getShareType(op.getType()),
-                                                     op.getFill());
-    rewriter.replaceOpWithNewOp<arith::SelectOp>(op, isKept,
-                                                 adaptor.getSource(), fill);
-    return success();
+    Value fill =
+        builder.create<vector::BroadcastOp>(share.getType(), op.getFill());
+    return builder.create<arith::SelectOp>(isKept, share, fill);
   }
 };
 } // namespace

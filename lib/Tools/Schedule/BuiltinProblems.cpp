@@ -7,6 +7,8 @@
 
 #include "BuiltinProblems.h"
 
+#include "Dialect/TW/Schedulers/Space/Attention.h"
+
 using namespace mlir;
 using namespace mlir::tw;
 namespace json = llvm::json;
@@ -35,7 +37,7 @@ static Attribute chooseAttention(const json::Object &problem,
   // A key and a value have 16-bit elements.
   AttentionKind kind = {
       problem.getBoolean("causal").value_or(get("causal", 0, 0, 0) != 0),
-      4 * std::min<int64_t>(get("depth", 0, 128, 1), 4096),
+      4 * std::min(get("depth", 0, 128, 1), kMaxCheckedDepth),
       get("window", 0, kNoBound, kNoBound),
       get("window", 1, kNoBound, kNoBound), get("chunk", 0, 0, 0)};
   if (llvm::all_equal(peek(problem, "q_lens")) &&
