@@ -1,7 +1,7 @@
 """The ways into an operation: by a plan that it has, by planning, or by PyTorch's dispatcher."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from .. import _native
@@ -11,16 +11,25 @@ from ._operation import Arguments, Operation, interception
 AUTOCAST = frozenset("abqkv")
 
 
+@functools.cache
+def _list_probes(torch: Any) -> tuple[tuple[Callable[[], object], object], ...]:
+    """Returns functions, with what each gives while no mode, tracer or transform is on."""
+    core = torch._C
+    return (
+        (core._len_torch_dispatch_stack, 0),
+        (core._is_torch_function_mode_enabled, False),
+        (core._are_functorch_transforms_active, False),
+        (core._is_tracing, False),
+        (functools.partial(getattr, torch.autograd.forward_ad, "_current_level"), -1),
+    )
+
+
 def is_intercepted(torch: Any) -> bool:
     """Returns whether a mode, a tracer or a transform needs to see this thread's ops."""
-    core = torch._C
-    return bool(
-        core._len_torch_dispatch_stack()
-        or (core._is_torch_function_mode_enabled() and not _only_sets_device(torch))
-        or core._are_functorch_transforms_active()
-        or core._is_tracing()
-        or torch.autograd.forward_ad._current_level >= 0
-    )
+    found = [probe for probe, idle in _list_probes(torch) if probe() != idle]
+    if found == [torch._C._is_torch_function_mode_enabled]:
+        return not _only_sets_device(torch)
+    return bool(found)
 
 
 def _only_sets_device(torch: Any) -> bool:
@@ -56,15 +65,10 @@ def _get_context(torch: Any, names: Hashable) -> Hashable:
 @functools.cache
 def _set_usual_state(torch: Any) -> None:
     """Lets `_native.run_as_usual` stand in for `try_plans`, where nothing of the above is on."""
-    core = torch._C
     probes = (
+        *_list_probes(torch),
         (functools.partial(getattr, interception, "function"), None),
-        (core._len_torch_dispatch_stack, 0),
-        (core._is_torch_function_mode_enabled, False),
-        (core._are_functorch_transforms_active, False),
-        (core._is_tracing, False),
-        (functools.partial(getattr, torch.autograd.forward_ad, "_current_level"), -1),
-        (core._is_any_autocast_enabled, False),
+        (torch._C._is_any_autocast_enabled, False),
     )
     _native.set_usual_state(probes, torch.is_grad_enabled)
 
