@@ -12,6 +12,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "TraceTree.h"
+#include "tilework-c/Program.h"
+
+#include <string>
 
 using namespace tilework::python;
 
@@ -110,6 +113,25 @@ static Object addAndRun(const Object &arguments) {
   return runFromTree(tree, *call);
 }
 
+static Object askModel(const Object &arguments) {
+  constexpr Py_ssize_t kFirstInteger = 5;
+  Object pieces = arguments[2];
+  std::string request;
+  request.reserve(512);
+  for (Py_ssize_t index = 0, count = pieces.size(); index < count; ++index) {
+    if (index > 0)
+      request +=
+          std::to_string(arguments[kFirstInteger + index - 1].toInteger());
+    request += pieces[index].toBytes();
+  }
+  auto rank = arguments[0].toPointer<decltype(&tileworkRankCandidates)>();
+  auto getText = arguments[1].toPointer<decltype(&tileworkGetText)>();
+  TileworkStatus status = rank(request.c_str());
+  Object answer(PyBytes_FromString(getText()));
+  PyObject *known = PyDict_GetItem(arguments[3].get(), answer.get());
+  return known ? Object::borrow(known) : arguments[4](toObject(status), answer);
+}
+
 template <Object (*function)(const Object &)>
 static PyObject *guard(PyObject *, PyObject *arguments) {
   try {
@@ -126,6 +148,7 @@ static PyMethodDef methods[] = {
     {"set_usual_state", guard<setUsualState>, METH_VARARGS, nullptr},
     {"run_as_usual", guard<runAsUsual>, METH_VARARGS, nullptr},
     {"add_and_run", guard<addAndRun>, METH_VARARGS, nullptr},
+    {"ask_model", guard<askModel>, METH_VARARGS, nullptr},
     {}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT,  "tilework._native",

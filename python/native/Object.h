@@ -11,6 +11,7 @@
 #include <Python.h>
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -60,6 +61,14 @@ public:
   }
 
   int64_t toInteger() const { return check(PyLong_AsLongLong(pointer)); }
+  template <typename Pointer>
+  Pointer toPointer() const {
+    return reinterpret_cast<Pointer>(PyLong_AsVoidPtr(pointer));
+  }
+  std::string_view toBytes() const {
+    auto size = static_cast<size_t>(check(PyBytes_Size(pointer)));
+    return {PyBytes_AsString(pointer), size};
+  }
 
   // These are for tuples.
   Py_ssize_t size() const { return check(PyTuple_Size(pointer)); }

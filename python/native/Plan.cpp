@@ -18,12 +18,6 @@
 
 using namespace tilework::python;
 
-template <typename Pointer>
-static Pointer readPointer(const Object &fields, const char *name) {
-  return reinterpret_cast<Pointer>(
-      PyLong_AsVoidPtr(fields.getAttribute(name).get()));
-}
-
 /// Once Python is exiting, it ends a daemon thread here by unwinding it, which
 /// would release objects without the lock. Such a thread waits instead.
 static void relock(PyThreadState *thread) {
@@ -109,9 +103,10 @@ struct Workspace {
 struct LaunchStep {
   explicit LaunchStep(const Object &fields)
       : owner(fields.getAttribute("owner")),
-        kernel(readPointer<TileworkKernel *>(fields, "handle")),
-        launchKernel(readPointer<decltype(launchKernel)>(fields, "launch")),
-        getText(readPointer<decltype(getText)>(fields, "get_text")),
+        kernel(fields.getAttribute("handle").toPointer<TileworkKernel *>()),
+        launchKernel(
+            fields.getAttribute("launch").toPointer<decltype(launchKernel)>()),
+        getText(fields.getAttribute("get_text").toPointer<decltype(getText)>()),
         words(fields.getAttribute("words").toIntegers()),
         places(fields.getAttribute("places").toIntegers()),
         buffers(fields.getAttribute("buffers").toIntegers()),

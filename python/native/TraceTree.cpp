@@ -9,6 +9,14 @@
 
 using namespace tilework::python;
 
+size_t TraceTree::Question::Hash::operator()(
+    const std::vector<int64_t> &values) const {
+  size_t hash = 0;
+  for (int64_t value : values)
+    hash = hash * 1000003 + static_cast<size_t>(value);
+  return hash;
+}
+
 int64_t TraceTree::Question::ask(const Call &call) {
   constexpr size_t kMaxAnswers = 1 << 16;
   std::vector<int64_t> values = call.gather(operands);

@@ -11,8 +11,8 @@
 #include "Plan.h"
 
 #include <deque>
-#include <map>
 #include <memory>
+#include <unordered_map>
 
 namespace tilework::python {
 
@@ -48,11 +48,15 @@ private:
   };
 
   struct Question {
+    struct Hash {
+      size_t operator()(const std::vector<int64_t> &values) const;
+    };
+
     int64_t ask(const Call &call);
 
     Object function;
     std::vector<int64_t> operands;
-    std::map<std::vector<int64_t>, int64_t> answers;
+    std::unordered_map<std::vector<int64_t>, int64_t, Hash> answers;
   };
 
   struct Node {

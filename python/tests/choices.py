@@ -11,9 +11,9 @@ def rank(**request):
     return [choice for choice, _ in _choice.rank(json.dumps(request))[0]]
 
 
-def list_launches(call):
+def list_launches(call, policy=None):
     """Returns the library kernels that `call` would launch."""
-    return [launch.kernel for _, plan in capture(call) for launch in plan.launches]
+    return [launch.kernel for _, plan in capture(call, policy) for launch in plan.launches]
 
 
 @contextlib.contextmanager

@@ -1,12 +1,15 @@
 """`epilogue=` of matmul and grouped_matmul, against the same function on float64."""
 
+import functools
 import math
+from unittest import mock
 
 import commands
 import numpy as np
 import pytest
 import tilework
 import tilework.language as tw
+from choices import list_launches
 from matrices import UNIT_ROUNDOFF, Output, random_matrix
 from test_split import REDUCTIONS
 from tilework._ops import _traced
@@ -262,6 +265,26 @@ def test_precompile(device, rng, work, rows):
     for m in (1, 2, 9, 20):
         layer(m)
     assert set(work) == {"fill"}
+
+
+def test_a_tile_that_spills_narrows(device, rng, work, monkeypatch):
+    a, b = draw(device, rng, 128, 64), draw(device, rng, 64, 128)
+    options = {"epilogue": lambda x: x * 3, "mode": "batch_invariant", "max_ctas": 1}
+    multiply = functools.partial(tilework.matmul, a, b, **options)
+    expected, (wide,) = device.numpy(multiply()), list_launches(multiply)
+    LibraryOperation.reload_table()
+    monkeypatch.setattr(Code, "count_spills", lambda code, _: 64 * (code is wide.compile()))
+    assert tilework.precompile(multiply, max_tokens=1, progress=False) == 3
+    work.clear()
+    with mock.patch.object(wide.compile(), "prepare", side_effect=AssertionError("it is launched")):
+        assert (device.numpy(multiply()) == expected).all()
+    assert set(work) == {"fill"}
+
+
+@pytest.mark.filterwarnings("error:.*will be slow")
+def test_large_operands_do_not_spill(gpu, rng):
+    operands = {name: draw(gpu, rng, 2048, 4096, dtype="f32") for name in "xyz"}
+    check(gpu, rng, lambda acc, x, y, z: acc * x + y + z, operands, (2048, 4096, 512))
 
 
 def test_the_example_in_ir(device, rng):

@@ -6,6 +6,7 @@
 import functools
 import os
 import random
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -19,6 +20,7 @@ import tilework.language as tw
 from choices import list_launches
 from conftest import DTYPES
 from tilework._runtime import _library
+from tilework._tuning import _choice
 
 HALVES = ["bf16", "f16"]
 HOPPER = _library.DeviceInfo(sm_count=132, target="sm_90a")
@@ -197,16 +199,15 @@ FAMILIES = [
     call_biased,
     call_fp8,
     call_grouped,
-    call_with_epilogue,
     call_attention,
     call_decode,
 ]
 
 
-def find_variants(call):
+def find_variants(call, policy=None):
     """Returns the arguments of tilework-compile for each kernel that `call` would launch."""
     with mock.patch.object(_library, "query_device", return_value=HOPPER):
-        variants = list_launches(call)
+        variants = list_launches(call, policy)
     return [list_flags(*each) for each in variants]
 
 
@@ -220,25 +221,42 @@ def list_flags(kernel, target, parameters):
     return str(tilework.KERNELS / f"{kernel}.mlir"), f"--target={target}", *flags
 
 
-def assert_fast(variants):
-    faults = []
-    for variant in dict.fromkeys(variants):
-        result = commands.run(
-            "compile", *variant, "--emit=cubin", "--reject-slow-code", "-o", os.devnull
-        )
-        if "cannot find ptxas" in result.stderr:
-            pytest.skip("there is no ptxas")
-        # Under --target, the chip may have no FP8.
-        is_lacking = f"which {os.environ['TILEWORK_TARGET']} lacks" in result.stderr
-        if result.returncode and not is_lacking:
-            faults.append(f"{shlex.join(variant)}\n{result.stderr}")
-    assert not faults, "\n".join(faults)
+@functools.cache
+def find_faults(variant, *flags):
+    """Returns what tilework-compile has to say against the variant."""
+    result = commands.run("compile", *variant, *flags, "--emit=cubin", "-o", os.devnull)
+    if "cannot find ptxas" in result.stderr:
+        pytest.skip("there is no ptxas")
+    # Under --target, the chip may have no FP8.
+    is_lacking = f"which {os.environ['TILEWORK_TARGET']} lacks" in result.stderr
+    is_faulty = result.returncode or "will be slow" in result.stderr
+    return f"{shlex.join(variant)}\n{result.stderr}" if is_faulty and not is_lacking else ""
+
+
+def assert_fast(variants, flags=("--reject-slow-code",)):
+    faults = [find_faults(each, *flags) for each in dict.fromkeys(variants)]
+    assert not any(faults), "\n".join(filter(None, faults))
+
+
+class Assembling(_choice.KnownSpills):
+    """Lets a plan learn of spills as it does on a GPU."""
+
+    def get(self, kernel, default):
+        found = re.search(r"(\d+) bytes spill stores", find_faults(list_flags(*kernel)))
+        return int(found[1]) if found else default
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda call: call.__name__.removeprefix("call_"))
 def test_drawn_problems(family, request):
     seeds = range(request.config.getoption("--problems"))
     assert_fast(find_variants(lambda: [family(Draw(seed)) for seed in seeds]))
+
+
+def test_drawn_problems_with_epilogues(request):
+    """A tile narrows only for a spill that is worth a warning, so a smaller one passes here."""
+    seeds = range(request.config.getoption("--problems"))
+    calls = find_variants(lambda: [call_with_epilogue(Draw(seed)) for seed in seeds], Assembling())
+    assert_fast(calls, flags=())
 
 
 @pytest.mark.parametrize("m", [4096, 8192])
@@ -251,6 +269,13 @@ def test_light_epilogues_keep_the_choice_of_the_plain_gemm(finish, m):
         plain, fused = list_launches(lambda: (multiply(), multiply(**options)))
     assert fused.parameters == plain.parameters
     assert_fast([list_flags(*fused)])
+
+
+def test_an_epilogue_with_large_operands():
+    a, operands = empty(4096, 4096), dict.fromkeys("xyz", empty(4096, 4096, dtype="f32"))
+    options = {"epilogue": lambda acc, x, y, z: acc * x + y + z, "operands": operands}
+    multiply = functools.partial(tilework.matmul, a, a.T, target="sm_90a", **options)
+    assert_fast(find_variants(multiply, Assembling()), flags=())
 
 
 def test_an_epilogue_with_a_vector_of_i64():

@@ -32,3 +32,17 @@ def add_and_run(
     /,
 ) -> Any:
     """Adds the plan that has been traced for such a call, and runs it."""
+
+def ask_model(
+    rank: int,
+    get_text: int,
+    pieces: tuple[bytes, ...],
+    known: dict[bytes, int],
+    otherwise: Callable[[int, bytes], int],
+    /,
+    *integers: int,
+) -> int:
+    """Returns `known[answer]` if there is one, and else `otherwise(status, answer)`.
+
+    Takes the addresses of two functions of the library, and the request around the integers.
+    """

@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
@@ -12,6 +12,9 @@ from ._runtime._arrays import Array
 from ._runtime._operation import Call, capture
 from ._runtime._plan import Compilable, Plan, check_count
 from ._tuning import _choice
+
+#: A kernel and its device.
+_Job = tuple[Compilable, int]
 
 
 def precompile(
@@ -29,32 +32,61 @@ def precompile(
     that differs from one of those only in its tokens and sequences. The kernels for a GPU are
     kept in the cache. Returns how many kernels there are.
     """
-    from tqdm import tqdm
-
     max_tokens = check_count("max_tokens", max_tokens)
     calls = capture(lambda: function(*args, **kwargs), _choice.UNTUNED)
     if not calls:
         raise TypeError(
             "the function must call tilework.matmul, another function or a kernel, on real tensors"
         )
-    distinct = {_summarize(call): call for call, _ in calls}
-    kernels: dict[tuple[Compilable, int], None] = {}
-    for call in tqdm(distinct.values(), "planning", disable=not progress, leave=False):
-        for plan in _list_plans(call, max_tokens):
-            kernels |= {(launch.kernel, plan.device): None for launch in plan.launches}
+    distinct = {_summarize(call): call for call, _ in calls}.values()
+    spills, done = _choice.KnownSpills(), set[_Job]()
+    while True:
+        wanted = _list_jobs(distinct, max_tokens, spills, progress)
+        found = _run_jobs([job for job in wanted if job not in done], progress)
+        done.update(wanted)
+        if not found:
+            break
+        # An epilogue that spills asks for a narrower tile.
+        spills.update(found)
+    for kernel, device in wanted:
+        if kernel in spills:
+            kernel.compile().prepare(device)
+    return len(done)
+
+
+def _list_jobs(
+    calls: Collection[Call], max_tokens: int, spills: _choice.KnownSpills, progress: bool
+) -> dict[_Job, None]:
+    from tqdm import tqdm
+
+    return dict.fromkeys(
+        (launch.kernel, plan.device)
+        for call in tqdm(calls, "planning", disable=not progress, leave=False)
+        for plan in _list_plans(call, max_tokens, spills)
+        for launch in plan.launches
+    )
+
+
+def _run_jobs(jobs: list[_Job], progress: bool) -> dict[Compilable, int]:
+    """Returns the kernels that spill, with their bytes."""
+    from tqdm import tqdm
 
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
-        jobs = as_completed([pool.submit(_prepare, *each) for each in kernels])
-        for job in tqdm(jobs, "compiling", len(kernels), disable=not progress, unit="kernel"):
-            job.result()
+        kernels = {pool.submit(_prepare, *job): job[0] for job in jobs}
+        is_quiet = not (progress and jobs)
+        ended = tqdm(as_completed(kernels), "compiling", len(jobs), disable=is_quiet, unit="kernel")
+        return {kernels[each]: spilled for each in ended if (spilled := each.result())}
     finally:
         pool.shutdown(cancel_futures=True)
-    return len(kernels)
 
 
-def _prepare(kernel: Compilable, device: int) -> None:
-    kernel.compile().prepare(device)
+def _prepare(kernel: Compilable, device: int) -> int:
+    """Returns the spilled bytes. Their warning waits, as the kernel may never run."""
+    code = kernel.compile()
+    if not (spilled := code.count_spills(device)):
+        code.prepare(device)
+    return spilled
 
 
 def _summarize(call: Call) -> tuple[Any, ...]:
@@ -74,14 +106,14 @@ def _summarize(call: Call) -> tuple[Any, ...]:
     return call.operation, *((name, summarize(each)) for name, each in call.describe().items())
 
 
-def _list_plans(call: Call, max_tokens: int) -> Iterator[Plan]:
+def _list_plans(call: Call, max_tokens: int, spills: _choice.KnownSpills) -> Iterator[Plan]:
     operation, arguments = call.operation, call.describe()
     if not isinstance(operation, LibraryOperation):
         yield call.make_plan()
         return
     problem, seen = operation.examine(arguments), set()
     for change in itertools.chain([{}], problem.vary(max_tokens)):
-        yield (plan := operation.make_sound_plan(arguments | change))
+        yield (plan := operation.make_sound_plan(arguments | change, spills))
         for request in plan.requests if problem.is_sampled else ():
             is_tuned = _choice.find_entry(request, plan.device) is not None
             for choice, _ in () if is_tuned else _choice.rank(request)[0]:

@@ -17,6 +17,7 @@ from ._library_operation import Result
 from ._operands import Operands
 from ._options import Options
 from ._scales import Scales
+from ._traced import Tracer
 
 _INPUT_TYPES = ("bf16", "f16", FP8)
 # The promotion interval: how much of K the tensor cores sum at their low FP8 precision.
@@ -159,8 +160,19 @@ class Gemm(NamedTuple):
         has_more = self.scales.bias or parameters.get("expert_scales")
         vectors = sum(map(bool, self.scales)) + bool(parameters.get("expert_scales"))
         needs = self.epilogue.describe_needs(vectors, written) if self.epilogue else {}
+        kernel: str | Tracer = name
+        arguments: Sequence[Array | int] = a, b, *others, c
+        find_kernel = None
+        if self.epilogue:
+            sizes = absent(len(c.shape)).restrided((*c.shape[:-1], b.shape[-2]), c.strides)
+            kernel, arguments = self.epilogue.bind(
+                name, (a, b, *others, sizes), written, is_light=not needs["heavy_epilogue"]
+            )
+            # The cost model knows only the class of an epilogue, so ptxas has the last word.
+            find_kernel = functools.partial(self.options.find_kernel, plan, kernel, parameters)
         choice = self.options.choose(
             plan,
+            find_kernel,
             m=a.shape[-2],
             n=b.shape[-2],
             k=a.shape[-1],
@@ -177,14 +189,7 @@ class Gemm(NamedTuple):
             block_scales=self.scales.a_block_scales is not None,
             **needs,
         )
-        if self.epilogue:
-            sizes = absent(len(c.shape)).restrided((*c.shape[:-1], b.shape[-2]), c.strides)
-            kernel, arguments = self.epilogue.bind(
-                name, (a, b, *others, sizes), written, is_light=not needs["heavy_epilogue"]
-            )
-            self.options.launch(plan, kernel, arguments, choice, **parameters)
-        else:
-            self.options.launch(plan, name, (a, b, *others, c), choice, **parameters)
+        self.options.launch(plan, kernel, arguments, choice, **parameters)
         for own, result in zip(written, results, strict=True):
             if own is not result:
                 plan.copy(own, result)

@@ -142,16 +142,16 @@ class LibraryOperation(Operation, Generic[P]):
         self._pass_over(entries, fault)
         return result
 
-    def make_sound_plan(self, arguments: Arguments) -> Plan:
+    def make_sound_plan(self, arguments: Arguments, spills: _choice.KnownSpills) -> Plan:
         """Takes described arguments, and passes over the tuned choices that do not compile."""
         if entries := self._find_entries(arguments):
             try:
-                plan = self.make_plan(arguments, None, None)
+                plan = self.make_plan(arguments, None, spills)
                 for launch in plan.launches:
-                    launch.kernel.compile().prepare(plan.device)
+                    launch.kernel.compile().generate(plan.device)
             except (KeyError, ValueError) as error:
                 self._pass_over(entries, error)
-        return self.make_plan(arguments, None, None)
+        return self.make_plan(arguments, None, spills)
 
     def _pass_over(self, entries: list[_table.Key], fault: Exception) -> None:
         for key in entries:

@@ -1,12 +1,12 @@
 """What all library functions share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._runtime import _library, _types
 from .._runtime._arrays import Array
 from .._runtime._code import Variant, spell
-from .._runtime._plan import LaunchOptions, Plan, check_max_ctas
+from .._runtime._plan import Compilable, LaunchOptions, Plan, check_max_ctas
 from .._tuning import _choice
 from .._tuning._table import Choice
 from ._library_operation import Result
@@ -61,9 +61,20 @@ class Options(NamedTuple):
         sm_count = _library.query_device(plan.device).sm_count
         return min(sm_count, check_max_ctas(self.max_ctas) or sm_count)
 
-    def choose(self, plan: Plan, **shape: Any) -> Choice:
-        """Takes the cost model's description of the problem."""
-        return _choice.choose(plan, self._describe(plan) | shape)
+    def choose(
+        self, plan: Plan, find_kernel: Callable[[Choice], Compilable] | None = None, /, **shape: Any
+    ) -> Choice:
+        """Takes the cost model's description of the problem; see `_choice.choose`."""
+        return _choice.choose(plan, self._describe(plan) | shape, find_kernel)
+
+    def find_kernel(
+        self, plan: Plan, kernel: str | Tracer, parameters: dict[str, Any], choice: Choice
+    ) -> Compilable:
+        target = _library.find_target(self.target, plan.device)
+        fields = target, spell(choice.parameters | parameters)
+        return (
+            Variant(kernel, *fields) if isinstance(kernel, str) else TracedVariant(kernel, *fields)
+        )
 
     def is_tuned(self, plan: Plan, **shape: Any) -> bool:
         return _choice.is_tuned(plan, self._describe(plan) | shape)
@@ -86,11 +97,6 @@ class Options(NamedTuple):
         **parameters: Any,
     ) -> None:
         """Adds a launch of the library kernel of that name, or of a traced one."""
-        target = _library.find_target(self.target, plan.device)
-        fields = target, spell(choice.parameters | parameters)
-        variant = (
-            Variant(kernel, *fields) if isinstance(kernel, str) else TracedVariant(kernel, *fields)
-        )
         pdl = choice.pdl and bool(self.pdl)
         options = LaunchOptions(check_max_ctas(self.max_ctas), choice.partitions, pdl)
-        plan.launch(variant, arguments, options)
+        plan.launch(self.find_kernel(plan, kernel, parameters, choice), arguments, options)

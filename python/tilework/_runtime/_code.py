@@ -4,6 +4,8 @@ import codecs
 import functools
 import json
 import numbers
+import re
+import threading
 import warnings
 import weakref
 from ctypes import c_char_p, c_void_p
@@ -76,6 +78,7 @@ class Code:
         finalizer: Any = weakref.finalize(self, library.tileworkKernelDestroy, self.handle)
         finalizer.atexit = False
         signature = json.loads(_library.text())
+        self._lock, self._warnings, self._issued = threading.Lock(), "", 0
         self.name: str = signature["name"]
         self.arguments = tuple(Argument(**argument) for argument in signature["arguments"])
 
@@ -84,13 +87,22 @@ class Code:
         return _library.text()
 
     def generate(self, device: int) -> str:
-        """Generates the machine code, unless that has been done. Returns the warnings."""
-        _library.check(_library.load().tileworkKernelPrepare(self.handle, device))
-        return _library.text()
+        """Generates the machine code, unless that has been done. Returns all warnings so far."""
+        with self._lock:
+            _library.check(_library.load().tileworkKernelPrepare(self.handle, device))
+            self._warnings += _library.text()
+            return self._warnings
+
+    def count_spills(self, device: int) -> int:
+        """Generates the machine code, and returns how many spilled bytes it has a warning of."""
+        found = re.search(r"(\d+) bytes spill stores", self.generate(device))
+        return int(found[1]) if found and device != _library.EMULATOR else 0
 
     def prepare(self, device: int) -> None:
-        """Like `generate`, but issues the warnings."""
-        if message := self.generate(device):
+        """Like `generate`, but issues each warning once."""
+        text = self.generate(device)
+        message, self._issued = text[self._issued :], len(text)
+        if message:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 

@@ -1,6 +1,5 @@
 """Compiles a traced plan's kernels, and gives it the form that python/native reads."""
 
-import ctypes
 import dataclasses
 import enum
 from collections.abc import Callable, Sequence
@@ -40,8 +39,8 @@ class LaunchStep(NamedTuple):
     owner: Code
     #: The addresses of the kernel, and of two functions of the library.
     handle: int | None
-    launch: int | None
-    get_text: int | None
+    launch: int
+    get_text: int
     words: _Registers
     #: The address of each of these buffers is added to the word at its place.
     places: tuple[int, ...]
@@ -134,13 +133,12 @@ class _Encoder:
             if not value.is_absent:
                 buffers[len(words)] = value.buffer.number
             words += value.offset, *value.shape, *value.strides
-        library = _library.load()
         seed = _library.read_setting("TILEWORK_SEED", int)
         return LaunchStep(
             code,
             code.handle.value,
-            ctypes.cast(library.tileworkKernelLaunch, ctypes.c_void_p).value,
-            ctypes.cast(library.tileworkGetText, ctypes.c_void_p).value,
+            _library.find_address("tileworkKernelLaunch"),
+            _library.find_address("tileworkGetText"),
             self.find_registers(words),
             tuple(buffers),
             tuple(buffers.values()),

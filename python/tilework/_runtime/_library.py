@@ -43,6 +43,10 @@ def load() -> ctypes.CDLL:
     return library
 
 
+def find_address(function: str) -> int:
+    return ctypes.cast(getattr(load(), function), c_void_p).value or 0
+
+
 def text() -> str:
     """Returns the error message or the text result of this thread's last call."""
     raw: bytes = load().tileworkGetText()

@@ -61,7 +61,7 @@ def _assign(destination: Any, source: Any) -> None:
 
 
 class Plan:
-    """Making one touches no array's contents, and compiles nothing."""
+    """Making one touches no array's contents. Without a trace, it compiles nothing."""
 
     def __init__(self, arguments: dict[str, Any], trace: Trace | None, policy: Any) -> None:
         """`policy` says how a library kernel's variant is chosen; see `_choice.choose`."""

@@ -3,10 +3,12 @@
 import functools
 import json
 import threading
+from collections.abc import Callable
 from typing import Any
 
+from .. import _native
 from .._runtime import _library, _memory
-from .._runtime._plan import Plan
+from .._runtime._plan import Compilable, Plan
 from .._runtime._symbols import Symbol
 from . import _table
 from ._table import Choice
@@ -15,6 +17,11 @@ from ._table import Choice
 Request = str
 #: The policy of a plan that leaves the tuning table aside.
 UNTUNED = "untuned"
+
+
+class KnownSpills(dict[Compilable, int]):
+    """A policy like None, for a plan that learns of spills here instead of by compiling."""
+
 
 #: A trace knows a choice by its place here.
 _choices: list[Choice] = []
@@ -44,6 +51,20 @@ def _find_place(answer: bytes) -> int:
     return _places[answer]
 
 
+def _read_answer(status: int, answer: bytes) -> int:
+    _library.check(status)
+    return _find_place(answer)
+
+
+def _place_candidate(candidate: dict[str, Any]) -> int:
+    return _find_place(json.dumps({"candidates": [candidate]}).encode())
+
+
+def _count_sums(parameters: dict[str, str]) -> int:
+    """Returns how many elements of a GEMM's tile each warpgroup holds."""
+    return int(parameters["BM"]) * int(parameters["BN"]) // int(parameters["groups"])
+
+
 def _list_coarser(keys: dict[str, Any]) -> list[dict[str, Any]]:
     """Returns the request, and then coarser ones, whose entries serve it too."""
     dropped = [set(), {"column_result", "many_scales", "f16_result"}]
@@ -65,11 +86,19 @@ class _Chooser:
     def __init__(self, keys: dict[str, Any], device: int, is_tuned: bool) -> None:
         """An integer's value is None in `keys`."""
         self.format = _make_format(keys)
-        self._first = _make_format(keys | {"brief": True, "count": 1}).encode()
         self._tuned = list(dict.fromkeys(map(_make_format, _list_coarser(keys)))) * is_tuned
-        self._device, self._library = _memory.name_device(device), _library.load()
+        self._device = _memory.name_device(device)
+        self._ask_model = functools.partial(
+            _native.ask_model,
+            _library.find_address("tileworkRankCandidates"),
+            _library.find_address("tileworkGetText"),
+            tuple(each.encode() for each in _cut(keys | {"brief": True, "count": 1})),
+            _places,
+            _read_answer,
+        )
         # A trace compares its questions by identity, which a method does not keep.
-        self.choose, self.is_tuned = self._choose, self._is_tuned
+        self.choose = self._choose if is_tuned else self._ask_model
+        self.is_tuned, self.narrow = self._is_tuned, self._narrow
 
     def _find_tuned(self, integers: tuple[int, ...]) -> Choice | None:
         for each in self._tuned:
@@ -81,17 +110,25 @@ class _Chooser:
         return int(self._find_tuned(integers) is not None)
 
     def _choose(self, *integers: int) -> int:
-        if self._tuned and (choice := self._find_tuned(integers)):
-            return _find_place(json.dumps({"candidates": [choice._asdict()]}).encode())
-        _library.check(self._library.tileworkRankCandidates(self._first % integers))
-        return _find_place(self._library.tileworkGetText())
+        choice = self._find_tuned(integers)
+        return _place_candidate(choice._asdict()) if choice else self._ask_model(*integers)
+
+    def _narrow(self, most: int, *integers: int) -> int:
+        """Returns -1 if every candidate has more sums."""
+        ranked = ask(self.format % integers, brief=True)["candidates"]
+        narrower = (each for each in ranked if _count_sums(each["parameters"]) <= most)
+        return next(map(_place_candidate, narrower), -1)
+
+
+def _cut(keys: dict[str, Any]) -> list[str]:
+    """Returns the request's text, cut at each None."""
+    values = {name: "\0" if value is None else json.dumps(value) for name, value in keys.items()}
+    pairs = (f'"{name}": {values[name]}' for name in sorted(keys))
+    return f"{{{', '.join(pairs)}}}".split("\0")
 
 
 def _make_format(keys: dict[str, Any]) -> str:
-    """Returns the request's text, with %d for each None."""
-    values = {name: json.dumps(value).replace("%", "%%") for name, value in keys.items()}
-    pairs = (f'"{name}": {"%d" if keys[name] is None else values[name]}' for name in sorted(keys))
-    return f"{{{', '.join(pairs)}}}"
+    return "%d".join(piece.replace("%", "%%") for piece in _cut(keys))
 
 
 @functools.cache
@@ -100,7 +137,7 @@ def _get_chooser(keys: tuple[tuple[str, Any], ...], device: int, is_tuned: bool)
 
 
 def _follows_table(plan: Plan) -> bool:
-    return plan.policy is None and bool(_table.load())
+    return isinstance(plan.policy, KnownSpills | None) and bool(_table.load())
 
 
 def _split(plan: Plan, keys: dict[str, Any]) -> tuple[_Chooser, list[int]]:
@@ -110,17 +147,35 @@ def _split(plan: Plan, keys: dict[str, Any]) -> tuple[_Chooser, list[int]]:
     return _get_chooser(others, plan.device, _follows_table(plan)), list(integers.values())
 
 
-def choose(plan: Plan, keys: dict[str, Any]) -> Choice:
+def choose(
+    plan: Plan, keys: dict[str, Any], find_kernel: Callable[[Choice], Compilable] | None = None
+) -> Choice:
     """Takes the cost model's arguments; None leaves one out.
 
-    The plan's policy is the choice to return, or `UNTUNED`, or None to try the table first.
+    The plan's policy is the choice to return, or `UNTUNED`, or None to try the table first. With
+    `find_kernel`, the model's choice for a GEMM gives way to narrower ones until none spills.
     """
     chooser, integers = _split(plan, keys)
     if not plan.trace:
         plan.requests.append(chooser.format % tuple(integers))
     if isinstance(plan.policy, Choice):
         return plan.policy
-    return _choices[plan.ask(chooser.choose, integers)]
+    tried = [_choices[plan.ask(chooser.choose, integers)]]
+    if not find_kernel or is_tuned(plan, keys):
+        return tried[0]
+
+    def count_spills(choice: Choice) -> int:
+        if isinstance(plan.policy, KnownSpills):
+            return plan.policy.get(find_kernel(choice), 0)
+        return find_kernel(choice).compile().count_spills(plan.device) if plan.trace else 0
+
+    while count_spills(tried[-1]):
+        # Each try compiles a kernel, so the steps are large.
+        most = _count_sums(tried[-1].parameters) * 3 // 4
+        if (place := plan.ask(chooser.narrow, [most, *integers])) < 0:
+            break
+        tried.append(_choices[place])
+    return min(tried, key=count_spills)
 
 
 def is_tuned(plan: Plan, keys: dict[str, Any]) -> bool:
