@@ -1,6 +1,7 @@
 """The ways into an operation: by a plan that it has, by planning, or by PyTorch's dispatcher."""
 
 import functools
+import sys
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -83,11 +84,22 @@ def try_plans(operation: Operation, torch: Any, names: Hashable, values: tuple[A
     return _native.run(operation.plans, _get_context(torch, names), values)
 
 
-def run(operation: Operation, torch: Any, names: Hashable, arguments: Arguments) -> Any:
-    """Takes adopted arguments whose tensors are plain."""
+def _run(operation: Operation, torch: Any, names: Hashable, arguments: Arguments) -> Any:
     if torch:
         _set_usual_state(torch)
     return operation.run(_get_context(torch, names), arguments)
+
+
+@functools.cache
+def _hide_run(torch: Any) -> Any:
+    """After a graph break, Dynamo would trace each function of the planner on its own."""
+    return torch._dynamo.disable(_run)
+
+
+def run(operation: Operation, torch: Any, names: Hashable, arguments: Arguments) -> Any:
+    """Takes adopted arguments whose tensors are plain."""
+    is_watched = torch and hasattr(sys.modules.get("torch._dynamo"), "disable")
+    return (_hide_run(torch) if is_watched else _run)(operation, torch, names, arguments)
 
 
 def is_converted(torch: Any, arguments: Arguments) -> bool:
