@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The slow checks of `utils/test.sh --all`.
-# Arguments pick among: spills gcc sanitizers wheel git conda.
+# Arguments pick among: sweeps spills gcc sanitizers wheel git conda.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # The conda check needs no Debian.
@@ -17,6 +17,12 @@ test_install() {
   "$environment/bin/pip" install --quiet --disable-pip-version-check "${@:2}" pytest pytest-xdist
   "$environment/bin/python" -m pytest --quiet --numprocesses "$(nproc)" "$1"
   rm -r "$environment"
+}
+
+check_sweeps() {
+  local pytest=(.venv/bin/python -m pytest --quiet --numprocesses "$(nproc)")
+  "${pytest[@]}" -m slow
+  "${pytest[@]}" python/tests/test_generated.py -k running_mmas --listings=60
 }
 
 check_spills() {
@@ -73,7 +79,7 @@ check_conda() {
   rm -r build-conda
 }
 
-(($#)) || set -- spills gcc sanitizers wheel git conda
+(($#)) || set -- sweeps spills gcc sanitizers wheel git conda
 for name in "$@"; do
   "check_$name"
 done

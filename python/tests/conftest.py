@@ -1,5 +1,6 @@
 """Runs each test that takes `device` on the emulator and, where there is one, on a GPU."""
 
+import itertools
 import os
 import re
 import tempfile
@@ -44,18 +45,29 @@ class Torch:
         return array.double().cpu().numpy()
 
 
+def thin(step, *axes):
+    """Returns all combinations as parameters. All but each `step`-th diagonal are marked slow."""
+    cases = (zip(*case, strict=True) for case in itertools.product(*map(enumerate, axes)))
+    return [
+        pytest.param(*values, marks=[pytest.mark.slow] if sum(places) % step else [])
+        for places, values in cases
+    ]
+
+
 def pytest_addoption(parser):
     parser.addoption("--target", help="a chip such as sm_80; tests of what it lacks are skipped")
     parser.addoption("--variants", type=int, default=6, help="kernels in the property tests")
     parser.addoption("--cases", type=int, default=3, help="problems for each of those kernels")
-    parser.addoption("--listings", type=int, default=30, help="generated kernels to disassemble")
-    parser.addoption("--problems", type=int, default=5, help="of each family in test_spills.py")
+    parser.addoption("--listings", type=int, default=10, help="generated kernels to disassemble")
+    parser.addoption("--problems", type=int, default=3, help="of each family in test_spills.py")
 
 
 def pytest_configure(config):
     """Keeps the tests out of the user's cache, and sanitizes. Workers inherit the variables."""
     if not hasattr(config, "workerinput"):
         os.environ.setdefault("TILEWORK_SANITIZE", "1")
+        # Idle threads of BLAS spin on the cores of the other workers.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
         os.environ.pop("TILEWORK_TUNING_FILE", None)
         os.environ["TILEWORK_TARGET"] = config.getoption("--target") or ""
         directory = tempfile.TemporaryDirectory()

@@ -1,5 +1,6 @@
 """score_mod and mask_mod give what FlexAttention's would, beside every other option."""
 
+import functools
 import os
 import random
 
@@ -9,6 +10,7 @@ import pytest
 import tilework
 import tilework.language as tw
 from choices import list_launches, watch_launches
+from conftest import thin
 from mods import alibi, draw_documents, make_options, prefix_lm, ripple, same_document, stripes
 from sequences import Batch
 from test_serving import MIXED, assert_same_bits, draw_case
@@ -41,7 +43,7 @@ def test_sequences_share_a_mask_that_does_not_read_the_batch(device, rng):
     Batch(device, rng, [520] * 2, [520] * 2, layout="batched").check(**options)
 
 
-@pytest.mark.parametrize("seed", range(200, 212))
+@pytest.mark.parametrize("seed", thin(3, range(200, 212)))
 def test_random_features(device, rng, seed):
     batch, options = draw_case(device, rng, random.Random(seed))
     mods = [(ripple, stripes), (None, stripes), (None, stripes), (ripple, None)][seed % 4]
@@ -378,19 +380,25 @@ def test_precompile_reaches_both_kernels(emulator, rng):
     assert before + 2 <= compiled == _traced._compile_once.cache_info().misses
 
 
-@pytest.mark.parametrize("key_heads", [8, 32])
-@pytest.mark.parametrize(
-    ("keywords", "name", "operand"),
-    [
-        ({"score_mod": alibi, "causal": True}, "slopes", np.zeros(32, np.float32)),
-        ({"mask_mod": same_document, "causal": True}, "documents", np.zeros((1, 9), np.int32)),
-        ({"mask_mod": prefix_lm}, "prefixes", np.zeros(1, np.int32)),
-    ],
-    ids=["alibi", "documents", "prefix"],
-)
-def test_the_usual_functions_make_no_slow_code(keywords, name, operand, key_heads):
+USUAL = {
+    "alibi": ({"score_mod": alibi, "causal": True}, {"slopes": np.zeros(32, np.float32)}),
+    "documents": (
+        {"mask_mod": same_document, "causal": True},
+        {"documents": np.zeros((1, 9), np.int32)},
+    ),
+    "prefix": ({"mask_mod": prefix_lm}, {"prefixes": np.zeros(1, np.int32)}),
+}
+
+
+@functools.cache
+def count_plain_workarounds():
+    return tilework.compile(tilework.KERNELS / "serving.mlir", target="sm_90a").ptx.count("@never")
+
+
+@pytest.mark.parametrize(("name", "key_heads"), thin(2, USUAL, [8, 32]))
+def test_the_usual_functions_make_no_slow_code(name, key_heads):
     q, k = (np.zeros((1, 4096, count, 128), "bfloat16") for count in (32, key_heads))
-    keywords = keywords | {"operands": {name: operand}, "target": "sm_90a"}
+    keywords = USUAL[name][0] | {"operands": USUAL[name][1], "target": "sm_90a"}
     for variant in list_launches(lambda: tilework.attention(q, k, k, **keywords)):
         text = variant.tracer.trace(variant.target, dict(variant.parameters))
         result = commands.run("compile", "-", "--emit=cubin", "-o", os.devnull, input=text)
@@ -398,8 +406,7 @@ def test_the_usual_functions_make_no_slow_code(keywords, name, operand, key_head
             pytest.skip("there is no ptxas")
         assert (result.returncode, result.stderr) == (0, "")
     # The workaround for an MMA whose A may be loop-invariant would add stores that never run.
-    plain = tilework.compile(tilework.KERNELS / "serving.mlir", target="sm_90a").ptx
-    assert variant.compile().emit_ptx().count("@never") == plain.count("@never") > 0
+    assert variant.compile().emit_ptx().count("@never") == count_plain_workarounds() > 0
 
 
 # PyTorch

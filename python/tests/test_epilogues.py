@@ -10,6 +10,7 @@ import pytest
 import tilework
 import tilework.language as tw
 from choices import list_launches
+from conftest import thin
 from matrices import UNIT_ROUNDOFF, Output, random_matrix
 from test_split import REDUCTIONS
 from tilework._ops import _traced
@@ -101,14 +102,13 @@ def test_a_light_epilogue_over_many_wide_tiles(device, rng, epilogue):
     check(device, rng, epilogue, {"v": v}, (250, 500, 520), **options)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(
-    "split",
-    [
-        *(f"split = split_k<3>, reduction = {each}" for each in (*REDUCTIONS, "serial", "cluster")),
-        "split = stream_k",
-    ],
-)
+SPLITS = [
+    *(f"split = split_k<3>, reduction = {each}" for each in (*REDUCTIONS, "serial", "cluster")),
+    "split = stream_k",
+]
+
+
+@pytest.mark.parametrize(("split", "layout"), thin(2, SPLITS, LAYOUTS))
 def test_every_split(device, rng, split, layout):
     operands = draw_gate_operands(device, rng, 70, 130)
     options = {"scheduler": f"{split}, {layout}", "mode": "fast", "max_ctas": 4}

@@ -13,6 +13,7 @@ import pytest
 import sass
 import tilework
 from commands import ROOT
+from conftest import thin
 from generator import campaign
 from generator.case import TARGETS
 from generator.check import Emulator, Gpu, Trial, WrongResult, optimize
@@ -36,7 +37,7 @@ EXEMPT = {
 }
 
 
-@pytest.mark.parametrize("seed", SAMPLE)
+@pytest.mark.parametrize("seed", thin(3, SAMPLE))
 def test_kernel_agrees_with_its_oracle(device, seed):
     target = os.environ["TILEWORK_TARGET"] or "sm_90a"
     is_gpu = hasattr(device, "torch")

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 import tilework
+from conftest import thin
 from matrices import assert_gemm
 from scaled import Grouped
 
@@ -30,19 +31,18 @@ def test_sizes(device, rng, sizes, n, k):
     Grouped(device, rng, sizes, n, k).check()
 
 
-@pytest.mark.parametrize("swap", ["false", "true"])
-@pytest.mark.parametrize(
-    "scheduler",
-    [
-        "order = swizzle<4>",
-        "order = along_m, cluster = [2, 1], dispatch = transient",
-        "order = swizzle_n<16>, cluster = [1, 2], dispatch = queue",
-        "split = split_k<3>, reduction = ordered",
-        "split = split_k<?>, dispatch = queue",
-        "split = split_k<2>, reduction = serial",
-        "split = stream_k, cluster = [2, 2]",
-    ],
-)
+SCHEDULERS = [
+    "order = swizzle<4>",
+    "order = along_m, cluster = [2, 1], dispatch = transient",
+    "order = swizzle_n<16>, cluster = [1, 2], dispatch = queue",
+    "split = split_k<3>, reduction = ordered",
+    "split = split_k<?>, dispatch = queue",
+    "split = split_k<2>, reduction = serial",
+    "split = stream_k, cluster = [2, 2]",
+]
+
+
+@pytest.mark.parametrize(("scheduler", "swap"), thin(2, SCHEDULERS, ["false", "true"]))
 def test_schedulers(device, rng, scheduler, swap):
     problem = Grouped(device, rng, SIZES, 301, 300, kinds="row expert", first=3, spare=40)
     problem.check(scheduler=f"{scheduler}, swap = {swap}")

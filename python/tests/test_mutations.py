@@ -97,6 +97,13 @@ PLAN = [
     for kind in KINDS
     if re.match(kinds, kind)
 ]
+#: These have the most places, and other cases have their kinds too.
+LONG = {
+    ("attention", "mbarrier wait"),
+    ("attention", "warp barrier"),
+    ("last_arriver", "mbarrier arrival"),
+    ("last_arriver", "warp barrier"),
+}
 
 
 def is_needless(kind, case, source, following):
@@ -132,7 +139,10 @@ def lower(case):
     return text.splitlines()
 
 
-@pytest.mark.parametrize(("case", "kind"), PLAN)
+@pytest.mark.parametrize(
+    ("case", "kind"),
+    [pytest.param(*each, marks=[pytest.mark.slow] * (each in LONG)) for each in PLAN],
+)
 def test_every_deletion_is_caught(case, kind, monkeypatch):
     monkeypatch.setenv("TILEWORK_SANITIZE", "1")
     (name, _, run), lines = CASES[case], lower(case)
@@ -160,4 +170,4 @@ def test_every_deletion_is_caught(case, kind, monkeypatch):
 
 
 def test_every_kind_is_deleted_somewhere():
-    assert {kind for _, kind in PLAN} == set(KINDS)
+    assert {kind for _, kind in set(PLAN) - LONG} == set(KINDS)

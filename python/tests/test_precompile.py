@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tilework
 from choices import list_launches
-from conftest import DTYPES
+from conftest import DTYPES, thin
 from matrices import assert_gemm, random_matrix
 from tilework import _precompile
 from tilework._runtime import _code, _library
@@ -93,10 +93,10 @@ def prepared():
         yield kernels
 
 
-@pytest.mark.parametrize("example", [1, 300])
-@pytest.mark.parametrize(
-    "draw", [dense, linear, sliced, scaled, grouped, paged, planned, packed, batched, windowed]
-)
+DRAWS = [dense, linear, sliced, scaled, grouped, paged, planned, packed, batched, windowed]
+
+
+@pytest.mark.parametrize(("draw", "example"), thin(2, DRAWS, [1, 300]))
 def test_every_variant_is_found(rng, prepared, draw, example):
     function, args, kwargs = draw(rng, example)
     count = tilework.precompile(function, *args, max_tokens=MAX_TOKENS, progress=False, **kwargs)

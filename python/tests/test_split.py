@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tilework
 from choices import rank
+from conftest import thin
 from matrices import Output, assert_gemm, check, random_matrix
 
 REDUCTIONS = ("last_arriver", "tree", "ordered", "atomic")
@@ -12,15 +13,17 @@ SCHEDULERS = [
     "split = split_k<3>, reduction = serial",
     *[
         f"split = split_k<5>, reduction = {reduction}, dispatch = {dispatch}"
-        for reduction in REDUCTIONS
         for dispatch in ("persistent", "transient", "queue")
+        for reduction in REDUCTIONS
     ],
     *[f"split = stream_k, reduction = {reduction}" for reduction in REDUCTIONS],
 ]
 
 
-@pytest.mark.parametrize("shape", ["cluster = [1, 1]", "cluster = [2, 1]", "swap = true"])
-@pytest.mark.parametrize("scheduler", SCHEDULERS)
+@pytest.mark.parametrize(
+    ("scheduler", "shape"),
+    thin(3, SCHEDULERS, ["cluster = [1, 1]", "cluster = [2, 1]", "swap = true"]),
+)
 def test_every_split_and_dispatch(device, rng, scheduler, shape):
     m = 40 if "swap" in shape else 300
     options = {"scheduler": f"{scheduler}, {shape}", "mode": "fast"}
