@@ -330,6 +330,7 @@ def add(x, v):
         ({"epilogue": lambda x: x + ONES}, TypeError, r"epilogues.py:\d+: .* make it an operand"),
         ({"epilogue": lambda x: x if x > 0 else 0}, TypeError, "use tw.where"),
         ({"epilogue": lambda x: x[:, :8]}, ValueError, r"test_epilogues.py:\d+: .* only slices"),
+        ({"epilogue": lambda x: x / x.shape[1]}, ValueError, r"py:\d+: .* size as an operand"),
         ({"epilogue": lambda x: x[::2]}, ValueError, "only slices"),
         ({"epilogue": lambda x: x[:, ::2][:, ::2]}, ValueError, "already been halved"),
         ({"epilogue": lambda x: x[:, ::2], **ODD}, ValueError, "the product has 7"),

@@ -116,6 +116,10 @@ def get_function() -> Function:
     return _tracing.function
 
 
+def is_in_epilogue() -> bool:
+    return bool(_tracing.function and _tracing.function.slice_tile)
+
+
 @contextlib.contextmanager
 def tracing(module: Module, kind: str, place: Place) -> Iterator[Function]:
     outer = _tracing.function

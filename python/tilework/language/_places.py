@@ -41,12 +41,16 @@ def quote(text: str) -> str:
     return f'"{os.fsencode(text).decode("latin-1").translate(escape)}"'
 
 
+def is_users(frame: FrameType) -> bool:
+    return not frame.f_code.co_filename.startswith(_OWN)
+
+
 def list_user_frames(outermost: FrameType | None) -> list[FrameType]:
     """Returns the user's frames that `outermost` has called, the innermost first."""
     frames: list[FrameType] = []
     frame: FrameType | None = sys._getframe()
     while frame and frame is not outermost:
-        if not frame.f_code.co_filename.startswith(_OWN):
+        if is_users(frame):
             frames.append(frame)
         frame = frame.f_back
     return frames

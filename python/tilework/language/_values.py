@@ -1,6 +1,7 @@
 """Scalars and register tiles, with NumPy's operators."""
 
 import numbers
+import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn, TypeAlias
 
@@ -9,6 +10,7 @@ import numpy as np
 from .._runtime._types import numpy_dtype
 from . import _ir
 from ._ir import Ssa, Traced, emit, fail
+from ._places import is_users
 from ._types import DType, Layout, TileType, f32, i1, i32, i64, promote, to_dtype
 
 
@@ -25,8 +27,18 @@ class Value(Traced):
         #: Whether it is known not to be negative, which makes a division cheaper.
         self._is_natural = is_natural and not self.dtype.is_float
         self.layout = type.layout if isinstance(type, TileType) else None
-        #: () for a scalar. The values of rows may be viewed as [n, 1], and of columns as [1, n].
-        self.shape = type.shape if isinstance(type, TileType) else ()
+        self._shape = type.shape if isinstance(type, TileType) else ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """() for a scalar. The values of rows may be viewed as [n, 1], and of columns as [1, n]."""
+        if is_users(sys._getframe(1)) and self.layout and _ir.is_in_epilogue():
+            fail(
+                "an epilogue sees one tile at a time, whose shape says nothing of the result; "
+                "pass a size as an operand",
+                ValueError,
+            )
+        return self._shape
 
     def __repr__(self) -> str:
         return (
@@ -40,7 +52,7 @@ class Value(Traced):
 
     def _view(self, shape: tuple[int, ...]) -> "Value":
         other = Value(self._ssa, self._type, self._is_natural)
-        other.shape = shape
+        other._shape = shape
         return other
 
     def _retyped(self, dtype: DType) -> DType | TileType:
