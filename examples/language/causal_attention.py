@@ -12,12 +12,12 @@ ROWS = tw.wgmma.rows
 
 
 def weigh(scores: tw.Value, top: tw.Var[tw.Value], scale: tw.Value) -> tuple[tw.Value, tw.Value]:
-    """One step of the online softmax. Returns the weights, and the factor for the earlier sums."""
+    """One step of the online softmax. Returns the weights, and how far the max has risen."""
     old, own = top.value, tw.nanmax(scores, axis=1)
     # The running max may lag by a little, which spares most steps a rescaling.
     top.value = tw.where(own > old + 7.5 / scale, own, old)
     weights = tw.exp2(tw.fma(scores, scale, (top.value * -scale)[:, None]))
-    return weights, tw.exp2((old - top.value) * scale)
+    return weights, top.value - old
 
 
 @tw.kernel
@@ -38,7 +38,8 @@ def causal_attention(
     schedule = tw.Schedule(problem, (128, BN), scheduler)
     sharers, factor = heads // tw.maximum(key_heads, 1), scale * LOG2_E
     q_ring = tw.Ring(1, tw.shared((128, 128), Q.dtype))
-    k_ring, v_ring = (tw.Ring(stages, tw.shared((BN, 128), K.dtype)) for _ in "kv")
+    # Memory has room for one more block. As a spare slot for V, it speeds up short items.
+    k_ring, v_ring = (tw.Ring(n, tw.shared((BN, 128), K.dtype)) for n in (stages, stages + 1))
 
     # Blocks run from the last to the first, so only the first steps need a mask.
     with tw.role("load", warps=1):
@@ -85,12 +86,15 @@ def causal_attention(
                     v_slot, (v,) = v_ring.take()
                     output_due = tw.mma(p.value, v, output.value)
                     scores = finish_scores(k_slot, scores_due, diagonal - (blocks - 1 - step) * BN)
-                    weights, shrink = weigh(scores, top, factor)
-                    sums.value = tw.settle(tw.fma(sums.value, shrink[:, None], tw.fold(weights, 8)))
+                    weights, rise = weigh(scores, top, factor)
+                    mass = tw.settle(tw.fold(weights, 8))
                     output.value = output_due.wait()
                     v_slot.release()
-                    with tw.when(tw.fmin(*tw.elements(shrink)) < 1):
-                        output.value *= shrink[:, None]
+                    with tw.when(tw.fmax(*tw.elements(rise)) > 0):
+                        shrink = tw.exp2(rise * -factor)[:, None]
+                        output.value *= shrink
+                        sums.value *= shrink
+                    sums.value += mass
                     p.value = weights.astype(V.dtype)
                 v_slot, (v,) = v_ring.take()
                 output.value = tw.mma(p.value, v, output.value).wait()
