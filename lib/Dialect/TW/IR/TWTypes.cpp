@@ -222,6 +222,14 @@ static bool isMessage(Type type) {
   return (vector ? vector.getElementType() : type).isSignlessInteger(32);
 }
 
+bool RingType::hasMatrices() const {
+  return !llvm::all_of(getTiles(), std::mem_fn(&SharedType::isVector));
+}
+
+bool RingType::hasVectors() const {
+  return llvm::any_of(getTiles(), std::mem_fn(&SharedType::isVector));
+}
+
 LogicalResult RingType::verify(EmitErrorFn emitError, int64_t stages,
                                ArrayRef<SharedType> tiles, Type message) {
   if (tiles.empty() != static_cast<bool>(message) ||

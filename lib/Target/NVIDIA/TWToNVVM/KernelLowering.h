@@ -218,9 +218,6 @@ void emitGatherCopies(NVVMBuilder &builder, KernelLowering &kernel,
 /// Likewise for the vectors of a fill. `thread` is one of `threads`.
 void emitVectorCopies(NVVMBuilder &builder, KernelLowering &kernel,
                       RingFillOp op, Int tiles, Int thread, int64_t threads);
-inline bool hasVectors(RingType ring) {
-  return llvm::any_of(ring.getTiles(), std::mem_fn(&SharedType::isVector));
-}
 
 /// Asks L2 for the streamed sources of a fill in one piece; run by one thread.
 void emitTmaPrefetch(NVVMBuilder &builder, KernelLowering &kernel,

@@ -343,7 +343,7 @@ struct ReleaseLowering : KernelPattern<RingReleaseOp> {
     bool isReadByThreads = kernel.proxyCrossings.contains(op);
     if (isReadByThreads && !kernel.getRingPlan(ring).isWritten)
       builder.fenceSharedProxy();
-    isReadByThreads |= hasVectors(cast<RingOp>(ring).getType());
+    isReadByThreads |= cast<RingOp>(ring).getType().hasVectors();
     // One lane arrives for all, so all must be done with the slot.
     if (isReadByThreads || !kernel.defersRelease(op))
       builder.syncWarp();

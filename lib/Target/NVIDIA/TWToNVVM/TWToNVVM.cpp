@@ -237,7 +237,7 @@ static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
         llvm::any_of(kernel.plan.rings, [&](const auto &entry) {
           return entry.second.producer == role &&
                  (kernel.threadFilledRings.contains(entry.first) ||
-                  hasVectors(cast<RingOp>(entry.first).getType()));
+                  cast<RingOp>(entry.first).getType().hasVectors());
         }))
       getCpAsyncLowering().emitDrain(builder, plan);
     emitRingDrains(builder, kernel, role);
@@ -273,6 +273,8 @@ static bool isSurelyInRange(const PartUse &use) {
 }
 
 static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
+  for (RoleOp role : findStaggeredRoles(op, plan))
+    staggerReplicas(role);
   IRRewriter rewriter(op.getContext());
   Operation *firstRole = plan.roles.front().first;
   // The setup needs no array, so it need not wait for a long prologue, or for
@@ -302,7 +304,6 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
   });
   rewriter.setInsertionPoint(firstRole);
   for (RoleOp role : op.getOps<RoleOp>()) {
-    staggerReplicas(role);
     StoreAsyncOp overlapped;
     role.walk([&](StoreAsyncOp store) {
       if (TWDialect::OverlapsAttrHelper(op.getContext()).isAttrPresent(store))

@@ -82,11 +82,6 @@ static std::string describeRoles(RingOp ring, bool isFilling) {
   return llvm::join(names, " and ");
 }
 
-/// Only matrices are swizzled, and so need more alignment than a chunk's.
-static bool hasMatrices(RingType ring) {
-  return !llvm::all_of(ring.getTiles(), std::mem_fn(&SharedType::isVector));
-}
-
 static RingPlan planRing(RingOp ring, const Chip &chip) {
   RingPlan plan;
   plan.producerNames = describeRoles(ring, /*isFilling=*/true);
@@ -102,7 +97,8 @@ static RingPlan planRing(RingOp ring, const Chip &chip) {
     plan.tileOffsets.push_back(plan.slotBytes);
     plan.slotBytes += tile.getLayout().getBytes();
   }
-  if (hasMatrices(ring.getType()))
+  // Only matrices are swizzled, and so need more alignment than a chunk's.
+  if (ring.getType().hasMatrices())
     align(SharedLayout::kAlignment);
   if (std::optional<ArrayRef<int64_t>> cluster = ring.getCluster();
       cluster && chip.has(kMulticast))
@@ -227,7 +223,7 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
   };
   // Vectors and barriers come last, because all else is aligned for swizzles.
   for (auto &[ring, ringPlan] : plan.rings)
-    if (RingType type = cast<RingOp>(ring).getType(); hasMatrices(type))
+    if (RingType type = cast<RingOp>(ring).getType(); type.hasMatrices())
       ringPlan.offset = allocate(type.getStages() * ringPlan.slotBytes);
   for (auto &[role, rolePlan] : plan.roles) {
     if (rolePlan.hasAsyncStores)
@@ -244,7 +240,7 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
     ringPlan.fullOffset = allocate(type.getStages() * kBarrierBytes);
     ringPlan.freeOffset = allocate(type.getStages() * kBarrierBytes);
     // Both rows of barriers together keep the alignment of a chunk.
-    if (!hasMatrices(type))
+    if (!type.hasMatrices())
       ringPlan.offset = allocate(type.getStages() * ringPlan.slotBytes);
   }
   if (plan.sharedBytes > chip.sharedBytesPerCta && plan.rings.empty())

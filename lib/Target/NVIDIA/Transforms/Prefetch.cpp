@@ -187,8 +187,7 @@ static LogicalResult markFills(KernelOp kernel, const Chip &chip) {
   for (RoleOp role : kernel.getOps<RoleOp>())
     role.walk([&](RingFillOp fill) {
       // Only TMA prefetches, and it copies no vector.
-      if (llvm::all_of(fill.getRing().getType().getTiles(),
-                       std::mem_fn(&SharedType::isVector)))
+      if (!fill.getRing().getType().hasMatrices())
         return WalkResult::advance();
       if (shouldPrefetch(fill, chip))
         steps.setAttr(fill, Builder(fill).getI64IntegerAttr(std::max<int64_t>(

@@ -124,6 +124,11 @@ def TW_Ring : TW_Type<"Ring", "ring"> {
                         OptionalParameter<"::mlir::Type">:$message);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// Whether a slot has a tile of that kind.
+    bool hasMatrices() const;
+    bool hasVectors() const;
+  }];
 }
 
 def TW_Slot : TW_Type<"Slot", "slot"> {

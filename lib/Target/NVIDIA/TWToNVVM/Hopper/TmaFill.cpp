@@ -298,7 +298,7 @@ void TmaLowering::emitFill(NVVMBuilder &builder, KernelLowering &kernel,
     emitWait();
     if (kernel.proxyCrossings.contains(op))
       builder.fenceGlobalProxy();
-    if (hasVectors(op.getRing().getType())) {
+    if (op.getRing().getType().hasVectors()) {
       emitVectorCopies(builder, kernel, op, tiles, builder.wrap(kernel.lane),
                        kWarpSize);
       // Each lane holds the phase open for its copies, before the arrival
