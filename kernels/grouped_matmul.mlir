@@ -58,6 +58,21 @@ func.func private @find_expert(%work: !tw.work, %ids: !list) -> i32 {
   return %expert : i32
 }
 
+// An expert that does not exist has no scales to read.
+func.func private @find_blocks(%b_blocks: !all_blocks, %expert: index) -> !b_blocks
+    attributes {tw.always_inline} {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %experts = memref.dim %b_blocks, %c0 : !all_blocks
+  %along_k = memref.dim %b_blocks, %c1 : !all_blocks
+  %along_n = memref.dim %b_blocks, %c2 : !all_blocks
+  %exists = arith.cmpi ult, %expert, %experts : index
+  %steps = arith.select %exists, %along_k, %c0 : index
+  %own = memref.subview %b_blocks[%expert, 0, 0] [1, %steps, %along_n] [1, 1, 1] : !all_blocks to !b_blocks
+  return %own : !b_blocks
+}
+
 tw.kernel @grouped_matmul(%A: !tokens, %B: !weights, %offsets: !list, %ids: !list, %experts: !experts,
                           %rows: !rows, %columns: !all_columns,
                           %a_blocks: !a_blocks, %b_blocks: !all_blocks, %C: !C) {
@@ -90,11 +105,8 @@ tw.kernel @grouped_matmul(%A: !tokens, %B: !weights, %offsets: !list, %ids: !lis
   %ring = tw.ring : !ring
   %scale_ring = tw.ring : !scale_ring
   %one = arith.constant 1.0 : f32
-  %c0 = arith.constant 0 : index
   %width = arith.index_castui %N : i32 to index
   %depth = arith.index_castui %K : i32 to index
-  %along_k = arith.index_castui %I : i32 to index
-  %along_n = arith.index_castui %J : i32 to index
 
   // Rows are independent, so a load may run on into the next group.
   tw.role "load" warps #loading_warps {
@@ -102,11 +114,7 @@ tw.kernel @grouped_matmul(%A: !tokens, %B: !weights, %offsets: !list, %ids: !lis
       %expert = func.call @find_expert(%work, %ids) : (!tw.work, !list) -> i32
       %e = arith.index_castui %expert : i32 to index
       %own = memref.subview %B[%e, 0, 0] [1, %width, %depth] [1, 1, 1] : !weights to !B
-      // An expert that does not exist has no scales to read.
-      %exists = arith.cmpi ult, %expert, %E : i32
-      %steps = arith.select %exists, %along_k, %c0 : index
-      %own_blocks = memref.subview %b_blocks[%e, 0, 0] [1, %steps, %along_n] [1, 1, 1]
-          : !all_blocks to !b_blocks
+      %own_blocks = func.call @find_blocks(%b_blocks, %e) : (!all_blocks, index) -> !b_blocks
       func.call @produce(%ring, %scale_ring, %work, %A, %own, %a_blocks, %own_blocks)
           : (!ring, !scale_ring, !tw.work, !A, !B, !a_blocks, !b_blocks) -> ()
     }
@@ -130,8 +138,7 @@ tw.kernel @grouped_matmul(%A: !tokens, %B: !weights, %offsets: !list, %ids: !lis
           scf.yield %one : f32
         }
         %own_columns = memref.subview %columns[%e, 0] [1, %width] [1, 1] : !all_columns to !columns
-        %own_blocks = memref.subview %b_blocks[%e, 0, 0] [1, %along_k, %along_n] [1, 1, 1]
-            : !all_blocks to !b_blocks
+        %own_blocks = func.call @find_blocks(%b_blocks, %e) : (!all_blocks, index) -> !b_blocks
         func.call @consume(%ring, %scale_ring, %work, %group, %N, %scale, %rows, %own_columns,
                            %a_blocks, %own_blocks, %C)
             : (!ring, !scale_ring, !tw.work, i32, i32, f32, !rows, !columns, !a_blocks, !b_blocks, !C) -> ()
