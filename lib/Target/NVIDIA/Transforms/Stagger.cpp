@@ -45,7 +45,7 @@ static RingTakeOp findOnlyTake(RoleOp role) {
       return release.getSlot() == takes[0].getSlot();
     if (auto mma = dyn_cast<MmaOp>(op))
       return !findNarrowing(mma);
-    return isa<RingTakeOp>(op) || isMemoryEffectFree(&op);
+    return isa<RingTakeOp, ExpectOp>(op) || isMemoryEffectFree(&op);
   });
   return isPlain ? takes[0] : nullptr;
 }
@@ -70,33 +70,54 @@ static bool hasBarrierToSpare(KernelOp kernel) {
   return needed <= kBarriers;
 }
 
+/// Returns the `tw.ring.take` of the mainloop of two replicas, or null.
+static RingTakeOp findSharedTake(RoleOp role, const KernelPlan &plan) {
+  bool isPair =
+      role.getReplicas() == 2 && role.getReplicaIndex() &&
+      !TWDialect::TeamAttrHelper(role.getContext()).isAttrPresent(role);
+  return isPair && plan.chip.hasWgmma() ? findOnlyTake(role) : nullptr;
+}
+
+/// Returns why a barrier in the loop of `take` could hang, or nothing.
+static StringRef findObstacle(RingTakeOp take, const KernelPlan &plan) {
+  auto kernel = take->getParentOfType<KernelOp>();
+  RingOp ring = findRing(take.getRing());
+  if (!ring || plan.rings.lookup(ring).isWritten)
+    return "the producer may hold several slots at a time";
+  if (!hasBarrierToSpare(kernel))
+    return "no barrier is left for staggering the replicas";
+  if (Uniformity(kernel).ofControl(take) & axes::kReplica)
+    return "the replicas may not run the same steps of the mainloop";
+  return {};
+}
+
 scf::ForOp tw::chooseStaggeredMainloop(RoleOp role, const KernelPlan &plan) {
   // Shorter epilogues hide in the skew that the replicas have anyway.
   constexpr int64_t kLeastArithmetic = 384;
-  KernelOp kernel = role.getParentOp();
-  RingTakeOp take = findOnlyTake(role);
-  if (!take || !plan.chip.hasWgmma() || role.getReplicas() != 2 ||
-      !role.getReplicaIndex() || contains<ScheduleOp>(kernel) ||
-      TWDialect::TeamAttrHelper(role.getContext()).isAttrPresent(role))
+  RingTakeOp take = findSharedTake(role, plan);
+  if (!take || contains<ScheduleOp>(role.getParentOp()))
     return nullptr;
   auto mainloop = cast<scf::ForOp>(take->getParentOp());
   // A loop with a store of its own runs over items, and not over intervals.
   if (!contains<StoreAsyncOp, StoreOp>(mainloop->getParentOp()) ||
       countArithmeticAfter(mainloop) < kLeastArithmetic)
     return nullptr;
+  StringRef obstacle = findObstacle(take, plan);
+  if (obstacle.empty())
+    return mainloop;
+  decline(mainloop, "tw-overlap-epilogue", obstacle);
+  return nullptr;
+}
 
-  auto refuse = [&](const Twine &reason) {
-    decline(mainloop, "tw-overlap-epilogue", reason);
-    return scf::ForOp();
-  };
-  RingOp ring = findRing(take.getRing());
-  if (!ring || plan.rings.lookup(ring).isWritten)
-    return refuse("the producer may hold several slots at a time");
-  if (!hasBarrierToSpare(kernel))
-    return refuse("no barrier is left for staggering the replicas");
-  if (Uniformity(kernel).ofControl(take) & axes::kReplica)
-    return refuse("the replicas may not run the same steps of the mainloop");
-  return mainloop;
+SmallVector<RoleOp> tw::findStaggeredRoles(KernelOp kernel,
+                                           const KernelPlan &plan) {
+  // The mark may have been written by hand, or before other passes ran.
+  TWDialect::OverlapsAttrHelper overlaps(kernel.getContext());
+  return llvm::filter_to_vector(kernel.getOps<RoleOp>(), [&](RoleOp role) {
+    RingTakeOp take = findSharedTake(role, plan);
+    return take && overlaps.isAttrPresent(take->getParentOp()) &&
+           findObstacle(take, plan).empty();
+  });
 }
 
 //===----------------------------------------------------------------------===//
@@ -198,9 +219,6 @@ static scf::ForOp sinkLoads(scf::ForOp loop, Value replica) {
 void tw::staggerReplicas(RoleOp role) {
   constexpr int64_t kMostSteps = 3;
   RingTakeOp take = findOnlyTake(role);
-  if (!take || !TWDialect::OverlapsAttrHelper(role.getContext())
-                    .isAttrPresent(take->getParentOp()))
-    return;
   scf::ForOp mainloop =
       sinkLoads(cast<scf::ForOp>(take->getParentOp()), role.getReplicaIndex());
   // The second replica waits with one slot unreleased, and the first needs all

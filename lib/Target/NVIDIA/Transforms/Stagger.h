@@ -17,8 +17,11 @@ namespace mlir::tw {
 /// it, or null.
 scf::ForOp chooseStaggeredMainloop(RoleOp role, const KernelPlan &plan);
 
-/// Rewrites a role's mainloop, if it has `tw.overlaps`. The result would not
-/// pass the checks of uniformity, so this is a part of the lowering.
+/// Returns the roles whose mainloop has `tw.overlaps`, and can be staggered.
+SmallVector<RoleOp> findStaggeredRoles(KernelOp kernel, const KernelPlan &plan);
+
+/// Rewrites the mainloop of such a role. The result would not pass the checks
+/// of uniformity, so this is a part of the lowering.
 void staggerReplicas(RoleOp role);
 
 } // namespace mlir::tw
