@@ -196,7 +196,8 @@ struct ZeroPattern : KernelPattern<MmaZeroOp> {
       rewriter.replaceOpWithNewOp<twnv::PinOp>(
           op, builder.create<arith::ConstantOp>(rewriter.getZeroAttr(share)));
     else if (Value spent = findSpentSum(op))
-      rewriter.replaceOpWithNewOp<ToVectorOp>(op, share, spent);
+      rewriter.replaceOpWithNewOp<twnv::PinOp>(
+          op, builder.create<ToVectorOp>(share, spent));
     else
       rewriter.replaceOpWithNewOp<LLVM::UndefOp>(op, share);
     return success();
