@@ -52,6 +52,7 @@ static void addLoweringToGPU(OpPassManager &pm, const Backend &backend,
   pm.addPass(createInferMulticastPass());
   pm.addPass(createDeriveWaitsPass());
   pm.addPass(createExpandTeamsPass());
+  pm.addPass(createDelayStepsPass());
   if (forEmulator || isInstrumented)
     pm.addPass(createMarkWorkPass());
   if (forEmulator)

@@ -94,8 +94,9 @@ def test_steps_through_a_queue(emulator, rng):
         copy(emulator, rng, STEPPING, 100, 1, scheduler=QUEUE)
 
 
-def test_the_role_that_writes_slots_draws_the_tickets(device, rng):
-    kernel = tilework.compile(Path(__file__).with_name("kernels") / "early_writer.mlir")
+@pytest.mark.parametrize("name", ["early_writer.mlir", "early_reader.mlir"])
+def test_any_role_may_step_early_through_a_queue(device, rng, name):
+    kernel = tilework.compile(Path(__file__).with_name("kernels") / name)
     x = device.array(rng.standard_normal((100, 136)), "f16")
     y = device.array(np.full((100, 136), np.nan), "f16")
     kernel(x, y, max_ctas=3)

@@ -200,15 +200,8 @@ findDrawingRoles(ScheduleOp schedule, ArrayRef<Operation *> steps) {
     if (!roles.emplace_back(step->getParentOfType<RoleOp>()))
       return step->emitOpError("draws from a queue, so in a kernel with roles "
                                "it must be inside one");
-  // A role that others wait for may step early, so it must not wait for them.
-  auto rank = [](RoleOp role) {
-    bool fills = containsTrait<FillsSlot>(role);
-    return std::tuple(fills, fills && !contains<RingTakeOp>(role),
-                      containsTrait<CopiesAsync>(role));
-  };
-  std::swap(*llvm::max_element(
-                roles, [&](RoleOp a, RoleOp b) { return rank(a) < rank(b); }),
-            roles.front());
+  if (!roles.empty())
+    std::swap(*llvm::find(roles, findLeader(schedule)), roles.front());
   return roles;
 }
 

@@ -121,3 +121,22 @@ bool tw::isPeek(Operation *op) {
              op->getUsers(),
              llvm::IsaPred<WorkQueryOpInterface, WorkFieldOp, WorkPartOp>);
 }
+
+RoleOp tw::findLeader(ScheduleOp schedule) {
+  auto isStep = [&](Operation *op) {
+    return isa<ForEachWorkOp, WorkFirstOp, WorkNextOp>(op) && !isPeek(op) &&
+           findSchedule(op->getOperand(0)) == schedule;
+  };
+  // A role that others wait for may step early, so it must not wait for them.
+  auto rank = [](RoleOp role) {
+    bool fills = containsTrait<FillsSlot>(role);
+    return std::tuple(fills, fills && !contains<RingTakeOp>(role),
+                      containsTrait<CopiesAsync>(role));
+  };
+  RoleOp leader;
+  schedule->getParentOp()->walk([&](RoleOp role) {
+    if (containsIf(role, isStep) && (!leader || rank(leader) < rank(role)))
+      leader = role;
+  });
+  return leader;
+}

@@ -37,6 +37,10 @@ SmallVector<SmallVector<Operation *>> splitByTeam(ArrayRef<Operation *> ops);
 /// which its worker starts in a queue, which takes no ticket.
 bool isPeek(Operation *op);
 
+/// Returns the role that draws a queue's tickets for all that step through it,
+/// or null if none does.
+RoleOp findLeader(ScheduleOp schedule);
+
 /// Returns true if `root` is or holds an op that matches.
 inline bool containsIf(Operation *root,
                        function_ref<bool(Operation *)> matches) {

@@ -5,6 +5,7 @@ add_tilework_library(TileworkTransforms
   CheckSplitSums.cpp
   CheckTarget.cpp
   CheckUniformity.cpp
+  DelaySteps.cpp
   DeriveWaits.cpp
   ExpandTeams.cpp
   ExpandWorkLoops.cpp

@@ -165,6 +165,15 @@ def ExpandTeamsPass : Pass<"tw-expand-teams"> {
   let dependentDialects = ["::mlir::scf::SCFDialect"];
 }
 
+def DelayStepsPass : Pass<"tw-delay-steps"> {
+  let summary = "Let a consumer take its slots before it waits for a queue's next item";
+  let description = [{
+    Under a queue, the producer draws each item and sends it to the other roles. One that waited
+    for the next item while the producer waits for it to release a slot would hang. So their
+    `tw.work.next` moves past any `tw.ring.take` that precedes the first use of its result.
+  }];
+}
+
 def MarkWorkPass : Pass<"tw-mark-work"> {
   let summary = "Tell reports and traces each thread's role and item";
   let description = [{
