@@ -43,7 +43,7 @@ constexpr int kCaptureModeRelaxed = 2;
 constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kUserObjectNoDestructorSync = 1;
 constexpr unsigned kUserObjectMove = 1;
-constexpr int kL2Promotion256Bytes = 3;
+constexpr int kL2Promotion128Bytes = 2;
 constexpr int kResourceSms = 1;
 
 /// `CUlaunchAttribute`

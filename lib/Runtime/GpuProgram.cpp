@@ -189,7 +189,7 @@ public:
     return driver().encodeTensorMap(
         &map, type, spec.rank, spec.address, spec.sizes, spec.strides,
         box.data(), steps.data(),
-        /*interleave=*/0, swizzle, kL2Promotion256Bytes,
+        /*interleave=*/0, swizzle, kL2Promotion128Bytes,
         /*fillWithNaN=*/0);
   }
 

@@ -104,14 +104,22 @@ private:
     int64_t keys, values;
   };
 
+  int64_t countSlotBytes(int64_t keys, Stages stages) const {
+    return kElementBytes * keys *
+           (stages.keys * depth + stages.values * valueDepth);
+  }
+
+  bool readsOnce() const {
+    return shape.maxQueries * shape.heads <= rows * shape.keyHeads &&
+           pack * shape.keyHeads == shape.heads;
+  }
+
   bool fits(int64_t keys, Stages stages, int64_t capacity) const {
     // For the barriers, and for the items that the producer passes on.
     constexpr int64_t kRest = 512, kWordBytes = 4;
     int64_t plan =
         capacity ? kWordBytes * ServingPlan::countWords(capacity) : 0;
-    return kElementBytes *
-                   (rows * depth +
-                    keys * (stages.keys * depth + stages.values * valueDepth)) +
+    return kElementBytes * rows * depth + countSlotBytes(keys, stages) +
                countStagingBytes(search.chip,
                                  rows / kWarpgroupRows * kWarpgroupWarps) +
                static_cast<int64_t>(
@@ -127,6 +135,11 @@ private:
         ArrayRef(kStages).take_back(!search.chip.hasWgmma()     ? 1
                                     : depth + valueDepth <= 128 ? 4
                                                                 : 3);
+    // More reads in flight lower the memory's bandwidth.
+    constexpr int64_t kMostStreamedBytes = 128 << 10;
+    while (rows == kWarpgroupRows && readsOnce() && choices.size() > 1 &&
+           countSlotBytes(keys, choices.front()) > kMostStreamedBytes)
+      choices = choices.drop_front();
     for (Stages stages : choices)
       for (int64_t capacity : kCapacities)
         if (shape.sequences <= capacity && fits(keys, stages, capacity))
@@ -177,8 +190,6 @@ private:
     int64_t piece = shape.page == 0 ? 0
                     : gathersRows   ? 1
                                     : std::gcd(shape.page, keys & -keys);
-    bool readsOnce = shape.maxQueries * shape.heads <= rows * shape.keyHeads &&
-                     pack * shape.keyHeads == shape.heads;
     Variant variant;
     variant.parameters = {
         {"BM", std::to_string(rows)},
@@ -192,7 +203,7 @@ private:
         {"piece", std::to_string(piece)},
         {"q_in_registers", keepsQueries() ? "true" : "false"},
         {"loading_regs", std::to_string(countLoadingRegisters())},
-        {"streaming", readsOnce ? "true" : "false"},
+        {"streaming", readsOnce() ? "true" : "false"},
         {"scheduler", search.schedulers->spell(chooseScheduler())}};
     if (leavesPartitionsOpen(search.given))
       variant.partitions = kOpenPartitions;
@@ -201,7 +212,10 @@ private:
   }
 
   std::function<Estimate(const Costs &)> makeEstimator(int64_t keys) const {
-    return [shape = shape, rows = rows, pack = pack, keys,
+    // Without a third slot, an item's first keys arrive late.
+    constexpr double kLateKeysUs = 0.4;
+    double late = shareMemory(keys).first.keys < 3 ? kLateKeysUs : 0;
+    return [shape = shape, rows = rows, pack = pack, keys, late,
             depth = (depth + valueDepth) / 2,
             ctas = search.ctas](const Costs &costs) {
       int64_t queries = rows / kWarpgroupRows * (kWarpgroupRows / pack);
@@ -213,7 +227,7 @@ private:
       auto packs = static_cast<double>(ceilDiv(shape.heads, pack));
       Estimate time;
       time.arithmetic = tiles * packs / static_cast<double>(ctas) *
-                        (costs.attentionItem +
+                        (costs.attentionItem + late +
                          static_cast<double>(ceilDiv(seen, keys)) *
                              timeAttentionBlock(costs, rows, keys, depth));
       time.overhead = costs.launch;
