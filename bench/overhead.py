@@ -11,7 +11,7 @@ from cases import randn, to_offsets
 
 # Few enough that the stream's queue never fills.
 _CALLS = 200
-_ROUNDS = 15
+_ROUNDS, _NEW_ROUNDS = 15, 7
 _CHAIN = 16
 _MAX_TOKENS = 2048
 _PEERS = "torch.matmul", "scaled_dot_product_attention"
@@ -68,10 +68,16 @@ def time_repeated_shapes() -> dict[str, float]:
 
 
 def time_new_shapes() -> dict[str, float]:
+    """Each round has sizes of its own. Several are needed, as a host's speed drifts."""
+    rounds = [time_new_rows(512 + 64 * each, _MAX_TOKENS + each) for each in range(_NEW_ROUNDS)]
+    return {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
+
+
+def time_new_rows(depth: int, keys: int) -> dict[str, float]:
     """Odd counts of rows load the kernels, and then each even count is timed once."""
-    a, b = randn(_MAX_TOKENS, 512), randn(512, 512).T
-    q, k = randn(1, _MAX_TOKENS, 4, 128), randn(1, _MAX_TOKENS, 1, 128)
-    weights, offsets = randn(4, 512, 512), to_offsets([1] * 4)
+    a, b = randn(_MAX_TOKENS, depth), randn(512, depth).T
+    q, k = randn(1, _MAX_TOKENS, 4, 128), randn(1, keys, 1, 128)
+    weights, offsets = randn(4, depth, 512), to_offsets([1] * 4)
     bind = functools.partial
     binders: dict[str, Callable[[int], Call]] = {
         "torch.matmul": lambda rows: bind(torch.matmul, a[:rows], b),
