@@ -17,6 +17,7 @@ import epilogues
 import example_kernels
 import gemm
 import masks
+import moe
 import spaces
 import timing
 import torch
@@ -50,6 +51,8 @@ def build(workload: Workload, against_flash: bool = False) -> Case:
         return attention.build(workload, against_flash)
     if "mod" in workload:
         return masks.build(workload)
+    if "experts" in workload:
+        return moe.build(workload)
     if "peer" in workload:
         return deep_gemm_peer.build(workload)
     if "epilogue" in workload:

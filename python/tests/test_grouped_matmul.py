@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import tilework
 from conftest import thin
-from matrices import assert_gemm
-from scaled import Grouped
+from matrices import Output, assert_gemm
+from scaled import Grouped, apply_scales, draw_scales
 
 SIZES = [0, 5, 0, 130, 64, 0, 17]
 
@@ -189,3 +189,75 @@ def test_offsets_past_two_to_the_31_elements(gpu, sizes, n, k):
     tilework.grouped_matmul(a, b.mT, gpu.array(np.cumsum(sizes), "i32"), out=c)
     assert not c.isnan().any()
     assert_gemm(gpu, c[-sizes[-1] :], a[-sizes[-1] :], b[-1].T, "bf16")
+
+
+def gate_pairs(acc):
+    return acc[:, 0::2] * acc[:, 1::2]
+
+
+def check_routed(device, rng, routes, dtype, kinds, epilogue=None, ids=None, **options):
+    """The product's rows are those of SIZES, and 9 more that no group has."""
+    bounds, k, n = list(itertools.accumulate(SIZES, initial=0)), 300, 200
+    rows, experts = bounds[-1] + 9, len(SIZES)
+    gather = rng.integers(0, 50, rows) if "gather" in routes else np.arange(rows)
+    places = rng.permutation(rows + 20)[:rows] if "scatter" in routes else np.arange(rows)
+    a = device.array(rng.standard_normal((50 if "gather" in routes else rows, k)), dtype)
+    b = device.array(rng.standard_normal((experts, n, k)), dtype).swapaxes(1, 2)
+    scales = draw_scales(device, rng, kinds, rows, (experts,), k, n)
+    given = dict(scales)
+    if "a_block_scales" in scales:
+        given["a_block_scales"] = scales["a_block_scales"][: len(a)]
+        scales["a_block_scales"] = device.array(
+            device.numpy(given["a_block_scales"])[gather], "f32"
+        )
+    bias = device.array(rng.standard_normal((experts, n)) * 20 * ("bias" in routes), "bf16")
+    lists = {"gather": device.array(gather, "i64"), "scatter": device.array(places, "i32")}
+    given |= {name: (lists | {"bias": bias})[name] for name in routes.split()}
+    if ids:
+        given["expert_ids"] = device.array(ids, "i32")
+
+    left, right = apply_scales(device, device.array(device.numpy(a)[gather], dtype), b, scales)
+    expected = np.full((rows + 20 * ("scatter" in routes), n // 2 if epilogue else n), np.nan)
+    for expert, (begin, end) in zip(ids or range(experts), itertools.pairwise(bounds), strict=True):
+        if expert >= 0:
+            product = left[begin:end] @ right[expert] + device.numpy(bias)[expert]
+            expected[places[begin:end]] = epilogue(product) if epilogue else product
+    c, offsets = Output(device, expected.shape, "f32"), device.array(bounds, "i32")
+    tilework.grouped_matmul(a, b, offsets, out=c.view, epilogue=epilogue, **given, **options)
+    tolerance = (2e-3 if dtype == "fp8" else 1e-5) * np.nanmax(abs(expected))
+    np.testing.assert_allclose(device.numpy(c.view), expected, 0, tolerance)
+    c.assert_frame_is_intact()
+
+
+ROUTED = [
+    ("gather scatter bias", "bf16", "row column expert", None),
+    ("gather bias", "fp8", "block", None),
+    ("scatter bias", "f16", "row", gate_pairs),
+    ("gather scatter", "fp8", "column", gate_pairs),
+]
+
+
+@pytest.mark.parametrize(("case", "swap"), thin(2, ROUTED, ["false", "true"]))
+def test_gather_scatter_and_bias(device, rng, case, swap):
+    check_routed(device, rng, *case, ids=[3, 1, 0, 6, -1, 2, 3], scheduler=f"swap = {swap}")
+
+
+@pytest.mark.parametrize("scheduler", thin(4, SCHEDULERS[1:]))
+def test_gathering_under_other_schedulers(device, rng, scheduler):
+    check_routed(device, rng, "gather bias", "bf16", "", scheduler=scheduler)
+
+
+@pytest.mark.parametrize("name", ["gather", "scatter"])
+@pytest.mark.parametrize("row", [-1, 3])
+def test_a_row_out_of_range(device, rng, name, row):
+    a, b = device.array(np.ones((3, 8)), "bf16"), device.array(np.ones((1, 8, 8)), "bf16")
+    c, rows = Output(device, (3, 8), "bf16"), {name: device.array([0, row, 2], "i32")}
+    offsets = device.array([0, 3], "i32")
+    if isinstance(a, np.ndarray):
+        with pytest.raises(RuntimeError, match="lies outside"):
+            tilework.grouped_matmul(a, b, offsets, out=c.view, **rows)
+    else:
+        tilework.grouped_matmul(a, b, offsets, out=c.view, **rows)
+        expected = [8, 0 if name == "gather" else np.nan, 8]
+        np.testing.assert_array_equal(device.numpy(c.view)[:, 0], expected)
+        c.assert_frame_is_intact()

@@ -6,7 +6,7 @@ the emulator.
 
 from ._functions import make_function as _make_function
 from ._kernel import Kernel, compile
-from ._ops import _attention, _grouped_matmul, _matmul
+from ._ops import _attention, _grouped_matmul, _matmul, _moe
 from ._precompile import precompile
 from ._runtime._code import KERNELS
 from ._tuner import Measurement, explain, tune
@@ -14,6 +14,7 @@ from ._tuner import Measurement, explain, tune
 attention = _make_function(_attention.attention)
 grouped_matmul = _make_function(_grouped_matmul.grouped_matmul)
 matmul = _make_function(_matmul.matmul)
+moe = _make_function(_moe.moe)
 plan_attention = _make_function(_attention.plan_attention)
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "explain",
     "grouped_matmul",
     "matmul",
+    "moe",
     "plan_attention",
     "precompile",
     "tune",

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from ._ops import _attention, _frozen, _grouped_matmul, _matmul
+from ._ops import _attention, _frozen, _grouped_matmul, _matmul, _moe
 from ._runtime._code import Argument
 from ._runtime._types import dtype_name, torch_dtype
 from ._torch import _function_ops, _gradients, _kernel_op  # noqa: F401
@@ -25,6 +25,7 @@ _OPERATIONS = (
     _attention.plan_attention,
     _grouped_matmul.grouped_matmul,
     _matmul.matmul,
+    _moe.moe,
 )
 _SCALES = frozenset(name for operation in _OPERATIONS for name in operation.scales)
 _ARRAYS = frozenset(name for operation in _OPERATIONS for name in operation.arrays)
@@ -37,7 +38,7 @@ def _register() -> None:
         differentiate = _gradients.matmul if operation is _matmul.matmul else None
         op = LibraryOp(operation, has_out=False, differentiate=differentiate)
         has_rules = torch.distributed.is_available() and torch.__version__ >= "2.5"
-        if has_rules and operation is not _attention.plan_attention:
+        if has_rules and operation not in (_attention.plan_attention, _moe.moe):
             from ._torch import _sharding
 
             _sharding.register(op)
@@ -95,10 +96,8 @@ def _call(name: str, arguments: dict[str, Any]) -> Any:
         key: _convert(key, value, like) for key, value in arguments.items() if key not in nested
     }
     out = given.pop("out", None)
-    if out is not None or name == "plan_attention":
-        _refuse_sharded(
-            [out, *given.values()], "plan_attention" if out is None else "a call with out"
-        )
+    if out is not None or name in ("moe", "plan_attention"):
+        _refuse_sharded([out, *given.values()], name if out is None else "a call with out")
     if out is not None:
         refuse_gradients([("out", out), *given.items()], "with out")
     else:
@@ -172,7 +171,7 @@ def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
             kind = "floats"
         elif isinstance(value, int | torch.SymInt) and not isinstance(value, bool):
             kind = "integers"
-        elif key in _FUNCTIONS and not group and value is not None:
+        elif key in _FUNCTIONS and not group and not isinstance(value, str | None):
             kind, constant = "function", _spell_function(key, value)
         else:
             constant = str(value) if isinstance(value, torch.dtype) else value

@@ -3,14 +3,13 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from .._runtime._arrays import Array
 from .._runtime._plan import Plan
 from .._runtime._types import FLOATS, FP8
 from ..language import _elementwise, _epilogues
 from ..language._elementwise import Operand, Outline
-from ._frozen import Function
 from ._operands import Number, Operands, name_entry
 
 #: The type in which the kernel reads an operand of each type.
@@ -20,14 +19,21 @@ _READ_AS |= {"f64": "f32", FP8: "f32", "ui8": "i32", "ui16": "i32", "ui32": "i64
 _LIGHT_LENGTH = 16
 
 
+class Thawable(Protocol):
+    """Stands for a function, and equals another only if both trace alike."""
+
+    def __hash__(self) -> int: ...
+    def thaw(self) -> Callable[..., Any]: ...
+
+
 @functools.lru_cache(maxsize=1024)
-def _probe(function: Function, operands: tuple[Operand, ...]) -> Outline:
+def _probe(function: Thawable, operands: tuple[Operand, ...]) -> Outline:
     return _elementwise.probe(function.thaw(), operands)
 
 
 class _Tracer(NamedTuple):
     gemm: _epilogues.Gemm
-    function: Function
+    function: Thawable
     operands: tuple[Operand, ...]
     results: tuple[_epilogues.Result, ...]
     is_light: bool
@@ -65,7 +71,7 @@ def _find_kind(array: Array) -> str:
 
 
 class Epilogue(NamedTuple):
-    function: Function
+    function: Thawable
     operands: Operands
     #: The names of the operands that have half the columns.
     halves: frozenset[str]
@@ -73,7 +79,7 @@ class Epilogue(NamedTuple):
 
     @staticmethod
     def check(
-        function: Function | None, operands: Operands | None, shape: tuple[int, ...]
+        function: Thawable | None, operands: Operands | None, shape: tuple[int, ...]
     ) -> "Epilogue | None":
         """Takes the shape of the product."""
         if function is None:
@@ -130,15 +136,21 @@ class Epilogue(NamedTuple):
         return {"epilogue": True, "heavy_epilogue": is_heavy or None, "pairs": pairs or None}
 
     def bind(
-        self, name: str, arguments: Sequence[Array | int], results: Sequence[Array], is_light: bool
+        self,
+        name: str,
+        arguments: Sequence[Array | int],
+        routing: dict[str, Array],
+        results: Sequence[Array],
+        is_light: bool,
     ) -> tuple[_Tracer, list[Array | int]]:
         """Takes a GEMM kernel and its arguments, and returns those with the epilogue."""
         a, b, *others, c = (
             (each.dtype, len(each.shape)) if isinstance(each, Array) else ("i32", None)
             for each in arguments
         )
-        gemm = _epilogues.Gemm(name, tuple(others), (a[1] or 0, b[1] or 0, c[1] or 0))
-        operands, values = [], list(arguments)
+        lists = tuple((key, each.dtype, len(each.shape)) for key, each in routing.items())
+        gemm = _epilogues.Gemm(name, tuple(others), (a[1] or 0, b[1] or 0, c[1] or 0), lists)
+        operands, values = [], [*arguments, *routing.values()]
         for operand, value in zip(self._describe(), self.operands.values(), strict=True):
             if isinstance(value, Number):
                 values.append(value.bits)

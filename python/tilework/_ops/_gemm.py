@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .._runtime._arrays import Array, absent
 from .._runtime._operation import Arguments
 from .._runtime._plan import Plan
+from .._runtime._symbols import maximum
 from .._runtime._types import FP8
 from . import _tma
 from ._epilogue import Epilogue
@@ -19,9 +20,23 @@ from ._options import Options
 from ._scales import Scales
 from ._traced import Tracer
 
-_INPUT_TYPES = ("bf16", "f16", FP8)
+INPUT_TYPES = ("bf16", "f16", FP8)
 # The promotion interval: how much of K the tensor cores sum at their low FP8 precision.
 _INTERVAL = 256
+
+
+class Routing(NamedTuple):
+    """The arrays of a grouped GEMM that only a traced kernel reads. The indices are i32."""
+
+    gather: Array | None = None
+    scatter: Array | None = None
+    #: [E, N].
+    bias: Array | None = None
+
+
+class _Identity(NamedTuple):
+    def thaw(self) -> Callable[..., Any]:
+        return lambda acc: acc
 
 
 class Gemm(NamedTuple):
@@ -33,6 +48,17 @@ class Gemm(NamedTuple):
     #: Its `out` may be a tuple.
     options: Options
     epilogue: Epilogue | None = None
+    routing: Routing = Routing()
+
+    @property
+    def rows(self) -> int:
+        """Of the product."""
+        return self.routing.gather.shape[0] if self.routing.gather else self.a.shape[-2]
+
+    @property
+    def majors(self) -> tuple[str, ...]:
+        """Those in which the tensor cores take the operands."""
+        return ("row",) if self.a.dtype == FP8 else _tma.ANY_MAJOR
 
     def check(
         self, batch: tuple[int, ...], function: Function | None, operands: Operands | None
@@ -40,23 +66,27 @@ class Gemm(NamedTuple):
         """Takes the leading dimensions of the result, and the epilogue."""
         a, b = self.a, self.b
         self.options.check()
-        if a.dtype != b.dtype or a.dtype not in _INPUT_TYPES:
+        if a.dtype != b.dtype or a.dtype not in INPUT_TYPES:
             raise TypeError(
                 f"a is {a.dtype} and b is {b.dtype}, but both must be bf16, both f16 or both {FP8}"
                 + "; convert the tensors or the model, or use torch.autocast"
                 * ("f32" in (a.dtype, b.dtype))
             )
-        shape = (*batch, a.shape[-2], b.shape[-1])
-        epilogue = Epilogue.check(function, operands, shape)
+        shape = (*batch, self.rows, b.shape[-1])
+        needs_stand_in = any(self.routing) and not function and not operands
+        epilogue = Epilogue.check(_Identity() if needs_stand_in else function, operands, shape)
         halves = epilogue.outline.halves if epilogue else (False,)
         results = [
             options.describe_result(
-                (*shape[:-1], shape[-1] // 2) if is_half else shape,
+                (*batch, self._count_result_rows(options.out), shape[-1] // (1 + is_half)),
                 "bf16" if a.dtype == FP8 else a.dtype,
             )
             for options, is_half in zip(self._split_options(len(halves)), halves, strict=True)
         ]
-        return self._replace(scales=self.scales.check(a, b), epilogue=epilogue), results
+        return self._replace(scales=self.scales.check(a, b, self.rows), epilogue=epilogue), results
+
+    def _count_result_rows(self, out: Array | None) -> int:
+        return out.shape[0] if self.routing.scatter and out and out.shape else self.rows
 
     def _split_options(self, count: int) -> list[Options]:
         """Returns the options for each result."""
@@ -130,8 +160,7 @@ class Gemm(NamedTuple):
         **parameters: Any,
     ) -> None:
         """Adds a launch of the kernel of that name on a, b, `others` and the results."""
-        majors = ("row",) if self.a.dtype == FP8 else _tma.ANY_MAJOR
-        is_grouped = groups is not None
+        majors, is_grouped = self.majors, groups is not None
         is_plain = not is_grouped and self.is_plain
         # TMA cannot start a column at any row, as a group may.
         a_majors = ("row",) if is_grouped else majors
@@ -140,7 +169,7 @@ class Gemm(NamedTuple):
         # A store that stops at a row needs rows to be contiguous.
         c_majors = _tma.ANY_MAJOR if is_plain and not self.epilogue else ("row",)
         inputs = [a, b, *(each for each in others if isinstance(each, Array))]
-        inputs += self.operands.values()
+        inputs += [*self.operands.values(), *filter(None, self.routing)]
         written = list(results)
         for index, result in enumerate(results):
             if not _tma.find_major(result, c_majors) or any(map(result.may_overlap, inputs)):
@@ -160,20 +189,27 @@ class Gemm(NamedTuple):
         has_more = self.scales.bias or parameters.get("expert_scales")
         vectors = sum(map(bool, self.scales)) + bool(parameters.get("expert_scales"))
         needs = self.epilogue.describe_needs(vectors, written) if self.epilogue else {}
+        routing = {name: each for name, each in self.routing._asdict().items() if each}
+        if routing:
+            needs["heavy_epilogue"] = True
+        if self.routing.bias and parameters.get("expert_ids"):
+            assert isinstance(others[1], Array)
+            routing["ids"] = others[1]
         kernel: str | Tracer = name
         arguments: Sequence[Array | int] = a, b, *others, c
         find_kernel = None
         if self.epilogue:
-            sizes = absent(len(c.shape)).restrided((*c.shape[:-1], b.shape[-2]), c.strides)
+            shape = *c.shape[:-2], self.rows, b.shape[-2]
+            sizes = absent(len(shape)).restrided(shape, c.strides)
             kernel, arguments = self.epilogue.bind(
-                name, (a, b, *others, sizes), written, is_light=not needs["heavy_epilogue"]
+                name, (a, b, *others, sizes), routing, written, not needs["heavy_epilogue"]
             )
             # The cost model knows only the class of an epilogue, so ptxas has the last word.
             find_kernel = functools.partial(self.options.find_kernel, plan, kernel, parameters)
         choice = self.options.choose(
             plan,
             find_kernel,
-            m=a.shape[-2],
+            m=self.rows,
             n=b.shape[-2],
             k=a.shape[-1],
             batch=c.shape[0] if len(c.shape) == 3 else None,
@@ -193,6 +229,28 @@ class Gemm(NamedTuple):
         for own, result in zip(written, results, strict=True):
             if own is not result:
                 plan.copy(own, result)
+
+    def launch_grouped(
+        self,
+        plan: Plan,
+        offsets: Array,
+        results: Sequence[Array],
+        ids: Array | None = None,
+        expert_scales: Array | None = None,
+    ) -> None:
+        """Takes indices of i32, and scales of f32."""
+        groups = (ids or self.b).shape[0]
+        lists = offsets, ids or absent(1, "i32"), expert_scales or absent(1)
+        self.launch(
+            plan,
+            "grouped_matmul",
+            (*lists, *self.list_scales(plan)),
+            results,
+            maximum(1, groups),
+            ends=offsets.shape[0] == groups,
+            expert_ids=ids is not None,
+            expert_scales=expert_scales is not None,
+        )
 
     def change_out(self, function: Callable[[Array], Array | None]) -> Any:
         out: Any = self.options.out

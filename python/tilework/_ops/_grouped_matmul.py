@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._runtime._arrays import Array, absent
+from .._runtime._arrays import Array
 from .._runtime._operation import Arguments
 from .._runtime._plan import Plan
-from .._runtime._symbols import maximum
 from . import _indices, _scales
-from ._gemm import Gemm
+from ._gemm import Gemm, Routing
 from ._library_operation import (
     ArrayLike,
     FunctionLike,
@@ -43,6 +42,9 @@ def grouped_matmul(
     pdl: bool = True,
     epilogue: FunctionLike = None,
     operands: OperandsLike = None,
+    bias: ArrayLike = None,
+    gather: ArrayLike = None,
+    scatter: ArrayLike = None,
 ) -> Problem:
     """Multiplies each group of the rows of `a` by its expert's weights, in one launch.
 
@@ -56,8 +58,11 @@ def grouped_matmul(
         offsets: the G + 1 bounds of the groups, or their G ends.
         expert_ids: the expert of each group, [G]. Without it, G is E and group g has expert g.
         expert_scales: a factor for each expert, [E].
+        gather: row i of the product takes row `gather[i]` of `a`, and of `a_block_scales`.
+        scatter: row i of the product goes to row `scatter[i]` of the result. `out` may then have
+            any number of rows.
 
-    The other arguments are those of `matmul`, without `bias`. The scales of `b` have a leading
+    The other arguments are those of `matmul`. The bias and the scales of `b` have a leading
     dimension E.
     """
     if len(a.shape) != 2 or len(b.shape) != 3 or a.shape[1] != b.shape[1]:
@@ -66,7 +71,14 @@ def grouped_matmul(
         )
     options = Options(out, out_dtype, scheduler, max_ctas, target, mode, pdl)
     scales = _scales.Scales(row_scales, column_scales, a_block_scales, b_block_scales, None)
-    gemm, results = Gemm(a, b, scales, options).check((), epilogue, operands)
+    routing = Routing(
+        gather and _indices.check(gather, "gather", rank=1),
+        scatter and _indices.check(scatter, "scatter", rank=1),
+        _scales.check_exactly("bias", bias, b.shape[::2]),
+    )
+    gemm, results = Gemm(a, b, scales, options, routing=routing).check((), epilogue, operands)
+    if scatter and scatter.shape[0] != gemm.rows:
+        raise ValueError(f"scatter has {scatter.shape[0]} entries, but there are {gemm.rows} rows")
     return _GroupedMatmul(gemm, results, offsets, expert_ids, expert_scales)
 
 
@@ -82,7 +94,7 @@ class _GroupedMatmul(Problem):
         self.gemm, self.results = gemm, results
         self.offsets = _indices.check(offsets, "offsets", rank=1)
         self.ids = ids and _indices.check(ids, "expert_ids", rank=1)
-        self.groups = groups = (ids or gemm.b).shape[0]
+        groups = (ids or gemm.b).shape[0]
         if offsets.shape[0] not in (groups, groups + 1):
             raise ValueError(
                 f"offsets has {offsets.shape[0]} entries, but {groups} groups need {groups + 1} "
@@ -91,28 +103,27 @@ class _GroupedMatmul(Problem):
         self.scales = _scales.check("expert_scales", scales, gemm.b.shape[:1])
 
     def vary(self, max_tokens: int) -> Iterator[Arguments]:
-        return self.gemm.vary_rows(max_tokens, is_folded=True)
+        lists = {name: getattr(self.gemm.routing, name) for name in ("gather", "scatter")}
+        for change in self.gemm.vary_rows(max_tokens, is_folded=True):
+            rows = change["a"].shape[:1]
+            yield change | {name: each and each.resized(rows) for name, each in lists.items()}
 
     def fill(self, plan: Plan) -> None:
         gemm = self.gemm.prepare(plan, self.results)
+        gather, scatter, bias = gemm.routing
         if plan.is_on_host:
-            plan.call(_indices.check_offsets, self.offsets, "offsets", gemm.a.shape[0])
+            plan.call(_indices.check_offsets, self.offsets, "offsets", gemm.rows)
         if plan.is_on_host and self.ids:
             plan.call(_check_ids, self.ids, gemm.b.shape[0])
-        lists = (
-            _indices.to_i32(plan, self.offsets),
-            _indices.to_i32(plan, self.ids or absent(1, "i32")),
-            plan.convert(self.scales, "f32") if self.scales else absent(1),
+        gather, scatter, ids = (
+            each and _indices.to_i32(plan, each) for each in (gather, scatter, self.ids)
         )
-        gemm.launch(
+        gemm._replace(routing=Routing(gather, scatter, bias)).launch_grouped(
             plan,
-            "grouped_matmul",
-            (*lists, *gemm.list_scales(plan)),
+            _indices.to_i32(plan, self.offsets),
             plan.results,
-            maximum(1, self.groups),
-            ends=self.offsets.shape[0] == self.groups,
-            expert_ids=self.ids is not None,
-            expert_scales=self.scales is not None,
+            ids,
+            self.scales and plan.convert(self.scales, "f32"),
         )
 
 

@@ -90,9 +90,13 @@ class LibraryOperation(Operation, Generic[P]):
                 flat |= _operands.flatten(value)
             elif name == "out":
                 flat |= _operands.flatten_outputs(value) if isinstance(value, tuple | list) else {}
-            elif not isinstance(value, _frozen.Function):
+            elif not isinstance(value, _frozen.Function) and not self._is_named(name, value):
                 flat[name] = _frozen.freeze(name, value)
         return flat
+
+    def _is_named(self, name: str, function: Any) -> bool:
+        """A parameter whose default is a name takes the names of built-in functions too."""
+        return isinstance(function, str) and type(self.signature.parameters[name].default) is str
 
     def examine(self, arguments: Arguments) -> Problem:
         """Takes flat arguments whose arrays are `Array`s."""

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from .._runtime._arrays import Array
 from .._runtime._types import FLOATS, FP8
-
-_BLOCK = 128
+from ..language._gathered import BLOCK
 
 
 class Scales(NamedTuple):
@@ -18,18 +17,18 @@ class Scales(NamedTuple):
     b_block_scales: Array | None
     bias: Array | None
 
-    def check(self, a: Array, b: Array) -> "Scales":
-        """Returns them in their full shapes."""
+    def check(self, a: Array, b: Array, rows: int) -> "Scales":
+        """Takes the rows of the product, and returns the scales in their full shapes."""
         if (self.a_block_scales is None) != (self.b_block_scales is None):
             raise ValueError("a_block_scales and b_block_scales must be given together")
         if self.a_block_scales and a.dtype != FP8:
             raise TypeError(f"block scales need {FP8} operands, but a is {a.dtype}")
         m, (*leading, k, n) = a.shape[:-1], b.shape
-        along_k, along_n = (k + _BLOCK - 1) // _BLOCK, (n + _BLOCK - 1) // _BLOCK
+        along_k, along_n = (k + BLOCK - 1) // BLOCK, (n + BLOCK - 1) // BLOCK
         # As in NumPy, one bias serves all matrices.
         bias = self.bias and check("bias", self.bias, (n,), _fit_vector)
         return Scales(
-            check("row_scales", self.row_scales, m, _fit_vector),
+            check("row_scales", self.row_scales, (*m[:-1], rows), _fit_vector),
             check("column_scales", self.column_scales, (*leading, n), _fit_vector),
             check("a_block_scales", self.a_block_scales, (*m, along_k), _fit_exactly),
             check(
@@ -75,3 +74,7 @@ def check(
     if fitted := fit(array, shape):
         return fitted
     raise ValueError(f"{name} is {array.shape}, but must be {shape}")
+
+
+def check_exactly(name: str, array: Array | None, shape: tuple[int, ...]) -> Array | None:
+    return check(name, array, shape, _fit_exactly)

@@ -2,6 +2,7 @@
 
 from .._runtime._arrays import Array
 from .._runtime._plan import Plan
+from .._runtime._types import ITEMSIZES
 
 _ALIGNMENT = 16
 ANY_MAJOR = ("row", "column")
@@ -28,10 +29,15 @@ def new_padded(plan: Plan, like: Array, majors: tuple[str, ...] = ANY_MAJOR) -> 
     """Allocates an array of the same shape that TMA can take, in the same order if allowed."""
     if "column" in majors and like.strides[-2] == 1 and like.strides[-1] != 1:
         return new_padded(plan, like.transposed(), ("row",)).transposed()
-    *outer, length = like.shape
-    step = _ALIGNMENT // like.itemsize
-    padded = plan.allocate(like, (*outer, -(-length // step) * step), like.dtype)
-    return padded.restrided(like.shape, padded.strides)
+    return allocate(plan, like, like.shape, like.dtype)
+
+
+def allocate(plan: Plan, like: Array, shape: tuple[int, ...], dtype: str) -> Array:
+    """Allocates a row-major array that TMA can take."""
+    *outer, length = shape
+    step = _ALIGNMENT // ITEMSIZES[dtype]
+    padded = plan.allocate(like, (*outer, -(-length // step) * step), dtype)
+    return padded.restrided(shape, padded.strides)
 
 
 def readable(plan: Plan, matrix: Array, majors: tuple[str, ...] = ANY_MAJOR) -> Array:

@@ -9,7 +9,7 @@ from .. import _native
 from ._operation import Arguments, Operation, interception
 
 #: What autocast converts. Scales and sinks keep their precision.
-AUTOCAST = frozenset("abqkv")
+AUTOCAST = frozenset((*"abqkvx", "w_up", "w_down"))
 
 
 @functools.cache

@@ -26,6 +26,7 @@ from ._tensors import (
 _TYPES = {
     "attention_chunk": "int",
     "causal": "bool",
+    "interleaved": "bool",
     "max_ctas": "int?",
     "max_seqlen_k": "SymInt?",
     "max_seqlen_q": "SymInt?",

@@ -35,7 +35,7 @@ def _shard_gemm(specs: _Specs, rank: int) -> Iterator[_Rule]:
         yield {
             "b": b.ndim - 1,
             "column_scales": _find_axis(specs.get("column_scales"), b.ndim - 2),
-            "bias": _find_axis(specs.get("bias"), 0),
+            "bias": _find_axis(specs.get("bias"), int("offsets" in specs)),
             "result": rank - 1,
         }
         yield {"a": a.ndim - 1, "b": b.ndim - 2, "bias": _SUM, "result": _SUM}

@@ -9,6 +9,7 @@ from . import _elementwise, _pairs, _tiles
 from ._arrays import Array, ArrayType, Order, column_major, row_major, strided
 from ._buffers import RowScales
 from ._elementwise import Operand
+from ._gathered import GatheredGemm, Tiling, Weights
 from ._ir import emit
 from ._schedules import Work
 from ._signatures import Argument
@@ -35,6 +36,9 @@ class Gemm(NamedTuple):
     others: tuple[tuple[str, int | None], ...]
     #: Of A, B and C.
     ranks: tuple[int, int, int]
+    #: What follows C in a grouped GEMM, of "gather", "scatter", "bias" and the experts' "ids":
+    #: the name, the element type and the rank.
+    routing: tuple[tuple[str, str, int], ...] = ()
 
     def list_arguments(self, parameters: dict[str, str]) -> list[Argument]:
         def describe(name: str, rank: int, dtype: str) -> Argument:
@@ -48,14 +52,35 @@ class Gemm(NamedTuple):
         ]
         return [a, b, *others, c]
 
+    def list_routing(self) -> list[Argument]:
+        return [
+            Argument(name, ArrayType(rank, to_dtype(dtype), strided))
+            for name, dtype, rank in self.routing
+        ]
+
+
+def is_swapped(parameters: dict[str, str]) -> bool:
+    return bool(re.search(r"\bswap = true", parameters["scheduler"]))
+
 
 def _find_accumulator(target: str, parameters: dict[str, str]) -> TileType:
     """Returns `!acc` of kernels/matmul.mlir. The linker checks that it is."""
     rows, columns, groups = (int(parameters[name]) for name in ("BM", "BN", "groups"))
-    if re.search(r"\bswap = true", parameters["scheduler"]):
+    if is_swapped(parameters):
         return TileType((rows, columns // groups), f32, wgmma_transposed)
     is_transposed = target != "sm_90a" and columns % 64 == 0
     return TileType((rows // groups, columns), f32, wgmma_transposed if is_transposed else wgmma)
+
+
+def find_tiling(target: str, parameters: dict[str, str]) -> Tiling:
+    """Takes the parameters of kernels/matmul.mlir."""
+    # The threads that gather take 16 rows at a time.
+    rows = -(-int(parameters["BM"]) // 16) * 16
+    columns, step, stages = (int(parameters[name]) for name in ("BN", "BK", "stages"))
+    acc = _find_accumulator(target, parameters | {"BM": str(rows)})
+    is_streaming = parameters["streaming"] == "true"
+    regs = 56 if target == "sm_90a" and parameters["groups"] == "2" else None
+    return Tiling((rows, columns, step), acc, stages, parameters["scheduler"], is_streaming, regs)
 
 
 def _spell_parameter(name: str, value: str) -> str:
@@ -146,12 +171,61 @@ class _Strip:
         tile = fit(value, find_dtype(value), shape, self.layout).astype(f32).astype(result.dtype)
         return _pairs.sort_columns(tile) if is_narrow else tile
 
-    def store(self, tile: Value, array: Array, is_half: bool, end: Value | None) -> None:
+    def add_bias(self, bias: Array, expert: Value) -> Value:
+        terms = bias.at(expert, self.column).load(self.width, self.layout.columns)
+        return self.acc + terms.astype(f32)
+
+    def store(
+        self, tile: Value, array: Array, is_half: bool, end: Value | None, scatter: Array | None
+    ) -> None:
         indices = *self.leading, self.row, self.column >> 1 if is_half else self.column
         if is_half and self.layout != wgmma:
-            _pairs.store_transposed(tile, array, indices, array.shape[-2] if end is None else end)
+            row_end = array.shape[-2] if end is None else end
+            _pairs.store_transposed(tile, array, indices, row_end, scatter)
+        elif scatter and end is not None:
+            rows = scatter.at(self.row).load(self.height, self.layout.rows)
+            array.at(0, indices[-1]).scatter(tile, rows, first=end - self.row)
         else:
             array.at(*indices).store_async(tile, until=end)
+
+
+def _multiply_gathered(
+    target: str,
+    parameters: dict[str, str],
+    values: Sequence[Array],
+    rows: Array,
+    finish: Callable[[Value, Work, Value], None],
+) -> None:
+    """Takes the arguments and the parameters of kernels/grouped_matmul.mlir."""
+    a, b, offsets, ids, by_expert, by_row, by_column, a_blocks, b_blocks = values
+
+    def has(name: str) -> bool:
+        return parameters.get(name) == "true"
+
+    def scale(sums: list[Value], work: Work, group: Value, expert: Value) -> None:
+        (acc,) = sums
+        (height, width), layout, (m, n) = acc.shape, acc.layout, work.part(group, acc)
+        assert layout
+        if has("row_scales"):
+            acc *= by_row.at(m).load(height, layout.rows).astype(f32)[:, None]
+        if has("expert_scales"):
+            acc *= by_expert[expert]
+        if has("column_scales"):
+            acc *= by_column.at(expert, n).load(width, layout.columns).astype(f32)
+        finish(acc, work, group)
+
+    has_blocks = has("block_scales")
+    GatheredGemm(
+        a,
+        rows,
+        [Weights(b, parameters["b_major"] == "column", b_blocks if has_blocks else None)],
+        offsets,
+        find_tiling(target, parameters),
+        promotes="interval" in parameters,
+        a_block_scales=a_blocks if has_blocks else None,
+        expert_ids=ids if has("expert_ids") else None,
+        has_ends=has("ends"),
+    ).run(scale)
 
 
 def trace(
@@ -163,14 +237,15 @@ def trace(
     target: str,
     parameters: dict[str, str],
 ) -> str:
-    """The kernel takes the GEMM's arguments, whose C gives only sizes, the operands and results.
+    """The kernel takes the GEMM's arguments, whose C gives only sizes, and then its own.
 
     A light epilogue has one result and stores it at once, so that the store can overlap with the
     next tile. Any other stores strip by strip, which frees the registers that this would take.
     """
     rank, own = gemm.ranks[2], gemm.list_arguments(parameters)
     names = [each.name for each in operands]
-    further = [_describe_operand(each, rank - 2) for each in operands]
+    listed = [name for name, _, _ in gemm.routing]
+    further = gemm.list_routing() + [_describe_operand(each, rank - 2) for each in operands]
     further += [Argument("result", ArrayType(rank, to_dtype(each.dtype))) for each in results]
 
     # What is not the user's code is then located at the user's function.
@@ -178,22 +253,25 @@ def trace(
     def epilogue(acc: Value, work: Work, group: Value, _: Array, *values: Any) -> None:
         matrix, _begin, row_end = work.group
         whole = _Strip(acc, [matrix] * (rank - 2), *work.part(group, acc))
+        routing, values = dict(zip(listed, values, strict=False)), values[len(listed) :]
         sources, arrays = values[: len(operands)], values[len(operands) :]
+        expert = routing["ids"][matrix] if "ids" in routing else matrix
         started = {each: list(map(each.start, operands, sources)) for each in whole.divide()}
         end = row_end if gemm.name == "grouped_matmul" else None
         kept = []
         for strip, own in started.items():
             loaded = dict(zip(names, map(strip.finish, operands, own), strict=True))
-            returned = _elementwise.call(function, strip.acc, loaded, _pairs.take)
+            sums = strip.add_bias(routing["bias"], expert) if "bias" in routing else strip.acc
+            returned = _elementwise.call(function, sums, loaded, _pairs.take)
             for value, array, result in zip(returned, arrays, results, strict=True):
                 tile = strip.convert(value, result)
                 if is_light:
                     kept.append(tile)
                 else:
-                    strip.store(tile, array, result.is_half, end)
+                    strip.store(tile, array, result.is_half, end, routing.get("scatter"))
         if is_light:
             tile = _tiles.concatenate(kept, int(acc.layout == wgmma)) if kept[1:] else kept[0]
-            whole.store(tile, arrays[0], results[0].is_half, end)
+            whole.store(tile, arrays[0], results[0].is_half, end, None)
 
     @functools.wraps(function)
     def include(*values: Any) -> None:
@@ -204,4 +282,14 @@ def trace(
         source = Source(f"{gemm.name}.mlir", **spelled)
         source.include(gemm.name, *values, replace={"gemm.epilogue": replacement})
 
-    return trace_kernel(include, f"{gemm.name}_with_epilogue", own + further)
+    @functools.wraps(function)
+    def gather(*values: Any) -> None:
+        *operands, c = values[: len(own)]
+        rest = values[len(own) :]
+        rows = rest[listed.index("gather")]
+        _multiply_gathered(
+            target, parameters, operands, rows, lambda *own: epilogue(*own, c, *rest)
+        )
+
+    body = gather if "gather" in listed else include
+    return trace_kernel(body, f"{gemm.name}_with_epilogue", own + further)

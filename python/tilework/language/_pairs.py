@@ -90,7 +90,9 @@ def _unpack(word: Value, like: Value) -> tuple[Value, ...]:
     )
 
 
-def store_transposed(x: Value, array: Array, indices: Sequence[Value], row_end: Value) -> None:
+def store_transposed(
+    x: Value, array: Array, indices: Sequence[Value], row_end: Value, scatter: Array | None
+) -> None:
     """Of the two lanes that hold an element, one stores the even rows and one the odd."""
     *leading, row, column = indices
     is_odd = _find_lane() & _LANES_PER_COLUMN != 0
@@ -100,4 +102,8 @@ def store_transposed(x: Value, array: Array, indices: Sequence[Value], row_end: 
     for (even, at, across), (odd, _, _) in zip(own[0::2], own[1::2], strict=True):
         at += is_odd
         with when((at < row_end) & (across < width)):
-            array[(*leading, at, across)] = where(is_odd, odd, even)
+            place = scatter[at] if scatter else at
+            is_inside = (place >= 0) & (place < array.shape[-2]) if scatter else True
+            _threads.expect(is_inside, "a scattered row must lie inside the array")
+            with when(is_inside):
+                array[(*leading, place, across)] = where(is_odd, odd, even)
