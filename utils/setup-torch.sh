@@ -16,5 +16,5 @@ if ! "$python" -c 'import torch' 2>/dev/null; then
   fi
 fi
 "$python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \
-  -r utils/requirements.txt
+  -r utils/requirements.txt transformers==5.27.1
 echo "$PWD/build/python" >"$("$python" -c 'import site; print(site.getsitepackages()[0])')/tilework.pth"
