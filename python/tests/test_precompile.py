@@ -47,6 +47,12 @@ def grouped(rng, tokens):
     return tilework.grouped_matmul, operands, {}
 
 
+def experts(rng, tokens):
+    weights = empty(16, 512, 1024).swapaxes(1, 2), empty(16, 1024, 256).swapaxes(1, 2)
+    routing = empty(tokens, 2, dtype="i32"), empty(tokens, 2)
+    return tilework.moe, (empty(tokens, 1024), *weights, *routing), {}
+
+
 def draw_batch(rng, tokens):
     sequences = round(tokens ** rng.random())
     longest = round(rng.uniform(-(-tokens // sequences), tokens - sequences + 1))
@@ -93,7 +99,7 @@ def prepared():
         yield kernels
 
 
-DRAWS = [dense, linear, sliced, scaled, grouped, paged, planned, packed, batched, windowed]
+DRAWS = [dense, linear, sliced, scaled, grouped, paged, planned, packed, batched, windowed, experts]
 
 
 @pytest.mark.parametrize(("draw", "example"), thin(2, DRAWS, [1, 300]))

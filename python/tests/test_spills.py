@@ -155,6 +155,28 @@ def call_with_epilogue(draw):
         tilework.matmul(a, b, bias=empty(n) if draw.sometimes() else None, **options)
 
 
+def call_moe(draw):
+    dtype, experts, top = draw.choice([*HALVES, "fp8"]), draw.size(4, 256), draw.choice([2, 6, 8])
+    tokens, hidden, width = draw.size(1, 8192), draw.size(256, 8192, 128), draw.size(128, 4096, 128)
+    is_transposed, options = dtype == "fp8" or draw.sometimes(0.7), draw.options()
+    up, down = (
+        draw.matrix(experts, *shape, dtype=dtype, is_transposed=is_transposed)
+        for shape in ((hidden, 2 * width), (width, hidden))
+    )
+    options["activation"] = draw.choice(["swiglu", "geglu", "geglu_tanh", "gpt_oss"])
+    if draw.sometimes():
+        options |= {"up_bias": empty(experts, 2 * width), "down_bias": empty(experts, hidden)}
+    if dtype == "fp8":
+        options["x_block_scales"] = empty(tokens, hidden // 128, dtype="f32")
+        for name, each in (("up", up), ("down", down)):
+            shape = experts, *(size // 128 for size in each.shape[1:])
+            options[f"{name}_block_scales"] = empty(*shape, dtype="f32")
+    else:
+        options["interleaved"] = draw.sometimes()
+    routing = np.zeros((tokens, top), np.int64), empty(tokens, top)
+    tilework.moe(empty(tokens, hidden, dtype=dtype), up, down, *routing, **options)
+
+
 def call_attention(draw, queries=None):
     sequences, queries = draw.size(1, 16), queries or draw.size(8, 8192)
     keys = max(queries, draw.size(16, 16384))
@@ -252,10 +274,11 @@ def test_drawn_problems(family, request):
     assert_fast(find_variants(lambda: [family(Draw(seed)) for seed in seeds]))
 
 
-def test_drawn_problems_with_epilogues(request):
+@pytest.mark.parametrize("family", [call_with_epilogue, call_moe])
+def test_drawn_problems_with_epilogues(family, request):
     """A tile narrows only for a spill that is worth a warning, so a smaller one passes here."""
     seeds = range(request.config.getoption("--problems"))
-    calls = find_variants(lambda: [call_with_epilogue(Draw(seed)) for seed in seeds], Assembling())
+    calls = find_variants(lambda: [family(Draw(seed)) for seed in seeds], Assembling())
     assert_fast(calls, flags=())
 
 

@@ -153,6 +153,15 @@ class Array(Traced):
         )
 
 
+def select_row(matrix: Array, row: Value) -> Array:
+    """Returns a view of a row that exists."""
+    vector, size = ArrayType(1, matrix.dtype, strided), matrix.shape[1]
+    offset, length = to_index(row, "the row"), to_index(size, "the size")
+    view = f"memref.subview {matrix._ssa}[{offset}, 0] [1, {length}] [1, 1]"
+    (own,) = emit(f"{view} : {matrix._ssa.type} to {vector}", str(vector))
+    return Array(own, matrix.dtype, [size])
+
+
 def spell_clause(keyword: str, value: Operand | None) -> str:
     return "" if value is None else f" {keyword} {to_scalar(value, i32, repr(keyword))._ssa}"
 

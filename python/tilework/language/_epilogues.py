@@ -6,17 +6,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from . import _elementwise, _pairs, _tiles
-from ._arrays import Array, ArrayType, Order, column_major, row_major, strided
+from ._arrays import Array, ArrayType, Order, column_major, row_major, select_row, strided
 from ._buffers import RowScales
 from ._elementwise import Operand
 from ._gathered import GatheredGemm, Tiling, Weights
-from ._ir import emit
 from ._schedules import Work
 from ._signatures import Argument
 from ._sources import Replacement, Source
 from ._tracing import trace_kernel
 from ._types import Layout, TileType, f32, i1, i8, i32, to_dtype, wgmma, wgmma_transposed
-from ._values import Value, find_dtype, fit, to_index
+from ._values import Value, find_dtype, fit
 
 _ORDERS = {"row": row_major, "column": column_major}
 #: The epilogue runs on this much of a tile at a time, so that its own values take few registers.
@@ -128,7 +127,8 @@ class _Strip:
         if operand.kind == "row":
             return source.at(*self.leading, self.row).load(self.height, self.layout.rows)[:, None]
         if source.dtype.is_float and self.layout == wgmma:
-            return RowScales.load(self._select_vector(source).at(self.column), self.width)
+            vector = select_row(source, *self.leading) if self.leading else source
+            return RowScales.load(vector.at(self.column), self.width)
         return source
 
     def finish(self, operand: Operand, started: Any) -> Value:
@@ -143,15 +143,6 @@ class _Strip:
         if operand.dtype == "i1":
             return value.astype(i1)
         return value.astype(f32) if value.dtype.is_float else value
-
-    def _select_vector(self, array: Array) -> Array:
-        if not self.leading:
-            return array
-        vector, size = ArrayType(1, array.dtype, strided), array.shape[1]
-        offset, length = to_index(self.leading[0], "the matrix"), to_index(size, "the size")
-        view = f"memref.subview {array._ssa}[{offset}, 0] [1, {length}] [1, 1]"
-        (own,) = emit(f"{view} : {array._ssa.type} to {vector}", str(vector))
-        return Array(own, array.dtype, [size])
 
     def _load(self, operand: Operand, array: Array) -> Value:
         if operand.is_half:
@@ -172,8 +163,8 @@ class _Strip:
         return _pairs.sort_columns(tile) if is_narrow else tile
 
     def add_bias(self, bias: Array, expert: Value) -> Value:
-        terms = bias.at(expert, self.column).load(self.width, self.layout.columns)
-        return self.acc + terms.astype(f32)
+        terms = RowScales.load(select_row(bias, expert).at(self.column), self.width)
+        return self.acc + terms.spread(self.acc, 1)
 
     def store(
         self, tile: Value, array: Array, is_half: bool, end: Value | None, scatter: Array | None

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _math, _signatures, _tiles
-from ._arrays import Array
+from ._arrays import Array, select_row
+from ._buffers import RowScales
 from ._control import when
 from ._gathered import BLOCK
 from ._ir import fail
@@ -18,6 +19,7 @@ from ._values import Value, find_dtype, fit
 
 Activation = Callable[[Any, Any], Any]
 _LARGEST_FP8 = 448.0
+_STRIP = 32
 
 
 def _open(x: Value, by: Value) -> Value:
@@ -83,14 +85,25 @@ def store_gated(
     expert: Value,
 ) -> None:
     """Ends the gathered GEMM of the gate and of up. `hidden_scales` is [I / 128, rows]."""
-    (height, width), layout = sums[0].shape, sums[0].layout
+    layout, (m, n), end = sums[0].layout, work.part(group, sums[0]), work.group[2]
     assert layout
-    (m, n), end = work.part(group, sums[0]), work.group[2]
-    if biases:
-        terms = (each.at(expert, n).load(width, layout.columns).astype(f32) for each in biases)
-        sums = [each + term for each, term in zip(sums, terms, strict=True)]
-    returned = call_hook("the activation", activation, sums, {})
-    result = fit(returned, find_dtype(returned), (height, width), layout).astype(f32)
+    width = sums[0].shape[1]
+    # Strip by strip, the activation's own values take few registers.
+    step = _STRIP if layout == wgmma and width % _STRIP == 0 else width
+    terms = {
+        first: [RowScales.load(select_row(each, expert).at(n + first), step) for each in biases]
+        for first in range(0, width, step)
+    }
+
+    def activate(first: int) -> Value:
+        own = [each[:, first : first + step] for each in sums]
+        for index, term in enumerate(terms[first]):
+            own[index] += term.spread(own[index], 1)
+        returned = call_hook("the activation", activation, own, {})
+        return fit(returned, find_dtype(returned), own[0].shape, layout).astype(f32)
+
+    strips = [_tiles.settle(activate(first)) for first in terms]
+    result = _tiles.concatenate(strips, 1) if strips[1:] else strips[0]
     if not hidden_scales:
         hidden.at(m, n).store_async(result, until=end)
         return
