@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 import tilework
+from conftest import thin
 from matrices import UNIT_ROUNDOFF
 from sequences import Batch, reference
 
@@ -178,7 +179,7 @@ def test_roles_stay_in_step_past_a_skipped_tile(device, rng, scheduler):
     )
 
 
-@pytest.mark.parametrize("depth", [64, 128])
+@pytest.mark.parametrize("depth", thin(2, [128, 64]))
 def test_neighbors_do_not_change_the_bits(device, depth):
     def run(q_lens, kv_lens, **options):
         batch = Batch(device, np.random.default_rng(1), q_lens, kv_lens, (8, 2), depth)

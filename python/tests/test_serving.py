@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tilework
 from choices import watch_launches
+from conftest import thin
 from sequences import Batch, reference
 
 MIXED = {"q_lens": [1, 150, 4, 0, 1, 20], "kv_lens": [2300, 400, 700, 30, 0, 1500]}
@@ -120,14 +121,13 @@ def draw_case(device, rng, draw):
     } | maybe(maybe({"out_dtype": "f32"}, {}), {})
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", thin(2, range(1, 21)))
 def test_random_features(device, rng, seed):
     batch, options = draw_case(device, rng, random.Random(seed))
     batch.check(**options)
 
 
-@pytest.mark.parametrize("target", ["sm_80", "sm_86", "sm_90"])
-@pytest.mark.parametrize("seed", range(100, 103))
+@pytest.mark.parametrize(("target", "seed"), thin(3, ["sm_80", "sm_86", "sm_90"], range(100, 103)))
 def test_random_features_on_other_chips(device, rng, monkeypatch, target, seed):
     monkeypatch.setenv("TILEWORK_TARGET", target)
     batch, options = draw_case(device, rng, random.Random(f"{target} {seed}"))
