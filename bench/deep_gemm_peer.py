@@ -1,5 +1,6 @@
 """The cases whose peer is DeepGEMM: groups in bf16, and FP8 with block scales."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 
@@ -17,6 +18,14 @@ def _pad_groups(rows: torch.Tensor, sizes: list[int], alignment: int) -> torch.T
     return torch.cat([*itertools.chain(*zip(rows.split(sizes), zeros, strict=True))])
 
 
+def _stack_groups(rows: torch.Tensor, sizes: list[int]) -> torch.Tensor:
+    """Gives each group a matrix, with room for the longest."""
+    height = -(-max(sizes) // _BLOCK) * _BLOCK
+    return torch.stack(
+        [torch.nn.functional.pad(own, (0, 0, 0, height - len(own))) for own in rows.split(sizes)]
+    )
+
+
 def _by_column(scales: torch.Tensor) -> torch.Tensor:
     """Lays them out as DeepGEMM reads them, with columns that are aligned to 16 bytes."""
     columns = scales.new_empty(scales.shape[1], -(-len(scales) // 4) * 4)
@@ -24,7 +33,7 @@ def _by_column(scales: torch.Tensor) -> torch.Tensor:
 
 
 def build(workload: Workload) -> Case:
-    """The peer is timed without the padding of groups and the layout of scales that it needs."""
+    """The peer has its fastest setting. The layouts that it needs are made outside the timing."""
     import deep_gemm
 
     is_grouped, is_fp8 = "rows" in workload, workload["family"] == "fp8-blocks"
@@ -50,23 +59,52 @@ def build(workload: Workload) -> Case:
         else:
             tilework.matmul(a[i], b[i][0].T, **keywords)
 
-    def prepare_dense() -> timing.Call:
-        return lambda i: deep_gemm.fp8_gemm_nt((a[i], by_column), (b[i][0], b_scales[0]), out)
+    def multiply_dense(i: int) -> None:
+        deep_gemm.fp8_gemm_nt((a[i], by_column), (b[i][0], b_scales[0]), out)
 
-    def prepare_grouped() -> timing.Call:
-        alignment = deep_gemm.get_mk_alignment_for_contiguous_layout()
+    def prepare_contiguous(alignment: int) -> timing.Call:
         rows = [_pad_groups(x.view(torch.uint8), sizes, alignment).view(dtype) for x in a]
+        scales = _by_column(_pad_groups(a_scales, sizes, alignment))
         # A row of padding belongs to group -1.
         groups = torch.repeat_interleave(offsets.diff()).int() + 1
         layout, result = _pad_groups(groups, sizes, alignment) - 1, randn(len(rows[0]), n)
-        if not is_fp8:
-            return lambda i: deep_gemm.m_grouped_bf16_gemm_nt_contiguous(
-                rows[i], b[i], result, layout
+
+        def multiply(i: int) -> None:
+            deep_gemm.set_mk_alignment_for_contiguous_layout(alignment)
+            if is_fp8:
+                deep_gemm.m_grouped_fp8_gemm_nt_contiguous(
+                    (rows[i], scales), (b[i], b_scales), result, layout
+                )
+            else:
+                deep_gemm.m_grouped_bf16_gemm_nt_contiguous(rows[i], b[i], result, layout)
+
+        return multiply
+
+    def prepare_masked() -> timing.Call:
+        rows = [_stack_groups(x.view(torch.uint8), sizes).view(dtype) for x in a]
+        scales = _stack_groups(a_scales, sizes).mT.contiguous().mT
+        rest = randn(*rows[0].shape[:2], n), offsets.diff().int(), -(-m // len(sizes))
+        if is_fp8:
+            return lambda i: deep_gemm.m_grouped_fp8_gemm_nt_masked(
+                (rows[i], scales), (b[i], b_scales), *rest
             )
-        scales = _by_column(_pad_groups(a_scales, sizes, alignment))
-        return lambda i: deep_gemm.m_grouped_fp8_gemm_nt_contiguous(
-            (rows[i], scales), (b[i], b_scales), result, layout
-        )
+        return lambda i: deep_gemm.m_grouped_bf16_gemm_nt_masked(rows[i], b[i], *rest)
+
+    def start(layout: timing.Call, is_early: bool, i: int) -> None:
+        deep_gemm.set_pdl(is_early)
+        layout(i)
+
+    def find_fastest() -> timing.Call:
+        layouts = {"": prepare_contiguous(_BLOCK) if is_grouped else multiply_dense}
+        if is_grouped and m < _BLOCK * len(sizes):
+            layouts |= {"short tiles": prepare_contiguous(_BLOCK // 2), "masked": prepare_masked()}
+        calls: dict[str, timing.Call] = {
+            f"{name} {is_early}": functools.partial(start, layout, is_early)
+            for name, layout in layouts.items()
+            for is_early in (False, True)
+        }
+        times = timing.compare(calls, sets, rounds=3, cooling_seconds=0.02)
+        return calls[min(times, key=times.__getitem__)]
 
     def list_checks() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         for group, span in enumerate(
@@ -86,7 +124,7 @@ def build(workload: Workload) -> Case:
         size,
         sets,
         run,
-        lambda _: ("DeepGEMM", (prepare_grouped if is_grouped else prepare_dense)()),
+        lambda _: ("DeepGEMM", find_fastest()),
         out,
         lambda: compare(list_checks()),
         ("deterministic",),
