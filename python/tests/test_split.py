@@ -48,6 +48,15 @@ def test_two_teams(device, rng, scheduler):
     c.assert_frame_is_intact()
 
 
+def test_stages_that_leave_room_for_one_staging_buffer(device, rng):
+    parameters = {"BM": 256, "BN": 144, "groups": 2, "stages": 4, "scheduler": ""}
+    a, b = random_matrix(device, rng, (270, 70)), random_matrix(device, rng, (150, 70))
+    c = Output(device, (270, 150), "bf16")
+    tilework.compile(tilework.KERNELS / "matmul.mlir", **parameters)(a, b, c.view, max_ctas=1)
+    assert_gemm(device, c.view, a, b.T, "bf16")
+    c.assert_frame_is_intact()
+
+
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
 def test_every_split_and_dispatch_on_a_whole_gpu(gpu, rng, scheduler):
     check(gpu, rng, 1300, 3000, 2000, scheduler=scheduler, mode="fast")

@@ -66,7 +66,7 @@ public:
         share(builder.create<ToVectorOp>(getShareType(tile), op.getTile())) {}
 
   void emit() {
-    int64_t numBuffers = countStagingBuffers(kernel.plan.chip);
+    int64_t numBuffers = kernel.plan.stagingBuffers;
     Int warp = kernel.getWarpInRole(builder, op);
     Int buffers =
         builder.wrap(kernel.sharedBase) + kernel.getRolePlan(op).stagingOffset;

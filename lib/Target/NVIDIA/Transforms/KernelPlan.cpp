@@ -228,7 +228,8 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
   for (auto &[role, rolePlan] : plan.roles) {
     if (rolePlan.hasAsyncStores)
       rolePlan.stagingOffset =
-          allocate(countStagingBytes(chip, cast<RoleOp>(role).getTotalWarps()));
+          allocate(cast<RoleOp>(role).getTotalWarps() * plan.stagingBuffers *
+                   kStagingBufferBytes);
   }
   for (auto &[role, rolePlan] : plan.roles)
     if (rolePlan.clusterBytes != 0)
@@ -257,6 +258,20 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
 // The whole plan
 //===----------------------------------------------------------------------===//
 
+/// Returns fewer than usual if the rings then fit.
+static int64_t chooseStagingBuffers(const KernelPlan &plan) {
+  int64_t left = plan.chip.sharedBytesPerCta, warps = 0;
+  for (const auto &[ring, ringPlan] : plan.rings)
+    left -= cast<RingOp>(ring).getType().getStages() *
+            countStageBytes(ringPlan.slotBytes);
+  for (const auto &[role, rolePlan] : plan.roles)
+    if (rolePlan.hasAsyncStores)
+      warps += cast<RoleOp>(role).getTotalWarps();
+  bool fitsOnlyOne = warps * kStagingBufferBytes <= left &&
+                     left < countStagingBytes(plan.chip, warps);
+  return fitsOnlyOne ? 1 : countStagingBuffers(plan.chip);
+}
+
 /// Returns what follows from the kernel alone.
 static FailureOr<KernelPlan> describeKernel(KernelOp kernel, const Chip &chip) {
   KernelPlan plan;
@@ -272,6 +287,7 @@ static FailureOr<KernelPlan> describeKernel(KernelOp kernel, const Chip &chip) {
     plan.rings[ring] = planRing(ring, chip);
   for (GridOp grid : kernel.getOps<GridOp>())
     plan.clusterSize = llvm::product_of(grid.getCluster());
+  plan.stagingBuffers = chooseStagingBuffers(plan);
   return plan;
 }
 

@@ -67,6 +67,8 @@ struct KernelPlan {
   int64_t threads = 0;
   /// The CTAs of a cluster.
   int64_t clusterSize = 1;
+  /// For each warp that runs a `tw.store_async`.
+  int64_t stagingBuffers = 1;
   /// The dynamic shared memory. The kernel's own part of it comes last, so that
   /// an overrun reaches no ring.
   int64_t sharedBytes = 0, ownSharedOffset = 0;
