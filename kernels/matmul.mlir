@@ -14,6 +14,8 @@
     #tw.scheduler<order = swizzle<16>, cluster = [#tw.calc<select(#has_wgmma, 2, 1)>, 1]>>
 // Whether each element of B is read only once, as in decoding.
 #streaming = #tw.param<"streaming", false>
+// Likewise for A.
+#streaming_a = #tw.param<"streaming_a", false>
 
 // The consumer warpgroups each own WM x WN of the tile. They lie along M,
 // or along N if the scheduler swaps the operands, which lets BM be as small as 8.
@@ -52,7 +54,7 @@ func.func private @gemm.produce(%ring: !ring, %work: !tw.work, %A: !A, %B: !B)
   %m, %n = tw.work.origin %work
   %k_begin, %k_end = tw.work.range %work
   scf.for %k = %k_begin to %k_end step %step : i32 {
-    tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {unpadded, streaming = [false, #streaming]}
+    tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {unpadded, streaming = [#streaming_a, #streaming]}
         : !ring, !A, !B
   }
   return

@@ -56,7 +56,9 @@ def with_tile(rows, columns, scheduler, **more):
 @pytest.mark.parametrize(
     ("columns", "scheduler", "more"),
     [
-        (256, "cluster = [2, 1]", {"scale_stages": 3}),
+        (256, "cluster = [2, 1]", {}),
+        # Its second split starts within a batch of scales.
+        (256, "split = split_k<2>", {}),
         (256, "swap = true", {"scale_stages": 1}),
         # As a table of tuned choices may have it.
         (128, "split = none", {}),
@@ -64,13 +66,14 @@ def with_tile(rows, columns, scheduler, **more):
 )
 def test_block_scales_of_wide_tiles(device, rng, columns, scheduler, more):
     with with_tile(32 if "swap" in scheduler else 128, columns, scheduler, **more):
-        check_dense(device, rng, 150, 400, 400, "fp8", "block")
+        check_dense(device, rng, 150, 300, 700, "fp8", "block")
 
 
-def test_block_scales_of_a_skipped_group(device, rng):
+@pytest.mark.parametrize("columns", [128, 256])
+def test_block_scales_of_a_skipped_group(device, rng, columns):
     problem = Grouped(device, rng, [30, 9, 140], 300, 400, "fp8", "block", ids=[1, 0, 0])
     problem.ids, problem.keywords["expert_ids"] = [1, None, 0], device.array([1, -999, 0], "i32")
-    with with_tile(128, 256, "dispatch = queue", scale_stages=2):
+    with with_tile(128, columns, "dispatch = queue", scale_stages=2):
         problem.check()
 
 

@@ -12,8 +12,16 @@ using namespace mlir::tw;
 using tilework::Status;
 
 namespace {
-/// What a tile is tried for, unless the request leaves no choice.
-enum Use : uint8_t { Whole = 1, SplitK = 2, StreamK = 4, Grouped = 8 };
+/// What a tile is tried for, unless the request leaves no choice. The last two
+/// restrict it to 16-bit operands with M >= N, and with M < N.
+enum Use : uint8_t {
+  Whole = 1,
+  SplitK = 2,
+  StreamK = 4,
+  Grouped = 8,
+  Tall = 16,
+  Wide = 32
+};
 
 struct TileUse {
   GemmTile tile;
@@ -21,9 +29,9 @@ struct TileUse {
 };
 } // namespace
 
-// Each was the only good one for some measured shapes. The odd sizes fill the
-// last wave, or end where the matrix does. Tiles that differ only in their
-// cluster must be neighbors.
+// Each was about the best for some measured shapes. The odd sizes fill the last
+// wave, or end where the matrix does. Tiles that differ only in their cluster
+// must be neighbors.
 // clang-format off
 static constexpr TileUse kTiles[] = {
     {{  8,  64, {1, 1}, true},  Whole | SplitK | Grouped},
@@ -36,10 +44,13 @@ static constexpr TileUse kTiles[] = {
     {{112,  64, {2, 1}, true},  Whole},
     {{  8, 128, {1, 1}, true},  Whole},
     {{ 32, 128, {1, 1}, true},  Grouped},
+    {{ 56, 128, {2, 1}, true},  Whole},
     {{ 64, 128, {1, 1}, true},  Grouped},
+    {{ 72, 128, {2, 1}, true},  Whole},
     {{ 96, 128, {1, 1}, true},  Whole},
     {{104, 128, {2, 1}, true},  Whole | SplitK},
     {{112, 128, {1, 1}, true},  Whole},
+    {{120, 128, {2, 1}, true},  Whole},
     {{144, 128, {1, 1}, true},  SplitK},
     {{176, 128, {1, 1}, true},  Whole},
     {{208, 128, {1, 2}, true},  Whole},
@@ -53,7 +64,10 @@ static constexpr TileUse kTiles[] = {
     {{ 64,  64, {1, 4}, false}, SplitK},
     {{ 64,  64, {2, 1}, false}, Whole},
     {{ 64,  80, {2, 1}, false}, Whole},
+    {{ 64,  96, {1, 1}, false}, Whole | Wide},
+    {{ 64,  96, {1, 2}, false}, Whole | Tall},
     {{ 64, 112, {1, 1}, false}, Whole},
+    {{ 64, 112, {1, 2}, false}, Whole | Tall},
     {{ 64, 128, {1, 1}, false}, Whole},
     {{128,  64, {1, 1}, false}, Whole | SplitK},
     {{128,  64, {2, 2}, false}, SplitK},
@@ -126,20 +140,22 @@ private:
     return !shape.hasBlockScales || 128 % width == 0 || hasHalves(tile);
   }
 
-  /// Block scales have a ring of their own.
-  bool stagesScales() const {
-    return shape.hasBlockScales && search.chip.hasWgmma();
-  }
-  /// Two halves of the columns then take turns at one accumulator of the MMAs.
+  /// Under block scales, two halves of the widest tile's columns take turns at
+  /// one accumulator of the MMAs.
   bool hasHalves(const GemmTile &tile) const {
-    return stagesScales() && !tile.swap && tile.columns == 256;
+    return shape.hasBlockScales && search.chip.hasWgmma() && !tile.swap &&
+           tile.columns == 256;
+  }
+  /// The other tiles have a ring for those scales.
+  bool stagesScales(const GemmTile &tile) const {
+    return shape.hasBlockScales && search.chip.hasWgmma() && !hasHalves(tile);
   }
 
   bool fits(const GemmTile &tile) const {
     bool isSplit =
         sumsInCluster() || (given.split && !isa<NoSplitAttr>(given.split));
     return fitsRegisters(tile, isSerialGiven(), isSplit) &&
-           countStages(tile) >= 3;
+           countStages(tile, getStepBytes()) >= 3;
   }
 
   /// Returns what the consumers have left beside the registers of their tiles.
@@ -159,7 +175,8 @@ private:
     constexpr int64_t kMargin = 14;
     int64_t sums = tile.countAccumulatorRegisters();
     if (hasHalves(tile))
-      return !isSerial && !shape.hasHeavyEpilogue &&
+      return !isSerial && !isSplit && !shape.hasManyScales &&
+             !shape.hasHeavyEpilogue &&
              countSpare(tile, sums + sums / 2) >= kMargin;
     int64_t copies = 1 + (shape.promotes || shape.addsToResult) + isSerial;
     return countSpare(tile, copies * sums) >= kMargin &&
@@ -220,28 +237,43 @@ private:
   }
 
   /// Returns the bytes of K in a stage. Cut points depend on it, so it is the
-  /// same for all tiles.
+  /// same for all tiles that are split.
   int64_t getStepBytes() const {
     return GemmPlan::kStepBytes /
            (search.chip.sharedBytesPerCta < (128 << 10) ? 2 : 1);
   }
 
-  int64_t countStages(const GemmTile &tile) const {
+  int64_t countStages(const GemmTile &tile, int64_t stepBytes) const {
     constexpr int64_t kQueueBytes = 256;
     int64_t staging = countStagingBytes(search.chip, tile.countWarpgroups() *
                                                          kWarpgroupWarps);
-    int64_t stage =
-        countStageBytes(getStepBytes() * (tile.rows + tile.columns));
+    int64_t stage = countStageBytes(stepBytes * (tile.rows + tile.columns));
     // A's scales, and four of B's.
-    if (stagesScales())
+    if (stagesScales(tile))
       stage += countStageBytes(4 * (tile.rows + 4));
     int64_t partial =
         sumsInCluster()
             ? 4 * tile.getArea() + tile.countWarpgroups() * kClusterBarrierBytes
             : 0;
-    return std::min(kMaxStages, (search.chip.sharedBytesPerCta - staging -
-                                 partial - kQueueBytes) /
-                                    stage);
+    int64_t room = search.chip.sharedBytesPerCta - partial - kQueueBytes;
+    int64_t stages = (room - staging) / stage;
+    // A fourth stage gains more than a second staging buffer.
+    if (stages == 3 && !sumsInCluster())
+      stages = (room - staging / countStagingBuffers(search.chip)) / stage;
+    return std::min(kMaxStages, stages);
+  }
+
+  /// The narrowest tiles spend much of a step on its barriers, and have room
+  /// for twice the bytes in flight.
+  bool doublesSteps(const GemmPlan &plan) const {
+    constexpr int64_t kMostLines = 96, kLeastSteps = 32;
+    const GemmTile &tile = plan.tile;
+    return search.chip.hasWgmma() && search.mode != Mode::BatchInvariant &&
+           plan.streams && plan.keys.split == parts.whole && !tile.swap &&
+           tile.rows + tile.columns <= kMostLines && shape.elementBytes == 2 &&
+           !shape.hasBlockScales && !shape.promotes &&
+           shape.k * shape.elementBytes % (2 * getStepBytes()) == 0 &&
+           countSteps(shape) >= kLeastSteps;
   }
 
   /// Leaves out what the estimates were not fitted for, and would never win.
@@ -252,6 +284,14 @@ private:
     if (use.uses == Grouped ||
         (!given.cluster && shape.m <= tile.rows * (tile.cluster.alongM - 1) &&
          tile.cluster.alongM > 1))
+      return false;
+    if (use.uses & (Tall | Wide) && shape.elementBytes != 2)
+      return false;
+    // A small tile gains by sharing A only if that is the larger operand, and
+    // if no CTA of a cluster is idle.
+    if (use.uses & (shape.m < shape.n ? Tall : Wide) ||
+        (use.uses & Tall &&
+         ceilDiv(shape.n, tile.columns) % tile.cluster.alongN != 0))
       return false;
     return !tile.swap || (tile.rows <= 2 * shape.m + 8 &&
                           shape.m <= tile.rows * (tile.rows < 48 ? 2 : 8));
@@ -286,7 +326,7 @@ private:
     unsigned uses = use.uses;
     if (hasHalves(tile))
       uses = Whole;
-    else if (stagesScales() && tile.cluster.size() == 1)
+    else if (stagesScales(tile) && tile.cluster.size() == 1)
       uses |= SplitK;
     if (!(uses & (SplitK | StreamK)) || isSerialGiven() ||
         !fitsRegisters(tile, /*isSerial=*/false, /*isSplit=*/true))
@@ -382,7 +422,7 @@ private:
     chosen.cluster = tile.cluster;
     chosen.swap = tile.swap;
     chosen.order = order;
-    GemmPlan plan = {tile, given, countStages(tile), splits};
+    GemmPlan plan = {tile, given, countStages(tile, getStepBytes()), splits};
     plan.keys.merge(chosen);
     if (!given.dispatch)
       plan.keys.dispatch = wantsQueue(plan) ? parts.queue : parts.persistent;
@@ -428,14 +468,31 @@ private:
     return time.has_value();
   }
 
+  /// A step needs both operands, so only a prefetch of both gives a head start.
+  /// That shows in a small GEMM whose splits read their runs of K together.
+  bool streamsBoth(const GemmPlan &plan) const {
+    constexpr int64_t kMostArea = int64_t{128} * 96, kMostBytes = 48 << 20;
+    const GemmTile &tile = plan.tile;
+    if (plan.splits == 1 || plan.isSerial() || !plan.startsEarly ||
+        !search.chip.hasWgmma() || shape.groups > 0 || shape.batch > 1)
+      return false;
+    // Beside a streamed B, an A that many clusters read is better kept.
+    if (plan.streams)
+      return shape.n <= 2 * tile.columns * tile.cluster.alongN;
+    return tile.getArea() <= kMostArea &&
+           shape.k <= kMostBytes / shape.elementBytes /
+                          std::max<int64_t>(1, shape.m + shape.n);
+  }
+
   Variant describe(const GemmPlan &plan) const {
     const GemmTile &tile = plan.tile;
+    int64_t stepBytes = getStepBytes() * (doublesSteps(plan) ? 2 : 1);
     Variant variant = {
         {{"BM", std::to_string(tile.rows)},
          {"BN", std::to_string(tile.columns)},
-         {"BK", std::to_string(getStepBytes() / shape.elementBytes)},
+         {"BK", std::to_string(stepBytes / shape.elementBytes)},
          {"groups", std::to_string(tile.countWarpgroups())},
-         {"stages", std::to_string(plan.stages)},
+         {"stages", std::to_string(countStages(tile, stepBytes))},
          {"streaming", plan.streams ? "true" : "false"},
          {"scheduler", parts.spell(plan.keys)}},
         plan.splits,
@@ -443,8 +500,11 @@ private:
         [shape = shape, plan, search = search](const Costs &costs) {
           return estimateGemm(shape, plan, search, costs);
         }};
-    if (stagesScales())
+    if (stagesScales(tile))
       variant.parameters["scale_stages"] = std::to_string(plan.stages);
+    if (streamsBoth(plan))
+      variant.parameters["streaming"] = variant.parameters["streaming_a"] =
+          "true";
     return variant;
   }
 

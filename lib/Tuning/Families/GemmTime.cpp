@@ -122,11 +122,16 @@ public:
 private:
   double getBandwidth() const { return costs.bandwidth * ctas / kFittedCtas; }
 
-  /// The widest tile with block scales was never slower with a cluster.
+  /// The widest tile with block scales was never slower with a cluster, nor a
+  /// small one that shares the larger operand, A.
   double getClusterShare() const {
     if (isGrouped)
       return costs.groupCluster;
-    return shape.hasBlockScales && tile.columns == 256 ? 0 : costs.cluster;
+    bool sharesLargerA = tile.countWarpgroups() == 1 && !isSplit &&
+                         tile.cluster.alongN > 1 && shape.m >= shape.n;
+    return sharesLargerA || (shape.hasBlockScales && tile.columns == 256)
+               ? 0
+               : costs.cluster;
   }
 
   double timeStreaming() const {
