@@ -29,6 +29,7 @@ def _make_case(
         parameters = workload.get("parameters", {}) | (
             {"scheduler": scheduler} if scheduler else {}
         )
+        target = target or workload.get("target")
         return tilework.compile(_EXAMPLES / f"{workload['example']}.mlir", target, **parameters)
 
     def run(i: int, scheduler: str | None = None, target: str | None = None, **_: Any) -> None:
@@ -89,11 +90,15 @@ def _swiglu(workload: Workload, m: int, n: int, k: int) -> Case:
 def _int4_matmul(workload: Workload, m: int, n: int, k: int) -> Case:
     size = n * k // 2 + 2 * (n * k // _GROUP + m * k + m * n)
     a, scales, out = randn(m, k), _draw_sets(size, k // _GROUP, n), randn(m, n)
-    packed = [a.new_empty(n, k // 2, dtype=torch.int8).random_(-128, 128) for _ in scales]
+    packed = [a.new_empty(n, k // 4, dtype=torch.int16).random_(-(2**15), 2**15) for _ in scales]
+
+    def unpack(words: torch.Tensor) -> torch.Tensor:
+        runs = words.view(n, -1, _GROUP // 4)
+        return torch.cat([(runs >> shift & 15) - 8 for shift in (0, 4, 8, 12)], 2).flatten(1)
+
     weights = [
-        torch.stack([pairs << 4 >> 4, pairs >> 4], 2).flatten(1)
-        * factors.T.repeat_interleave(_GROUP, 1)
-        for pairs, factors in zip(packed, scales, strict=True)
+        unpack(words) * factors.T.repeat_interleave(_GROUP, 1)
+        for words, factors in zip(packed, scales, strict=True)
     ]
     return _make_case(
         workload,

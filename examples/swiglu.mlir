@@ -4,8 +4,8 @@
 //   tilework-run examples/swiglu.mlir --arg A=a.npy --arg G=gate.npy --arg U=up.npy \
 //       --arg g=gate_bias.npy --arg u=up_bias.npy --arg R=residual.npy --out C=c.npy
 
-#gemm = #tw.source<"matmul.mlir", {BN = 128}>
-#scheduler     = #tw.alias<#gemm, scheduler>
+#scheduler = #tw.param<"scheduler", #tw.scheduler<dispatch = queue, order = swizzle<16>>>
+#gemm = #tw.source<"matmul.mlir", {BN = 128, scheduler = #scheduler}>
 #BM            = #tw.alias<#gemm, BM>
 #BN            = #tw.alias<#gemm, BN>
 #BK            = #tw.alias<#gemm, BK>

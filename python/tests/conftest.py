@@ -14,6 +14,7 @@ DTYPES = {
     "f16": np.float16,
     "f32": np.float32,
     "i8": np.int8,
+    "i16": np.int16,
     "i32": np.int32,
     "i64": np.int64,
     "fp8": ml_dtypes.float8_e4m3fn,

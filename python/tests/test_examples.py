@@ -59,18 +59,20 @@ def test_swiglu(device, rng, k, parameters):
     c.assert_frame_is_intact()
 
 
-@pytest.mark.parametrize("dtype", ["bf16", "f16"])
+@pytest.mark.parametrize("target", [None, "sm_90"])
 @pytest.mark.parametrize(("m", "n", "k"), [(16, 256, 1024), (21, 131, 389)])
 @pytest.mark.parametrize("scheduler", ["", "split = stream_k"])
-def test_int4_matmul(device, rng, dtype, m, n, k, scheduler):
-    a, ints = random_matrix(device, rng, (m, k), dtype), rng.integers(-8, 8, (n, k + k % 2))
-    packed = embed(device, ints[:, 1::2] * 16 + ints[:, ::2] % 16, "i8", fill=99)[0]
-    scales = device.array(rng.uniform(0.5, 2, (-(-k // 128), n)), dtype)
-    c = Output(device, (m, n), dtype)
-    load("int4_matmul.mlir", dtype=dtype, scheduler=scheduler)(a, packed, scales, c.view)
+def test_int4_matmul(device, rng, target, m, n, k, scheduler):
+    runs = -(-k // 128)
+    a, ints = random_matrix(device, rng, (m, k)), rng.integers(-8, 8, (n, 128 * runs))
+    words = np.einsum("nrij,i->nrj", ints.reshape(n, runs, 4, 32) + 8, 16 ** np.arange(4))
+    packed = embed(device, words.reshape(n, -1).astype(np.int16), "i16", fill=99)[0]
+    scales = device.array(rng.uniform(0.5, 2, (runs, n)), "bf16")
+    c = Output(device, (m, n), "bf16")
+    load("int4_matmul.mlir", target=target, scheduler=scheduler)(a, packed, scales, c.view)
     a, weights = device.numpy(a), ints[:, :k] * device.numpy(scales).T.repeat(128, 1)[:, :k]
     exact = a @ weights.T
-    bound = UNIT_ROUNDOFF[dtype] * abs(exact) + 2.0**-19 * (abs(a) @ abs(weights.T))
+    bound = ROUNDOFF * abs(exact) + 2.0**-19 * (abs(a) @ abs(weights.T))
     assert (abs(device.numpy(c.view) - exact) <= bound).all()
     c.assert_frame_is_intact()
 
