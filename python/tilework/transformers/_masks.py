@@ -41,7 +41,7 @@ class Mask:
             'attention function, so it cannot use attn_implementation="tilework"'
         )
 
-    __getitem__ = __radd__ = __torch_function__
+    __getitem__ = __radd__ = size = __torch_function__
 
 
 class _Pattern(NamedTuple):
