@@ -469,17 +469,19 @@ private:
   }
 
   /// A step needs both operands, so only a prefetch of both gives a head start.
-  /// That shows in a small GEMM whose splits read their runs of K together.
+  /// That shows in a small GEMM whose CTAs read their runs of K together.
   bool streamsBoth(const GemmPlan &plan) const {
     constexpr int64_t kMostArea = int64_t{128} * 96, kMostBytes = 48 << 20;
     const GemmTile &tile = plan.tile;
-    if (plan.splits == 1 || plan.isSerial() || !plan.startsEarly ||
+    if (plan.isSerial() || plan.isStreamK() || !plan.startsEarly ||
         !search.chip.hasWgmma() || shape.groups > 0 || shape.batch > 1)
       return false;
     // Beside a streamed B, an A that many clusters read is better kept.
     if (plan.streams)
-      return shape.n <= 2 * tile.columns * tile.cluster.alongN;
+      return plan.splits > 1 &&
+             shape.n <= 2 * tile.columns * tile.cluster.alongN;
     return tile.getArea() <= kMostArea &&
+           (plan.splits > 1 || countTiles(tile) <= search.ctas) &&
            shape.k <= kMostBytes / shape.elementBytes /
                           std::max<int64_t>(1, shape.m + shape.n);
   }
