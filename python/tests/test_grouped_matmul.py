@@ -254,10 +254,16 @@ def test_a_row_out_of_range(device, rng, name, row):
     c, rows = Output(device, (3, 8), "bf16"), {name: device.array([0, row, 2], "i32")}
     offsets = device.array([0, 3], "i32")
     if isinstance(a, np.ndarray):
-        with pytest.raises(RuntimeError, match="lies outside"):
+        with pytest.raises(ValueError, match=rf"{name}\[1\] is {row}, but there are 3 rows"):
             tilework.grouped_matmul(a, b, offsets, out=c.view, **rows)
     else:
         tilework.grouped_matmul(a, b, offsets, out=c.view, **rows)
         expected = [8, 0 if name == "gather" else np.nan, 8]
         np.testing.assert_array_equal(device.numpy(c.view)[:, 0], expected)
         c.assert_frame_is_intact()
+
+
+def test_two_rows_cannot_go_to_one():
+    a, b = np.ones((3, 8), np.float16), np.ones((1, 8, 8), np.float16)
+    with pytest.raises(ValueError, match="scatter has row 2 twice"):
+        tilework.grouped_matmul(a, b, np.array([3]), scatter=np.array([2, 0, 2]))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tilework
 import tilework.language as tw
+from conftest import thin
 from matrices import Output
 
 
@@ -32,7 +33,7 @@ TOLERANCES = {"bf16": 6e-3, "f16": 8e-4, "fp8": 4e-2}
 
 
 class Layer:
-    """The weights of an expert that no token chooses are NaN."""
+    """The weights of an expert without tokens are NaN, and so is a skipped entry's factor."""
 
     def __init__(
         self, device, rng, ids, experts, hidden=72, width=40, dtype="bf16", major="k",
@@ -67,7 +68,9 @@ class Layer:
             draw("down", (experts, width, hidden), max(width, 1) ** -0.5),
             strict=True,
         )
-        weights = device.array(rng.uniform(0.1, 1, self.ids.shape), weight_type)
+        is_skipped = (self.ids < 0) | (self.ids >= experts)
+        weights = np.where(is_skipped, np.nan, rng.uniform(0.1, 1, self.ids.shape))
+        weights = device.array(weights, weight_type)
         self.arguments = [*operands, device.array(self.ids, id_type), weights]
         for name, size in (("up_bias", 2 * width), ("down_bias", hidden)) if has_bias else ():
             values = rng.standard_normal((experts, size))
@@ -170,12 +173,15 @@ def test_random_layers(gpu, rng, seed):
     Layer(gpu, rng, ids, experts, draw.randint(60, 600), width, dtype, **keywords).check()
 
 
-def test_a_token_does_not_depend_on_the_batch(device, rng):
-    layer = Layer(device, rng, rng.integers(0, 2, (300, 2)), 2, 264, 135)
-    together = device.numpy(layer.run(mode="batch_invariant", max_ctas=3))
+@pytest.mark.parametrize(("dtype", "mode"), thin(2, ["bf16", "fp8"], ["batch_invariant", "fast"]))
+def test_a_token_does_not_depend_on_the_batch(device, rng, dtype, mode):
+    layer = Layer(device, rng, rng.integers(0, 2, (150, 2)), 2, 264, 128, dtype)
+    together = device.numpy(layer.run(mode=mode, max_ctas=3))
     for index in (0, 3, 4):
         layer.arguments[index] = layer.arguments[index][7:8]
-    np.testing.assert_array_equal(device.numpy(layer.run(mode="batch_invariant")), together[7:8])
+    if dtype == "fp8":
+        layer.keywords["x_block_scales"] = layer.keywords["x_block_scales"][7:8]
+    np.testing.assert_array_equal(device.numpy(layer.run(mode=mode)), together[7:8])
 
 
 def test_a_graph_follows_the_routing(gpu, rng):
@@ -215,6 +221,9 @@ def zeros(*shape, dtype=np.float16):
         ({"up_bias": zeros(16)}, ValueError, r"up_bias is \(16,\), but must be \(3, 16\)"),
         ({"x_block_scales": zeros(2, 1)}, TypeError, "other types take none"),
         ({"activation": "relu"}, ValueError, "must be a function or one of swiglu"),
+        ({"activation": None}, ValueError, "must be a function or one of swiglu"),
+        ({"interleaved": "no"}, TypeError, "interleaved must be a bool"),
+        ({"activation": lambda g, u: g.clamp(0)}, TypeError, "the activation is traced|clamp"),
         ({"activation": lambda x: x}, TypeError, r"test_moe.py:\d+: .* gets the gate and up"),
         ({"activation": lambda g, u: (g, u)}, TypeError, "must return one value"),
         ({"activation": lambda g, u: g - tw.max(u, 1)[:, None]}, ValueError, "must be elementwise"),
@@ -230,3 +239,8 @@ def test_errors(change, error, message):
 def test_fp8_needs_whole_blocks(emulator, rng):
     with pytest.raises(ValueError, match="I must be a multiple of 128"):
         Layer(emulator, rng, [[0]], 1, 128, 64, "fp8").run()
+
+
+def test_it_cannot_be_explained(emulator, rng):
+    with pytest.raises(TypeError, match="moe has two GEMMs"):
+        tilework.explain(tilework.moe, *Layer(emulator, rng, [[0]], 1).arguments)

@@ -161,11 +161,13 @@ def _list_entries(arguments: dict[str, Any]) -> list[tuple[str, str, Any]]:
 def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
     lists: dict[str, list[Any]] = {"out": [], "tensors": [], "integers": [], "floats": []}
     entries = []
+    what, advice = f"{name} with a function", "apply the function in PyTorch, or "
+    if name == "moe":
+        what, advice = name, "train with PyTorch's own op, or "
     for group, key, value in _list_entries(arguments):
         kind, constant = "constant", None
         if isinstance(value, torch.Tensor):
-            advice = "apply the function in PyTorch, or "
-            refuse_gradients([(key, value)], f"for {name} with a function", advice)
+            refuse_gradients([(key, value)], f"for {what}", advice)
             kind = "out" if key == "out" and group != "operands" else "tensors"
         elif isinstance(value, float):
             kind = "floats"
@@ -179,7 +181,7 @@ def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
             lists[kind].append(value)
         entries.append((group, key, kind, constant))
     out, *others = lists.values()
-    _refuse_sharded([*out, *lists["tensors"]], f"{name} with a function")
+    _refuse_sharded([*out, *lists["tensors"]], what)
     call = _function_ops.spell_call(name, tuple(entries))
     if out:
         lse = torch.ops.tilework.fused_out(call, out, *others)

@@ -21,6 +21,7 @@ from ._scales import Scales
 from ._traced import Tracer
 
 INPUT_TYPES = ("bf16", "f16", FP8)
+CONVERSION_HINT = "; convert the tensors or the model, or use torch.autocast"
 # The promotion interval: how much of K the tensor cores sum at their low FP8 precision.
 _INTERVAL = 256
 
@@ -69,8 +70,7 @@ class Gemm(NamedTuple):
         if a.dtype != b.dtype or a.dtype not in INPUT_TYPES:
             raise TypeError(
                 f"a is {a.dtype} and b is {b.dtype}, but both must be bf16, both f16 or both {FP8}"
-                + "; convert the tensors or the model, or use torch.autocast"
-                * ("f32" in (a.dtype, b.dtype))
+                + CONVERSION_HINT * ("f32" in (a.dtype, b.dtype))
             )
         shape = (*batch, self.rows, b.shape[-1])
         needs_stand_in = any(self.routing) and not function and not operands

@@ -1,5 +1,6 @@
 """The grouped GEMM of a mixture of experts."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -59,8 +60,8 @@ def grouped_matmul(
         expert_ids: the expert of each group, [G]. Without it, G is E and group g has expert g.
         expert_scales: a factor for each expert, [E].
         gather: row i of the product takes row `gather[i]` of `a`, and of `a_block_scales`.
-        scatter: row i of the product goes to row `scatter[i]` of the result. `out` may then have
-            any number of rows.
+        scatter: row i of the product goes to row `scatter[i]` of the result. No two may go to the
+            same one. `out` may have any number of rows.
 
     The other arguments are those of `matmul`. The bias and the scales of `b` have a leading
     dimension E.
@@ -94,7 +95,7 @@ class _GroupedMatmul(Problem):
         self.gemm, self.results = gemm, results
         self.offsets = _indices.check(offsets, "offsets", rank=1)
         self.ids = ids and _indices.check(ids, "expert_ids", rank=1)
-        groups = (ids or gemm.b).shape[0]
+        self.groups = groups = (ids or gemm.b).shape[0]
         if offsets.shape[0] not in (groups, groups + 1):
             raise ValueError(
                 f"offsets has {offsets.shape[0]} entries, but {groups} groups need {groups + 1} "
@@ -115,6 +116,9 @@ class _GroupedMatmul(Problem):
             plan.call(_indices.check_offsets, self.offsets, "offsets", gemm.rows)
         if plan.is_on_host and self.ids:
             plan.call(_check_ids, self.ids, gemm.b.shape[0])
+        if plan.is_on_host and (gather or scatter):
+            sizes = self.groups, gemm.a.shape[0], plan.results[0].shape[0]
+            plan.call(_check_rows, self.offsets, self.ids, gather, scatter, *sizes)
         gather, scatter, ids = (
             each and _indices.to_i32(plan, each) for each in (gather, scatter, self.ids)
         )
@@ -131,3 +135,20 @@ def _check_ids(ids: Any, experts: int) -> None:
     for index, expert in enumerate(ids.tolist()):
         if expert >= experts:
             raise ValueError(f"expert_ids[{index}] is {expert}, but there are {experts} experts")
+
+
+def _check_rows(
+    offsets: Any, ids: Any, gather: Any, scatter: Any, groups: int, sources: int, results: int
+) -> None:
+    """Checks the entries of the groups that are not skipped."""
+    bounds = itertools.pairwise([0, *offsets.tolist()][-groups - 1 :])
+    experts = range(groups) if ids is None else ids.tolist()
+    rows = [i for own, each in zip(bounds, experts, strict=True) if each >= 0 for i in range(*own)]
+    for name, indices, count in (("gather", gather, sources), ("scatter", scatter, results)):
+        values, seen = [] if indices is None else indices.tolist(), set()
+        for index in rows if values else ():
+            if not 0 <= values[index] < count:
+                raise ValueError(f"{name}[{index}] is {values[index]}, but there are {count} rows")
+            if name == "scatter" and values[index] in seen:
+                raise ValueError(f"scatter has row {values[index]} twice, but it does not add")
+            seen.add(values[index])

@@ -3,7 +3,10 @@
 import abc
 import contextlib
 import inspect
+import itertools
 import numbers
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Hashable, Iterator
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, ParamSpec
@@ -50,6 +53,13 @@ class Problem(abc.ABC):
 
     #: Whether `vary` only samples the sizes, so that any candidate of those may be chosen.
     is_sampled: ClassVar[bool] = False
+
+
+def _count_own_frames() -> int:
+    """Returns the level of the user's call. PyTorch may have wrapped a part of the way there."""
+    frames = traceback.walk_stack(sys._getframe(1))
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames)
+    return 1 + len(list(itertools.takewhile({"tilework", "torch"}.__contains__, packages)))
 
 
 class LibraryOperation(Operation, Generic[P]):
@@ -166,7 +176,7 @@ class LibraryOperation(Operation, Generic[P]):
             f"the tuning table {_table.find_path()} has an entry for this call that does not fit "
             f"this version, so the cost model chooses instead; tune it again ({cause})",
             RuntimeWarning,
-            stacklevel=5,
+            stacklevel=_count_own_frames(),
         )
 
     def _find_entries(self, described: Arguments) -> list[_table.Key]:

@@ -13,7 +13,7 @@ from ..language._routing import MAX_EXPERTS
 from . import _indices, _scales, _tma
 from ._epilogue import Epilogue
 from ._frozen import Function
-from ._gemm import INPUT_TYPES, Gemm, Routing
+from ._gemm import CONVERSION_HINT, INPUT_TYPES, Gemm, Routing
 from ._library_operation import ArrayLike, FunctionLike, LibraryOperation, Problem
 from ._moe_kernels import Entries, Gate, launch_gate, launch_sort, launch_sum
 from ._options import Options
@@ -66,7 +66,9 @@ def moe(
     options = Options(out, out_dtype, None, max_ctas, target, mode, pdl)
     options.check()
     _check_weights(x, w_up, w_down)
-    if isinstance(activation, str) and activation not in _gates.ACTIVATIONS:
+    if not isinstance(interleaved, bool):
+        raise TypeError(f"interleaved must be a bool, not {type(interleaved)}")
+    if not isinstance(activation, Function) and activation not in _gates.ACTIVATIONS:
         names = ", ".join(_gates.ACTIVATIONS)
         raise ValueError(f"activation is {activation!r}, but must be a function or one of {names}")
     _indices.check(expert_ids, "expert_ids", rank=2)
@@ -90,12 +92,12 @@ def _check_weights(x: Array, up: Array, down: Array) -> None:
     if not fits or up.shape != (down.shape[0], down.shape[2], 2 * down.shape[1]):
         raise ValueError(
             f"x is {x.shape}, w_up is {up.shape} and w_down is {down.shape}, but they must be "
-            "[T, H], [E, H, 2I] and [E, I, H]"
+            "[T, H], [E, H, 2I] and [E, I, H]; the weights of a linear layer need .mT"
         )
     if not x.dtype == up.dtype == down.dtype or x.dtype not in INPUT_TYPES:
         raise TypeError(
             f"x is {x.dtype}, w_up is {up.dtype} and w_down is {down.dtype}, but all must be bf16, "
-            f"all f16 or all {FP8}"
+            f"all f16 or all {FP8}" + CONVERSION_HINT * ("f32" in (x.dtype, up.dtype))
         )
     if up.shape[0] > MAX_EXPERTS:
         raise ValueError(f"there are {up.shape[0]} experts, but at most {MAX_EXPERTS} may be")

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._runtime._arrays import Array
-from .._runtime._plan import Plan
+from .._runtime._plan import Compilable, Plan
 from .._runtime._symbols import maximum
 from .._tuning._table import Choice
 from ..language import _epilogues, _gates, _routing
-from ..language._arrays import ArrayType, column_major, row_major, strided
+from ..language._arrays import ArrayType, strided
 from ..language._gathered import BLOCK, GatheredGemm, Weights
 from ..language._signatures import Argument
 from ..language._tracing import trace_kernel
@@ -20,7 +20,6 @@ from ._gemm import Gemm
 from ._options import Options
 
 _AS_WRITTEN = Choice({}, 1, True)
-_ORDERS = {"row": row_major, "column": column_major}
 _WARPGROUP_ROWS = 64
 
 
@@ -40,25 +39,24 @@ class _Tracer(NamedTuple):
         return trace_kernel(run, self.name, list(self.arguments))
 
 
-def _launch(
-    plan: Plan,
-    options: Options,
-    tracer: _Tracer,
-    choice: Choice,
+def _bind(
+    name: str,
+    body: Callable[..., None],
+    constants: tuple[Any, ...],
     arguments: dict[str, Array | int | None],
-    **majors: str | None,
-) -> None:
+    **majors: str,
+) -> tuple[_Tracer, list[Array | int]]:
     """Leaves out the arguments that are None. An array without a major may have any strides."""
 
     def describe(name: str, value: Array | int) -> Argument:
         if not isinstance(value, Array):
             return Argument(name, i32)
-        order = _ORDERS.get(majors.get(name) or "", strided)
+        order = _epilogues.ORDERS[majors[name]] if name in majors else strided
         return Argument(name, ArrayType(len(value.shape), to_dtype(value.dtype), order))
 
     given = {name: value for name, value in arguments.items() if value is not None}
-    tracer = tracer._replace(arguments=tuple(map(describe, given, given.values())))
-    options.launch(plan, tracer, list(given.values()), choice)
+    described = tuple(map(describe, given, given.values()))
+    return _Tracer(name, body, constants, described), list(given.values())
 
 
 class Entries(NamedTuple):
@@ -86,7 +84,7 @@ def launch_sort(plan: Plan, options: Options, ids: Array, weights: Array, expert
     )
     offsets = plan.allocate(ids, (experts + 1,), "i32")
     entries = Entries(top, ids, plan.merge(weights, 2), places, offsets, tokens, factors)
-    _launch(plan, options, _Tracer("moe_sort", _sort, (), ()), _AS_WRITTEN, entries._asdict())
+    options.launch(plan, *_bind("moe_sort", _sort, (), entries._asdict()), _AS_WRITTEN)
     return entries
 
 
@@ -97,7 +95,6 @@ def _add_up(_target: str, _parameters: dict[str, str], top: int, **arguments: An
 def launch_sum(
     plan: Plan, options: Options, results: Array, entries: Entries, bias: Array | None, out: Array
 ) -> None:
-    tracer = _Tracer("moe_sum", _add_up, (int(entries.top),), ())
     arguments: dict[str, Array | int | None] = {
         "results": results,
         "places": entries.places,
@@ -106,7 +103,8 @@ def launch_sum(
         "bias": bias,
         "out": out,
     }
-    _launch(plan, options, tracer, _AS_WRITTEN, arguments, results="row", out="row")
+    bound = _bind("moe_sum", _add_up, (int(entries.top),), arguments, results="row", out="row")
+    options.launch(plan, *bound, _AS_WRITTEN)
 
 
 class Gate(NamedTuple):
@@ -131,11 +129,17 @@ def _multiply_gated(
     ]
     tiling, scales = _epilogues.find_tiling(target, parameters), arrays.get("x_scales")
     gemm = GatheredGemm(
-        arrays["x"], arrays["tokens"], weights, arrays["offsets"], tiling, bool(scales), scales
+        arrays["x"],
+        arrays["tokens"],
+        weights,
+        arrays["offsets"],
+        tiling,
+        promotes=bool(scales),
+        a_block_scales=scales,
     )
     biases = [arrays[name] for name in ("gate_bias", "up_bias") if name in arrays]
     results = arrays["hidden"], arrays.get("hidden_scales")
-    gemm.run(functools.partial(_gates.store_gated, gate.get(), biases, *results))
+    gemm.run(functools.partial(_gates.store_gated, gate.get(), tiling.is_swapped, biases, *results))
 
 
 def _halve(array: Array | None, is_interleaved: bool) -> tuple[Array | None, Array | None]:
@@ -178,8 +182,28 @@ def launch_gate(
     major = _tma.find_major(halves[0], majors) or majors[0]
     matrices = [_tma.readable(plan, each, (major,)) for each in halves]
     x = _tma.readable(plan, gemm.a, ("row",))
+    x_scales, scales = (each and plan.convert(each, "f32") for each in gemm.scales[2:4])
+    arguments: dict[str, Array | int | None] = {"x": x, "x_scales": x_scales}
+    arguments |= {"tokens": entries.tokens, "offsets": entries.offsets}
+    for names, pair in (
+        (("gate", "up"), matrices),
+        (("gate_bias", "up_bias"), _halve(gemm.routing.bias, is_interleaved)),
+        (("gate_scales", "up_scales"), _halve(scales, is_interleaved)),
+    ):
+        arguments |= zip(names, pair, strict=True)
+    arguments |= {"hidden": hidden, "hidden_scales": hidden_scales}
+    orders = {"x": "row", "gate": major, "up": major, "hidden": "row"}
+    tracer, values = _bind(
+        "moe_gate", _multiply_gated, (gate, major == "column"), arguments, **orders
+    )
+
+    def find_kernel(choice: Choice) -> Compilable:
+        return gemm.options.find_kernel(plan, tracer, {}, _share_tile(choice, gemm.promotes))
+
     choice = gemm.options.choose(
         plan,
+        # The built-in activations spill nowhere.
+        None if isinstance(gate.activation, str) else find_kernel,
         m=hidden.shape[0],
         n=gemm.b.shape[2],
         k=x.shape[1],
@@ -191,18 +215,4 @@ def launch_gate(
         epilogue=True,
         pairs=True,
     )
-    x_scales, scales = (each and plan.convert(each, "f32") for each in gemm.scales[2:4])
-    arguments: dict[str, Array | int | None] = {"x": x, "x_scales": x_scales}
-    arguments |= {"tokens": entries.tokens, "offsets": entries.offsets}
-    for names, pair in (
-        (("gate", "up"), matrices),
-        (("gate_bias", "up_bias"), _halve(gemm.routing.bias, is_interleaved)),
-        (("gate_scales", "up_scales"), _halve(scales, is_interleaved)),
-    ):
-        arguments |= zip(names, pair, strict=True)
-    arguments |= {"hidden": hidden, "hidden_scales": hidden_scales}
-    tracer = _Tracer("moe_gate", _multiply_gated, (gate, major == "column"), ())
-    tile = _share_tile(choice, gemm.promotes)
-    _launch(
-        plan, gemm.options, tracer, tile, arguments, x="row", gate=major, up=major, hidden="row"
-    )
+    gemm.options.launch(plan, tracer, values, _share_tile(choice, gemm.promotes))

@@ -17,7 +17,7 @@ from ._tracing import trace_kernel
 from ._types import Layout, TileType, f32, i1, i8, i32, to_dtype, wgmma, wgmma_transposed
 from ._values import Value, find_dtype, fit
 
-_ORDERS = {"row": row_major, "column": column_major}
+ORDERS = {"row": row_major, "column": column_major}
 #: The epilogue runs on this much of a tile at a time, so that its own values take few registers.
 _STRIP = 64
 
@@ -41,7 +41,7 @@ class Gemm(NamedTuple):
 
     def list_arguments(self, parameters: dict[str, str]) -> list[Argument]:
         def describe(name: str, rank: int, dtype: str) -> Argument:
-            order = _ORDERS[parameters[f"{name.lower()}_major"]]
+            order = ORDERS[parameters[f"{name.lower()}_major"]]
             return Argument(name, ArrayType(rank, to_dtype(parameters[dtype]), order))
 
         a, b, c = map(describe, "ABC", self.ranks, ("dtype", "dtype", "out_dtype"))
@@ -79,7 +79,8 @@ def find_tiling(target: str, parameters: dict[str, str]) -> Tiling:
     acc = _find_accumulator(target, parameters | {"BM": str(rows)})
     is_streaming = parameters["streaming"] == "true"
     regs = 56 if target == "sm_90a" and parameters["groups"] == "2" else None
-    return Tiling((rows, columns, step), acc, stages, parameters["scheduler"], is_streaming, regs)
+    tile, scheduler = (rows, columns, step), parameters["scheduler"]
+    return Tiling(tile, acc, stages, scheduler, is_swapped(parameters), is_streaming, regs)
 
 
 def _spell_parameter(name: str, value: str) -> str:

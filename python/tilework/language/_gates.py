@@ -60,7 +60,7 @@ def on_pairs(activation: Activation) -> Callable[[Value], Any]:
     @functools.wraps(activation, updated=())
     def epilogue(acc: Value) -> Any:
         gate = acc[:, 0::2]
-        result = activation(gate, acc[:, 1::2])
+        result = call_hook("the activation", activation, [gate, acc[:, 1::2]], {})
         if result is None or isinstance(result, tuple | list):
             fail("the activation must return one value")
         return _tiles.broadcast_like(result, gate)
@@ -76,6 +76,7 @@ def on_pairs(activation: Activation) -> Callable[[Value], Any]:
 
 def store_gated(
     activation: Activation,
+    is_swapped: bool,
     biases: Sequence[Array],
     hidden: Array,
     hidden_scales: Array | None,
@@ -108,7 +109,7 @@ def store_gated(
         hidden.at(m, n).store_async(result, until=end)
         return
     # Under a swap, each warpgroup has half of a block's columns.
-    largest = _tiles.max(_math.abs(result), 1, across_replicas=layout != wgmma)
+    largest = _tiles.max(_math.abs(result), 1, across_replicas=is_swapped)
     scales = _math.maximum(largest, 2.0**-64) * (1 / _LARGEST_FP8)
     hidden.at(m, n).store(result * (1 / scales)[:, None], until=end)
     with when(n % BLOCK == 0):

@@ -11,7 +11,7 @@ from ._mma import accumulator, mma, shared
 from ._rings import Ring, role
 from ._schedules import Schedule, Work, over
 from ._threads import expect
-from ._types import TileType, blocked, f32, wgmma
+from ._types import TileType, blocked, f32
 from ._values import Value
 
 #: Block scales have a value for this much of K, and of N.
@@ -27,6 +27,7 @@ class Tiling(NamedTuple):
     acc: TileType
     stages: int
     scheduler: str
+    is_swapped: bool
     is_streaming: bool
     loading_regs: int | None
 
@@ -85,8 +86,7 @@ class GatheredGemm(NamedTuple):
                 expert = self._find_expert(work)
                 expect(expert < experts, "an expert id must be below the number of experts")
                 # Those that share their rows stay together, so that they can reduce along them.
-                is_swapped = self.tiling.acc.layout != wgmma
-                m, n = work.origin if is_swapped else self._locate(work, group)
+                m, n = work.origin if self.tiling.is_swapped else self._locate(work, group)
                 with when((expert >= 0) & (expert < experts) & (m < work.group[2]) & (n < columns)):
                     if self.promotes:
                         own = self._promote(work, group, expert, a_ring, b_ring)
