@@ -6,6 +6,7 @@ add_tilework_library(TileworkCompiler
   CachedKernel.cpp
   Executable.cpp
   HostObject.cpp
+  HostUses.cpp
   Jit.cpp
   JitSymbols.cpp
   Program.cpp

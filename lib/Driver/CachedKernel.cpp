@@ -26,10 +26,10 @@ namespace {
 /// The code of a `CompiledKernel`, linked into this process.
 struct LoadedCode {
   explicit LoadedCode(const CompiledKernel &kernel)
-      : program({{kernel.module, kernel.image}}, kernel.target),
-        warnings(kernel.warnings), sourceDirectory(kernel.sourceDirectory),
-        module(kernel.module), function(kernel.function), shape(kernel.shape),
-        hasCubin(!kernel.image.cubin.empty()) {}
+      : program(kernel.getImages(), kernel.target), warnings(kernel.warnings),
+        sourceDirectory(kernel.sourceDirectory), module(kernel.codes[0].module),
+        function(kernel.codes[0].function), shape(kernel.codes[0].shape),
+        hasCubin(!kernel.codes[0].image.cubin.empty()) {}
 
   /// Has the driver compile the PTX now. A launch reports why that fails.
   void compileInDriver(int ordinal) {

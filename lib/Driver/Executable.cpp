@@ -9,6 +9,7 @@
 
 #include "BackEndLimits.h"
 #include "HostObject.h"
+#include "HostUses.h"
 #include "Pipelines/Backends.h"
 #include "Target/NVIDIA/Toolchain/Assembly.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -78,28 +79,27 @@ LogicalResult tw::compileKernel(ModuleOp source, const Signature &kernel,
   compiled.name = kernel.name;
   compiled.arguments = kernel.specs;
   compiled.target = options.chip;
-  std::string launch = kernel.name + "_launch";
-  source.lookupSymbol(launch)->walk([&](ResidentCtasOp query) {
-    int64_t x = query.getCluster()[0], y = query.getCluster()[1];
-    compiled.module = query.getKernel().getRootReference().str();
-    compiled.function = query.getKernel().getLeafReference().str();
-    compiled.shape = {{x, y, 1},
-                      {x, y, 1},
-                      {query.getThreads(), 1, 1},
-                      query.getSharedBytes(),
-                      0,
-                      0};
-  });
+  compiled.isFunction = kernel.isFunction;
+  std::string launch = kernel.getHostName();
+  FailureOr<HostUses> uses = findHostUses(source, launch);
+  if (failed(uses))
+    return failure();
 
   OwningOpRef<ModuleOp> module = lowerToLLVM(source, options, /*forGpu=*/true);
   if (!module)
     return failure();
-  FailureOr<GpuImage> image =
-      compileImage(module->lookupSymbol<gpu::GPUModuleOp>(compiled.module),
-                   options, &compiled.assembler);
-  if (failed(image))
-    return failure();
-  compiled.image = std::move(*image);
+  compiled.codes = std::move(uses->codes);
+  for (CompiledKernel::Code &code : compiled.codes) {
+    FailureOr<GpuImage> image =
+        compileImage(module->lookupSymbol<gpu::GPUModuleOp>(code.module),
+                     options, &compiled.assembler);
+    if (failed(image))
+      return failure();
+    code.image = std::move(*image);
+  }
+  for (StringAttr name : uses->constants)
+    module->lookupSymbol<LLVM::GlobalOp>(name).setSection(
+        CompiledKernel::kConstantsSection);
   for (auto device :
        llvm::make_early_inc_range(module->getOps<gpu::GPUModuleOp>()))
     device.erase();

@@ -44,7 +44,8 @@ OwningOpRef<ModuleOp> lowerCopy(ModuleOp module, const ProgramOptions &options,
 OwningOpRef<ModuleOp> lowerToLLVM(ModuleOp module,
                                   const ProgramOptions &options, bool forGpu);
 
-/// Compiles one kernel of a module that `tw-lower-to-gpu` has lowered.
+/// Compiles a kernel or a function of a module that `tw-lower-to-gpu` has
+/// lowered.
 LogicalResult compileKernel(ModuleOp module, const Signature &kernel,
                             const ProgramOptions &options,
                             tilework::CompiledKernel &compiled);

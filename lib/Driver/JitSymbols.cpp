@@ -66,6 +66,7 @@ mlir::tw::getJitSymbols(llvm::orc::MangleAndInterner intern) {
   // clang-format off
   static const std::pair<const char *, void *> addresses[] = {
       TILEWORK_EMULATOR_FUNCTIONS(TILEWORK_EMULATOR_SYMBOL)
+      TILEWORK_SYMBOL(twrtAllocate)
       TILEWORK_SYMBOL(twrtBind)
       TILEWORK_SYMBOL(twrtCounters)
       TILEWORK_SYMBOL(twrtEncodeFloatTensorMap)
@@ -76,6 +77,7 @@ mlir::tw::getJitSymbols(llvm::orc::MangleAndInterner intern) {
       TILEWORK_SYMBOL(twrtOpenLog)
       TILEWORK_SYMBOL(twrtPartials)
       TILEWORK_SYMBOL(twrtPartitions)
+      TILEWORK_SYMBOL(twrtRelease)
       TILEWORK_SYMBOL(twrtRequire)
       TILEWORK_SYMBOL(twrtResidentCtas)
       TILEWORK_SYMBOL(twrtTry)

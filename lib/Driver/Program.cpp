@@ -7,6 +7,7 @@
 
 #include "Program.h"
 
+#include "Conversion/Utils/HostCode.h"
 #include "Dialect/TW/Transforms/Checks.h"
 #include "Executable.h"
 #include "Pipelines/Backends.h"
@@ -96,7 +97,9 @@ struct Program::State {
   /// The module before and after `tw-lower-to-gpu`. The emulator needs the
   /// first, to mark its roles and items, and to keep launches that look dead.
   OwningOpRef<ModuleOp> source, module;
-  std::vector<Signature> kernels;
+  std::vector<Signature> kernels, functions;
+  /// The functions with arguments that have `tw.entry`.
+  SmallVector<std::string> entries;
   SourceNames names;
   /// A step that was left midway may have spoiled the context, so none follows.
   Status crash;
@@ -148,6 +151,14 @@ Status Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
       return failure();
     for (KernelOp kernel : inlined->getOps<KernelOp>())
       state->kernels.emplace_back(kernel);
+    for (func::FuncOp function : inlined->getOps<func::FuncOp>()) {
+      if (function->hasAttr(kEntryAttrName) && function.getNumArguments() > 0)
+        state->entries.emplace_back(function.getName());
+      if (function.isPublic() && !function.isExternal() &&
+          function.getNumResults() == 0 &&
+          llvm::all_of(function.getArgumentTypes(), KernelOp::isArgumentType))
+        state->functions.emplace_back(function);
+    }
     // This finds the errors in a kernel.
     state->module =
         lowerCopy(*inlined, state->options, buildLowerToGPUPipeline);
@@ -171,6 +182,25 @@ Status Program::findKernel(StringRef name, const Signature *&kernel) const {
   return Status::invalid(name.empty() ? "choose a kernel"
                                       : "there is no kernel " + name.str(),
                          "; the kernels are ", llvm::join(names, ", "));
+}
+
+Status Program::findCallable(StringRef name, const Signature *&callable) const {
+  if (name.empty() && state->entries.size() > 1)
+    return Status::invalid("choose a function with --entry; the functions are ",
+                           llvm::join(state->entries, ", "));
+  if (name.empty() && !state->entries.empty())
+    name = state->entries.front();
+  for (const Signature &function : state->functions) {
+    if (function.name == name) {
+      callable = &function;
+      return {};
+    }
+  }
+  if (llvm::is_contained(state->entries, name))
+    return Status::invalid("@", name.str(),
+                           " must take only scalars and strided memrefs, and "
+                           "return nothing; return a scalar as a tensor");
+  return findKernel(name, callable);
 }
 
 bool Program::hasEntryPoint(StringRef name) const {
@@ -233,7 +263,7 @@ Status Program::launch(const Signature &kernel,
                        const RunOptions &options) {
   tilework::PackedArguments packed;
   TILEWORK_TRY(packed.pack(kernel.specs, arguments));
-  return state->run(kernel.name + "_launch", packed.getPointers(), options);
+  return state->run(kernel.getHostName(), packed.getPointers(), options);
 }
 
 Status Program::call(StringRef function, const RunOptions &options) {

@@ -50,6 +50,10 @@ public:
 
   /// Finds a kernel by name. An empty name stands for the only kernel.
   tilework::Status findKernel(StringRef name, const Signature *&kernel) const;
+  /// Likewise, but also finds a host function with arguments. An empty name
+  /// stands for the only one that `tw-from-upstream` has converted, if any.
+  tilework::Status findCallable(StringRef name,
+                                const Signature *&callable) const;
   /// Returns true if there is such a function without arguments and results.
   bool hasEntryPoint(StringRef name) const;
 
@@ -57,7 +61,7 @@ public:
   /// a cubin for NVIDIA, or assembly and a code object for AMD.
   tilework::Status emitAssembly(StringRef kernel, std::string &code);
   tilework::Status emitBinary(StringRef kernel, std::string &code);
-  /// Generates both the host's and the GPU's code of a kernel.
+  /// Generates both the host's and the GPU's code of a kernel or a function.
   tilework::Status emitKernel(const Signature &kernel,
                               tilework::CompiledKernel &compiled);
 

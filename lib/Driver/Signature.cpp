@@ -7,6 +7,8 @@
 
 #include "Signature.h"
 
+#include "Conversion/Utils/HostCode.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "tilework/Dialect/TW/IR/TW.h"
@@ -27,6 +29,14 @@ static bool mayBeWritten(Value memref) {
   return llvm::any_of(memref.getUsers(), [&](Operation *user) {
     if (isa<HostOpInterface>(user))
       return false;
+    if (auto launch = dyn_cast<LaunchOp>(user)) {
+      auto kernel = SymbolTable::lookupNearestSymbolFrom<KernelOp>(
+          launch, launch.getKernelAttr());
+      return llvm::any_of(kernel.getArguments(), [&](BlockArgument taken) {
+        return launch.getOperand(taken.getArgNumber()) == memref &&
+               mayBeWritten(taken);
+      });
+    }
     if (!isa<MemoryEffectOpInterface>(user) ||
         hasEffect<MemoryEffects::Write>(user, memref))
       return true;
@@ -78,5 +88,20 @@ Signature::Signature(KernelOp kernel) : name(kernel.getName()) {
     for (auto [labels, memref] :
          llvm::zip_equal(match.getLabels(), match.getMemrefs()))
       arguments[cast<BlockArgument>(memref).getArgNumber()].labels = labels;
+  llvm::append_range(specs, llvm::map_range(arguments, describe));
+}
+
+Signature::Signature(func::FuncOp function)
+    : name(function.getName()), isFunction(true) {
+  unsigned numResults = 0;
+  for (BlockArgument argument : function.getArguments()) {
+    unsigned index = argument.getArgNumber();
+    bool isResult = function.getArgAttr(index, kResultAttrName) != nullptr;
+    arguments.push_back({isResult ? "result" + std::to_string(numResults++)
+                                  : "arg" + std::to_string(index),
+                         argument.getType(), "",
+                         isResult || (isa<MemRefType>(argument.getType()) &&
+                                      mayBeWritten(argument))});
+  }
   llvm::append_range(specs, llvm::map_range(arguments, describe));
 }

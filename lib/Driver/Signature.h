@@ -11,10 +11,15 @@
 #include "Runtime/Arguments.h"
 #include "mlir/IR/BuiltinOps.h"
 
+namespace mlir::func {
+class FuncOp;
+} // namespace mlir::func
+
 namespace mlir::tw {
 class KernelOp;
 
-/// The arguments of a `tw.kernel`, which outlive its lowering.
+/// The arguments of a `tw.kernel` or a host function, which outlive its
+/// lowering.
 struct Signature {
   struct Argument {
     std::string name;
@@ -27,8 +32,16 @@ struct Signature {
   };
 
   explicit Signature(KernelOp kernel);
+  /// Its arguments must be such as a kernel takes.
+  explicit Signature(func::FuncOp function);
+
+  /// Returns the host function that takes these arguments after lowering.
+  std::string getHostName() const {
+    return isFunction ? name : name + "_launch";
+  }
 
   std::string name;
+  bool isFunction = false;
   SmallVector<Argument> arguments;
   /// The same arguments, for the runtime.
   std::vector<tilework::ArgumentSpec> specs;

@@ -59,6 +59,10 @@ public:
   Status bind(std::byte *&data, size_t bytes) override;
   Status getCounters(size_t count, int32_t *&counters) override;
   Status getPartials(size_t count, float *&partials) override;
+  Status allocate(size_t bytes, std::byte *&data) override {
+    return workspace.addTemporary(bytes, data);
+  }
+  void release(std::byte *data) override { workspace.removeTemporary(data); }
   Status openLog(LogMemory &log) override;
   Status countResidentCtas(KernelName kernel, const LaunchShape &shape,
                            int64_t &count) override;

@@ -64,10 +64,13 @@ struct Transfer : Stream {
     all(spec.name, spec.dtype, spec.elementBytes, spec.isArray, spec.isWritten,
         spec.isPacked, spec.offset, spec.sizes, spec.strides);
   }
+  void one(CompiledKernel::Code &code) {
+    all(code.module, code.function, code.shape, code.image.ptx,
+        code.image.cubin);
+  }
   void one(CompiledKernel &kernel) {
-    all(kernel.name, kernel.arguments, kernel.module, kernel.function,
-        kernel.shape, kernel.target, kernel.image.ptx, kernel.image.cubin,
-        kernel.assembler, kernel.hostObject, kernel.warnings,
+    all(kernel.name, kernel.arguments, kernel.isFunction, kernel.codes,
+        kernel.target, kernel.assembler, kernel.hostObject, kernel.warnings,
         kernel.sourceDirectory);
   }
 
@@ -80,6 +83,13 @@ struct Transfer : Stream {
   }
 };
 } // namespace
+
+GpuProgram::Images CompiledKernel::getImages() const {
+  GpuProgram::Images images;
+  for (const Code &code : codes)
+    images[code.module] = code.image;
+  return images;
+}
 
 std::string CompiledKernel::serialize() const {
   Transfer<Writer> writer;

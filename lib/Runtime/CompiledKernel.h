@@ -14,11 +14,22 @@
 
 namespace tilework {
 
-/// All that a launch of one `tw.kernel` on a GPU needs.
+/// All that a launch of one `tw.kernel` on a GPU needs, or a call of a function
+/// that launches some.
 struct CompiledKernel {
+  struct Code {
+    std::string module, function;
+    /// With a grid of one cluster.
+    LaunchShape shape{};
+    GpuImage image;
+  };
+
   /// The `HostFunction` that `hostObject` defines.
   static constexpr char kEntry[] = "twrtEntry";
+  /// The section of `hostObject` that has the constant arrays.
+  static constexpr char kConstantsSection[] = "twrt_constants";
 
+  GpuProgram::Images getImages() const;
   std::string serialize() const;
   /// Reads what the same build of Tilework has written.
   static std::optional<CompiledKernel> deserialize(std::string_view bytes);
@@ -26,11 +37,10 @@ struct CompiledKernel {
   std::string name;
   std::vector<ArgumentSpec> arguments;
 
-  std::string module, function;
-  /// With a grid of one cluster.
-  LaunchShape shape{};
+  bool isFunction = false;
+  /// One for each `tw.kernel`.
+  std::vector<Code> codes;
   std::string target;
-  GpuImage image;
   /// Identifies the ptxas that made the cubin.
   std::string assembler;
 

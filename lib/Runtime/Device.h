@@ -33,6 +33,9 @@ inline int64_t volume(const int64_t (&extents)[3]) {
 /// of host code.
 class Device {
 public:
+  /// That of the memory which a device gives out.
+  static constexpr size_t kAlignment = 256;
+
   virtual ~Device() = default;
 
   /// Notes that the next launch uses `bytes` bytes at `data`, and points `data`
@@ -41,6 +44,10 @@ public:
   /// Return the two arrays of `tw.workspace` for the next launch.
   virtual Status getCounters(size_t count, int32_t *&counters) = 0;
   virtual Status getPartials(size_t count, float *&partials) = 0;
+  /// Gives out memory for a temporary, which only kernels access. What is not
+  /// released goes with this object.
+  virtual Status allocate(size_t bytes, std::byte *&data) = 0;
+  virtual void release(std::byte *data) = 0;
   /// Returns an empty log. The next launch then returns once its kernel has
   /// ended.
   virtual Status openLog(LogMemory &log) = 0;

@@ -10,6 +10,7 @@
 #include "CounterPool.h"
 #include "CudaDriver.h"
 #include "Device.h"
+#include "DeviceMemory.h"
 #include "GpuLog.h"
 #include "HostMirror.h"
 #include "HostWorkspace.h"
@@ -127,8 +128,21 @@ public:
       : state(state), program(program), options(options) {}
 
   Status bind(std::byte *&data, size_t bytes) override {
-    return options.hostMemory ? mirror.add(data, bytes) : Status();
+    return options.hostMemory && !temporaries.contains(data)
+               ? mirror.add(data, bytes)
+               : Status();
   }
+
+  Status allocate(size_t bytes, std::byte *&data) override {
+    if (options.hostMemory)
+      return temporaries.allocate(bytes, data);
+    data = static_cast<std::byte *>(options.allocate ? options.allocate(bytes)
+                                                     : nullptr);
+    return data ? Status()
+                : Status::failure("cannot get ", bytes,
+                                  " bytes of GPU memory for a temporary");
+  }
+  void release(std::byte *data) override { temporaries.release(data); }
 
   Status getCounters(size_t count, int32_t *&counters) override {
     if (options.hostMemory)
@@ -296,6 +310,7 @@ private:
   unsigned numCounterArrays = 0;
   HostWorkspace workspace;
   HostMirror mirror;
+  DeviceMemory temporaries;
   GpuLog log;
 };
 } // namespace

@@ -157,6 +157,22 @@ float *twrtPartials(int64_t count) {
   return getArray(&Device::getPartials, count);
 }
 
+void *twrtAllocate(int64_t bytes) {
+  constexpr int64_t kMaxBytes = int64_t{1} << 42;
+  std::byte *data = nullptr;
+  attempt([&](Device &device) {
+    if (bytes < 0 || bytes > kMaxBytes)
+      return Status::invalid("a temporary cannot have ", bytes, " bytes");
+    // An empty one needs an address of its own too.
+    return device.allocate(std::max<int64_t>(bytes, 1), data);
+  });
+  return data;
+}
+
+void twrtRelease(void *data) {
+  currentCall->device.release(static_cast<std::byte *>(data));
+}
+
 void *twrtOpenLog(const char *const *texts) {
   attempt([](Device &device) { return device.openLog(currentCall->log); });
   currentCall->logTexts = texts;

@@ -7,21 +7,36 @@
 
 #include "HostWorkspace.h"
 
+#include "Device.h"
+
 #include <cstring>
 #include <unistd.h>
 #include <utility>
 
 using namespace tilework;
 
-Status HostWorkspace::allocate(size_t count, bool isCounters) {
-  size_t bytes = count * sizeof(int32_t);
+static Status allocateFilled(size_t bytes, int fill, void *&data) {
   size_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  void *data = bytes <= memory / 2 ? std::malloc(bytes) : nullptr;
-  if (!data)
+  if (bytes > memory / 2 || posix_memalign(&data, Device::kAlignment, bytes))
     return Status::failure("out of memory for a workspace of ", bytes,
                            " bytes");
-  std::memset(data, isCounters ? 0 : 0xFF, bytes);
+  std::memset(data, fill, bytes);
+  return {};
+}
+
+Status HostWorkspace::allocate(size_t count, bool isCounters) {
+  void *data = nullptr;
+  TILEWORK_TRY(
+      allocateFilled(count * sizeof(int32_t), isCounters ? 0 : 0xFF, data));
   arrays.push_back({{data, std::free}, isCounters ? count : 0});
+  return {};
+}
+
+Status HostWorkspace::addTemporary(size_t bytes, std::byte *&data) {
+  void *memory = nullptr;
+  TILEWORK_TRY(allocateFilled(bytes, 0xFF, memory));
+  temporaries.emplace(memory, Memory(memory, std::free));
+  data = static_cast<std::byte *>(memory);
   return {};
 }
 

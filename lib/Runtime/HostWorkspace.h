@@ -12,31 +12,37 @@
 
 #include <cstdlib>
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
 namespace tilework {
 
-/// Holds the arrays of `tw.workspace` until the launch has ended. Partial sums
-/// start as NaN, so that reading one too early shows.
+/// Holds the arrays of `tw.workspace` until the launch has ended, and
+/// temporaries until they are removed. Partial sums and temporaries start as
+/// NaN, so that reading one too early shows.
 class HostWorkspace {
 public:
   Status getCounters(size_t count, int32_t *&counters);
   Status getPartials(size_t count, float *&partials);
+  Status addTemporary(size_t bytes, std::byte *&data);
+  void removeTemporary(std::byte *data) { temporaries.erase(data); }
 
-  /// Frees the arrays. Fails if the launch left a counter that is not zero.
-  /// `explain` may add to the message about such a counter.
+  /// Frees the launch's arrays. Fails if the launch left a counter that is not
+  /// zero. `explain` may add to the message about such a counter.
   Status finish(const std::function<std::string(const void *)> &explain = {});
 
 private:
+  using Memory = std::unique_ptr<void, decltype(&std::free)>;
   struct Array {
-    std::unique_ptr<void, decltype(&std::free)> data;
+    Memory data;
     size_t numCounters;
   };
 
   Status allocate(size_t count, bool isCounters);
 
   std::vector<Array> arrays;
+  std::map<void *, Memory> temporaries;
 };
 
 } // namespace tilework

@@ -7,103 +7,82 @@
 
 #include "Standalone.h"
 
+#include "CallerWorkspace.h"
 #include "CompiledKernel.h"
 #include "CudaDriver.h"
-#include "Device.h"
 
 #include <cstdio>
 #include <cstring>
+#include <mutex>
 
 using namespace tilework;
 
 struct standalone::Kernel {
-  Kernel(const CompiledKernel &compiled, HostFunction entry, int device)
+  Kernel(const CompiledKernel &compiled, const Library &library, int device)
       : arguments(compiled.arguments),
-        program({{compiled.module, compiled.image}}, compiled.target),
-        entry(entry), device(device) {
+        program(compiled.getImages(), compiled.target), library(library),
+        device(device), isFunction(compiled.isFunction) {
     for (const ArgumentSpec &argument : arguments)
       numWords += 1 + 2 * argument.sizes.size();
   }
 
+  /// Copies the constants to the current context, unless it has them.
+  Status findConstants(Constants &constants);
+  /// Frees those of the current context. Any other may be gone, with its copy.
+  Status freeConstants();
+
   std::vector<ArgumentSpec> arguments;
   size_t numWords = 0;
   GpuProgram program;
-  HostFunction entry;
+  Library library;
   int device;
+  bool isFunction;
+
+  std::mutex mutex;
+  /// The allocation for the constants, by the id of its context.
+  std::map<uint64_t, std::byte *> copies;
 };
 
-namespace {
-/// Takes the arrays of `tw.workspace` from the caller's memory.
-///
-/// Counters have its start to themselves, whatever the problem, so they stay
-/// zero. Any that do not fit there are cleared on the stream.
-class CallerWorkspace : public Device {
-public:
-  static constexpr size_t kAlignment = 256, kCounterBytes = 65536;
+static Status getContextId(uint64_t &id) {
+  cuda::Context context = nullptr;
+  TILEWORK_TRY(cuda::Driver::get().getContext(&context));
+  return cuda::Driver::get().getContextId(context, &id);
+}
 
-  /// Without a capacity, this only measures, and launches nothing.
-  CallerWorkspace(Device &gpu, std::optional<size_t> capacity, void *memory,
-                  void *stream)
-      : gpu(gpu), capacity(capacity), memory(static_cast<std::byte *>(memory)),
-        stream(stream) {}
-
-  size_t getUsedBytes() const { return used; }
-
-  Status getCounters(size_t count, int32_t *&counters) override {
-    size_t bytes = count * sizeof(int32_t);
-    if (countersEnd + bytes <= kCounterBytes)
-      return take(countersEnd, bytes, counters);
-    TILEWORK_TRY(take(end, bytes, counters));
-    if (!capacity)
-      return {};
-    return cuda::Driver::get().fillWords(
-        reinterpret_cast<std::byte *>(counters), 0, count, stream);
-  }
-  Status getPartials(size_t count, float *&partials) override {
-    return take(end, count * sizeof(float), partials);
-  }
-
-  Status openLog(LogMemory &log) override { return gpu.openLog(log); }
-  Status bind(std::byte *&, size_t) override { return {}; }
-  Status countResidentCtas(KernelName kernel, const LaunchShape &shape,
-                           int64_t &count) override {
-    return gpu.countResidentCtas(kernel, shape, count);
-  }
-  Status encodeTensorMap(const TensorMapSpec &spec,
-                         TensorMapSpec::FloatType floatType,
-                         TensorMap &map) override {
-    return capacity ? gpu.encodeTensorMap(spec, floatType, map) : Status();
-  }
-  Status launch(KernelName kernel, const LaunchShape &shape,
-                void **parameters) override {
-    return capacity ? gpu.launch(kernel, shape, parameters) : Status();
-  }
-
-private:
-  template <typename T>
-  Status take(size_t &cursor, size_t bytes, T *&array) {
-    size_t begin = cursor;
-    cursor += (bytes + kAlignment - 1) / kAlignment * kAlignment;
-    used = end;
-    if (!capacity)
-      return {};
-    if (used > *capacity)
-      return Status::invalid("the workspace has ", *capacity,
-                             " bytes, but this launch needs at least ", used);
-    if (!memory || reinterpret_cast<uintptr_t>(memory) % kAlignment != 0)
-      return Status::invalid("the workspace is null, or not aligned to ",
-                             kAlignment, " bytes");
-    array = reinterpret_cast<T *>(memory + begin);
+Status standalone::Kernel::findConstants(Constants &constants) {
+  constants = {library.constantsBegin, library.constantsEnd};
+  size_t bytes = constants.end - constants.begin;
+  if (bytes == 0)
     return {};
+  // The copy is as aligned as the original.
+  size_t skew =
+      reinterpret_cast<uintptr_t>(constants.begin) % Device::kAlignment;
+  uint64_t id = 0;
+  TILEWORK_TRY(getContextId(id));
+  std::scoped_lock lock(mutex);
+  if (!copies.count(id)) {
+    const cuda::Driver &driver = cuda::Driver::get();
+    std::byte *copy = nullptr;
+    TILEWORK_TRY(driver.allocate(&copy, skew + bytes));
+    Status status = driver.copyToDevice(copy + skew, constants.begin, bytes);
+    // A copy from pageable memory may return before it has arrived.
+    if (!status.failed())
+      status = driver.synchronize(nullptr);
+    if (status.failed()) {
+      (void)driver.free(copy);
+      return status;
+    }
+    copies[id] = copy;
   }
+  constants.copy = copies[id] + skew;
+  return {};
+}
 
-  Device &gpu;
-  std::optional<size_t> capacity;
-  std::byte *memory;
-  void *stream;
-  size_t countersEnd = 0, end = kCounterBytes, used = 0;
-};
-} // namespace
+Status standalone::Kernel::freeConstants() {
+  uint64_t id = 0;
+  TILEWORK_TRY(getContextId(id));
+  return copies.count(id) ? cuda::Driver::get().free(copies[id]) : Status();
+}
 
 static thread_local char lastError[1024];
 
@@ -145,9 +124,20 @@ static Status run(standalone::Kernel *kernel, const void *arguments,
   GpuOptions gpu{kernel->device, stream};
   gpu.usesPdl = options->disablePdl == 0;
   auto body = [&](Device &device) {
-    CallerWorkspace workspace(device, capacity, memory, stream);
-    TILEWORK_TRY(
-        runHostFunction(kernel->entry, packed.getPointers(), workspace, plan));
+    Constants constants;
+    TILEWORK_TRY(kernel->findConstants(constants));
+    CallerWorkspace workspace(device, capacity, memory, stream, constants);
+    auto call = [&](Device &on) {
+      return runHostFunction(kernel->library.entry, packed.getPointers(), on,
+                             plan);
+    };
+    // A call that is refused must not have launched some of its kernels.
+    if (capacity && kernel->isFunction) {
+      CallerWorkspace trial(device, std::nullopt, nullptr, stream, constants);
+      TILEWORK_TRY(call(trial));
+      TILEWORK_TRY(workspace.checkRoom(trial.getUsedBytes()));
+    }
+    TILEWORK_TRY(call(workspace));
     *used = workspace.getUsedBytes();
     return Status();
   };
@@ -167,12 +157,15 @@ int standalone::create(const Library &library, const char *abi, int device,
         {library.serializedKernel, library.serializedBytes});
     if (!compiled)
       return Status::failure("the library is damaged");
-    auto created = std::make_unique<Kernel>(*compiled, library.entry, device);
+    auto created = std::make_unique<Kernel>(*compiled, library, device);
     // This loads the code, which leaves a launch nothing to allocate.
     TILEWORK_TRY(created->program.withDevice({device}, [&](Device &gpu) {
       int64_t count = 0;
-      return gpu.countResidentCtas({compiled->module, compiled->function},
-                                   compiled->shape, count);
+      for (const CompiledKernel::Code &code : compiled->codes)
+        TILEWORK_TRY(gpu.countResidentCtas({code.module, code.function},
+                                           code.shape, count));
+      Constants constants;
+      return created->findConstants(constants);
     }));
     *kernel = created.release();
     return Status();
@@ -193,6 +186,13 @@ int standalone::launch(Kernel *kernel, const void *arguments, void *workspace,
       [&] { return run(kernel, arguments, bytes, workspace, stream, &used); });
 }
 
-void standalone::destroy(Kernel *kernel) noexcept { delete kernel; }
+void standalone::destroy(Kernel *kernel) noexcept {
+  if (kernel && !kernel->copies.empty())
+    report([&] {
+      return kernel->program.withDevice(
+          {kernel->device}, [&](Device &) { return kernel->freeConstants(); });
+    });
+  delete kernel;
+}
 
 const char *standalone::getError() noexcept { return lastError; }

@@ -30,6 +30,8 @@ struct Library {
   const char *serializedKernel;
   size_t serializedBytes;
   void (*entry)(void **);
+  /// The constant arrays that host code passes to kernels.
+  const std::byte *constantsBegin, *constantsEnd;
 };
 
 // These return 0, or a `Status::Code`.

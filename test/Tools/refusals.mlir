@@ -104,7 +104,9 @@ tw.kernel @k() {
 func.func @main() {
   // CHECK: host.mlir:[[#@LINE+1]]:8: error: 'gpu.alloc' op of 'memref<4xf32>' has no lowering in host code; pass host memrefs
   %m = gpu.alloc () : memref<4xf32>
-  gpu.dealloc %m : memref<4xf32>
+  %first = arith.constant 0 : index
+  %value = memref.load %m[%first] : memref<4xf32>
+  vector.print %value : f32
   return
 }
 

@@ -194,6 +194,16 @@ int cuMemAlloc_v2(void **data, size_t bytes) {
   std::fill_n(static_cast<char *>(*data = std::malloc(bytes)), bytes, 0x55);
   return 0;
 }
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) {
+  std::printf("copy %zu bytes\n", bytes);
+  std::copy_n(static_cast<const char *>(from), bytes, static_cast<char *>(to));
+  return 0;
+}
+int cuMemFree_v2(void *data) {
+  std::printf("free\n");
+  std::free(data);
+  return 0;
+}
 int cuMemsetD32Async(unsigned *address, unsigned value, size_t count, void *) {
   if (isGpu("roomy"))
     std::fill_n(address, count, value);

@@ -79,6 +79,11 @@ int32_t twrtPartitions();
 int32_t *twrtCounters(int64_t count);
 float *twrtPartials(int64_t count);
 
+/// These are `gpu.alloc` and `gpu.dealloc`. The memory is aligned to 256 bytes,
+/// and lasts no longer than the call of host code, even if that fails.
+void *twrtAllocate(int64_t bytes);
+void twrtRelease(void *data);
+
 /// Return the two results of `tw.log`.
 void *twrtOpenLog(const char *const *texts);
 void *twrtLogRecords();

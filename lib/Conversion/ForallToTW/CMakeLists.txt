@@ -1,5 +1,5 @@
 add_tilework_library(TileworkForallToTW
   ForallToTW.cpp
 
-  DEPENDS TileworkDialect
+  DEPENDS TileworkConversionUtils
   MLIR MLIRFuncDialect MLIRPass MLIRSCFTransforms)

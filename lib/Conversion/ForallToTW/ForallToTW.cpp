@@ -5,15 +5,17 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilework/Conversion/Passes.h"
+#include "ForallToTW.h"
 
 #include "Conversion/Utils/HostCode.h"
+#include "Support/Resources.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "tilework/Dialect/TW/IR/TW.h"
+#include "tilework/Conversion/Passes.h"
+
+#include <numeric>
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CONVERTFORALLTOTWPASS
@@ -78,8 +80,7 @@ static bool isConstant(Operation *op) {
   return op && op->hasTrait<OpTrait::ConstantLike>();
 }
 
-/// Returns why the loop cannot become a kernel, or "".
-static StringRef findObstacle(scf::ForallOp loop) {
+StringRef tw::findObstacle(scf::ForallOp loop) {
   if (!isHostCode(loop))
     return "it is in GPU code already";
   if (loop.getRank() == 0)
@@ -131,7 +132,7 @@ static void spreadOverThreads(RewriterBase &rewriter, scf::ForallOp loop,
 
 /// Emits the schedule, and moves the loop's body into a loop over its items.
 static void emitWorkLoop(RewriterBase &rewriter, scf::ForallOp loop,
-                         SchedulerAttr scheduler) {
+                         SchedulerAttr scheduler, std::array<int64_t, 2> tile) {
   IntBuilder builder(rewriter, loop.getLoc());
   Iterations iterations(builder, loop);
   size_t rank = loop.getRank();
@@ -145,7 +146,8 @@ static void emitWorkLoop(RewriterBase &rewriter, scf::ForallOp loop,
   auto schedule = builder.create<ScheduleOp>(
       scheduler, MatmulSpaceAttr::get(loop.getContext()),
       toValues({rows.to(i32), columns.to(i32), builder.i32(1)}),
-      ArrayRef<int64_t>{1, 1, 1}, /*partitions=*/Value(), /*counters=*/Value(),
+      ArrayRef<int64_t>{tile[0], tile[1], 1}, /*partitions=*/Value(),
+      /*counters=*/Value(),
       /*partials=*/Value());
 
   auto items =
@@ -155,41 +157,35 @@ static void emitWorkLoop(RewriterBase &rewriter, scf::ForallOp loop,
   SmallVector<Int> origin =
       builder.wrap(builder.create<WorkOriginOp>(items.getWork()).getResults());
   Int row = origin[0].toIndex(), column = origin[1].toIndex();
-  // Items that fill out a cluster lie outside.
+  if (tile[0] * tile[1] > 1) {
+    Int thread =
+        builder.wrap(builder.create<gpu::ThreadIdOp>(gpu::Dimension::x));
+    row = row + thread / tile[1];
+    column = column + thread % tile[1];
+  }
+  // Items that fill out a cluster lie outside, as may some of a tile.
   auto inside = builder.create<scf::IfOp>((row < rows) & (column < columns));
   builder.create<YieldOp>();
   rewriter.setInsertionPointToStart(inside.thenBlock());
   iterations.inlineBody(rewriter, row, column);
 }
 
-/// Copies the constants that the kernel uses into it, and returns the other
-/// values, which become its arguments.
-static SmallVector<Value> isolate(RewriterBase &rewriter, KernelOp kernel) {
-  SetVector<Value> captures;
-  getUsedValuesDefinedAbove(kernel.getBodyRegion(), kernel.getBodyRegion(),
-                            captures);
-  SmallVector<Value> arguments;
-  SmallVector<Attribute> names;
-  rewriter.setInsertionPointToStart(kernel.getBody());
-  for (Value outer : captures) {
-    Value inner;
-    if (Operation *source = outer.getDefiningOp(); isConstant(source)) {
-      inner = rewriter.clone(*source)->getResult(0);
-    } else {
-      inner = kernel.getBody()->addArgument(outer.getType(), outer.getLoc());
-      names.push_back(rewriter.getStringAttr("in" + Twine(arguments.size())));
-      arguments.push_back(outer);
-    }
-    replaceAllUsesInRegionWith(outer, inner, kernel.getBodyRegion());
+/// Returns the rows and columns of iterations that a CTA's threads take.
+static std::array<int64_t, 2> chooseTile(scf::ForallOp loop, int64_t threads) {
+  int64_t width = threads;
+  if (loop.getRank() > 1) {
+    std::optional<int64_t> count =
+        getConstantIntValue(loop.getMixedUpperBound().back());
+    width =
+        std::gcd<int64_t>(threads, llvm::PowerOf2Ceil(std::clamp<int64_t>(
+                                       count.value_or(kWarpSize), 1, threads)));
   }
-  kernel.setType(
-      rewriter.getFunctionType(ValueRange(arguments).getTypes(), {}));
-  kernel.setArgNamesAttr(rewriter.getArrayAttr(names));
-  return arguments;
+  return {threads / width, width};
 }
 
-static void convert(RewriterBase &rewriter, scf::ForallOp loop,
-                    SchedulerAttr scheduler, int32_t threads) {
+LaunchOp tw::convertForall(RewriterBase &rewriter, scf::ForallOp loop,
+                           SchedulerAttr scheduler, int32_t threads,
+                           bool fillsCtas) {
   bool isShared = isShareable(loop);
   if (isShared)
     for (auto inner : llvm::to_vector(loop.getOps<scf::ForallOp>()))
@@ -199,21 +195,14 @@ static void convert(RewriterBase &rewriter, scf::ForallOp loop,
     (void)scf::forallToForLoop(rewriter, inner);
   });
 
-  // The kernel stands here until it uses no outer value.
   rewriter.setInsertionPoint(loop);
-  auto kernel = KernelOp::create(
-      rewriter, loop.getLoc(), "forall", rewriter.getFunctionType({}, {}),
-      rewriter.getArrayAttr({}),
-      isShared ? rewriter.getI32IntegerAttr(threads) : nullptr,
-      /*shared_bytes=*/nullptr, /*arg_attrs=*/nullptr, /*res_attrs=*/nullptr);
-  rewriter.createBlock(&kernel.getBodyRegion());
-  emitWorkLoop(rewriter, loop, scheduler);
-
-  SmallVector<Value> arguments = isolate(rewriter, kernel);
-  kernel->remove();
-  insertKernelFor(loop, kernel);
-  rewriter.setInsertionPoint(loop);
-  rewriter.replaceOpWithNewOp<LaunchOp>(loop, kernel.getName(), arguments);
+  KernelOp kernel = createKernelInPlace(
+      rewriter, loop.getLoc(), "forall",
+      isShared || fillsCtas ? std::optional(threads) : std::nullopt);
+  emitWorkLoop(rewriter, loop, scheduler,
+               chooseTile(loop, fillsCtas && !isShared ? threads : 1));
+  rewriter.eraseOp(loop);
+  return replaceWithLaunch(rewriter, kernel);
 }
 
 namespace {
@@ -245,7 +234,7 @@ struct ConvertForallToTWPass
       if (StringRef obstacle = findObstacle(loop); !obstacle.empty())
         emitRemark(loop.getLoc()) << "this loop is left as it is: " << obstacle;
       else
-        convert(rewriter, loop, chosen, threads);
+        convertForall(rewriter, loop, chosen, threads, /*fillsCtas=*/false);
     }
   }
 

@@ -5,4 +5,4 @@ add_tilework_library(TileworkHostToLLVM
   SerializeLaunches.cpp
 
   DEPENDS TileworkConversionUtils
-  MLIR MLIRSCFToControlFlow)
+  MLIR MLIRMathToLibm MLIRSCFToControlFlow)

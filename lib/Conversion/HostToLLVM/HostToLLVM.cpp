@@ -10,10 +10,12 @@
 #include "tilework/Conversion/Passes.h"
 
 #include "Conversion/Utils/CallBuilder.h"
+#include "Conversion/Utils/HostCode.h"
 #include "Conversion/Utils/Refusal.h"
 #include "Conversion/Utils/RoundedDivision.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -159,6 +161,48 @@ struct WorkspaceLowering : ConvertOpToLLVMPattern<WorkspaceOp> {
                                       op.getCounters()),
                             emitArray("twrtPartials", adaptor.getNumPartials(),
                                       op.getPartials())});
+    return success();
+  }
+};
+
+struct AllocLowering : ConvertOpToLLVMPattern<gpu::AllocOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(gpu::AllocOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    MemRefType type = op.getType();
+    if (op.getAsyncToken() || !op.getAsyncDependencies().empty() ||
+        op.getHostShared() || type.getMemorySpace() ||
+        !isConvertibleAndHasIdentityMaps(type) ||
+        llvm::any_of(findAccesses(op.getMemref()),
+                     [](OpOperand *use) { return isHostAccess(*use); }))
+      return rewriter.notifyMatchFailure(op, "not a temporary of kernels");
+    SmallVector<Value> sizes, strides;
+    Value bytes;
+    getMemRefDescriptorSizes(op.getLoc(), type, adaptor.getDynamicSizes(),
+                             rewriter, sizes, strides, bytes);
+    Value data = CallBuilder(rewriter, op.getLoc())
+                     .call("twrtAllocate", bytes, getPtrType());
+    rewriter.replaceOp(
+        op, Value(createMemRefDescriptor(op.getLoc(), type, data, data, sizes,
+                                         strides, rewriter)));
+    return success();
+  }
+};
+
+struct DeallocLowering : ConvertOpToLLVMPattern<gpu::DeallocOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(gpu::DeallocOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    if (op.getAsyncToken() || !op.getAsyncDependencies().empty())
+      return rewriter.notifyMatchFailure(op, "it is asynchronous");
+    CallBuilder(rewriter, op.getLoc())
+        .call("twrtRelease", MemRefDescriptor(adaptor.getMemref())
+                                 .allocatedPtr(rewriter, op.getLoc()));
+    rewriter.eraseOp(op);
     return success();
   }
 };
@@ -330,6 +374,8 @@ struct ConvertHostToLLVMPass
     RewritePatternSet patterns(&getContext());
     populateHostToRuntimePatterns(converter, patterns);
     populateRoundedDivisionPatterns(patterns);
+    // For the functions that LLVM has no intrinsic for, such as `erf`.
+    populateMathToLibmConversionPatterns(patterns, /*benefit=*/0);
 
     LLVMConversionTarget target(getContext());
     target.addLegalOp<ModuleOp, gpu::GPUModuleOp>();
@@ -344,7 +390,8 @@ struct ConvertHostToLLVMPass
 
 void tw::populateHostToRuntimePatterns(const LLVMTypeConverter &converter,
                                        RewritePatternSet &patterns) {
-  patterns.add<AssertLowering, DeviceAddressLowering, HostRegisterLowering,
-               LaunchLowering, LogLowering, PartitionsLowering, RequireLowering,
+  patterns.add<AllocLowering, AssertLowering, DeallocLowering,
+               DeviceAddressLowering, HostRegisterLowering, LaunchLowering,
+               LogLowering, PartitionsLowering, RequireLowering,
                ResidentCtasLowering, TryLowering, WorkspaceLowering>(converter);
 }

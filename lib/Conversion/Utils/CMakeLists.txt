@@ -1,5 +1,6 @@
 add_tilework_library(TileworkConversionUtils
   CallBuilder.cpp
+  HostCode.cpp
   Refusal.cpp
   RoundedDivision.cpp
   UpstreamToLLVM.cpp

@@ -18,7 +18,7 @@ static StringRef findWayOut(StringRef name) {
       .Cases(
           {"gpu.alloc", "gpu.dealloc", "gpu.memcpy", "gpu.memset", "gpu.wait"},
           "pass host memrefs to a synchronous launch, which copies them as "
-          "needed")
+          "needed; only kernels may access what gpu.alloc returns")
       .Cases({"gpu.global_id", "gpu.num_subgroups", "gpu.subgroup_id",
               "gpu.subgroup_size"},
              "compute it from gpu.thread_id, gpu.block_id and gpu.block_dim")

@@ -39,6 +39,9 @@ struct CompileFlags : ProgramFlags {
       "prefix",
       cl::desc("How a library's names start; the kernel's name by default"),
       cl::cat(getToolCategory())};
+  cl::alias entry{"entry", cl::desc("The host function to make a library of"),
+                  cl::aliasopt(kernel), cl::NotHidden,
+                  cl::cat(getToolCategory())};
   cl::opt<bool> rejectSlowCode{
       "reject-slow-code",
       cl::desc("Fail if registers are spilled or MMAs serialized"),
@@ -54,7 +57,7 @@ static Status writeLibrary(Program &program, const CompileFlags &flags) {
         "--emit=shared writes two files, so it needs -o with a name that ends "
         "in .so");
   const Signature *kernel = nullptr;
-  TILEWORK_TRY(program.findKernel(flags.kernel, kernel));
+  TILEWORK_TRY(program.findCallable(flags.kernel, kernel));
   tilework::CompiledKernel compiled;
   TILEWORK_TRY(program.emitKernel(*kernel, compiled));
   llvm::errs() << program.takeWarnings() << compiled.warnings;

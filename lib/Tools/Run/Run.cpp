@@ -37,7 +37,7 @@ struct RunFlags : ProgramFlags {
       "out", cl::desc("Write an argument to a .npy file"),
       cl::value_desc("NAME=PATH"), cl::cat(getToolCategory())};
   cl::opt<std::string> entry{
-      "entry", cl::desc("The function to run if no argument is given"),
+      "entry", cl::desc("The function to run; without arguments, @main"),
       cl::init("main"), cl::cat(getToolCategory())};
   cl::opt<int64_t> maxCtas{"max-ctas",
                            cl::desc("Plan for at most this many resident CTAs"),
@@ -132,7 +132,8 @@ static Status execute(const RunFlags &flags, RunOptions options,
 static Status runKernel(Program &program, const RunFlags &flags,
                         RunOptions options) {
   const Signature *kernel = nullptr;
-  TILEWORK_TRY(program.findKernel(flags.kernel, kernel));
+  TILEWORK_TRY(program.findCallable(
+      flags.entry.getNumOccurrences() ? flags.entry : flags.kernel, kernel));
   Assignments inputs, outputs;
   TILEWORK_TRY(parseAssignments(flags.inputs, inputs));
   TILEWORK_TRY(parseAssignments(flags.outputs, outputs));
@@ -176,8 +177,10 @@ static Status run(const RunFlags &flags) {
       return program->call(flags.entry, chosen);
     });
   const Signature *kernel = nullptr;
-  if (flags.entry.getNumOccurrences() ||
-      (!namesKernel && program->findKernel("", kernel).failed()))
+  if (flags.entry.getNumOccurrences()
+          ? program->findCallable(flags.entry, kernel).failed() ||
+                !kernel->isFunction
+          : !namesKernel && program->findCallable("", kernel).failed())
     return Status::invalid(
         "nothing to run: give a kernel and its arguments, or else a "
         "function @",
