@@ -18,6 +18,7 @@ USES = {
     "Parser": "Dialect/TW",
     "Tuning": "Dialect/TW",
     "Conversion": "Parser Tuning",
+    "Frontend": "Conversion",
     "Target/Common": "Conversion",
     "Target/NVIDIA": "Dialect/TWNV Target/Common",
     "Target/AMD": "Target/Common",
@@ -28,7 +29,7 @@ USES = {
     "Checker": "Driver",
     "Tools": "Checker",
     "CAPI": "Tools",
-    "Plugin": "Pipelines",
+    "Plugin": "Frontend Pipelines",
 }
 
 

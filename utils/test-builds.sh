@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The slow checks of `utils/test.sh --all`.
-# Arguments pick among: sweeps spills gcc sanitizers wheel git conda.
+# Arguments pick among: sweeps spills linalg gcc sanitizers wheel git conda.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # The conda check needs no Debian.
@@ -27,6 +27,14 @@ check_sweeps() {
 
 check_spills() {
   .venv/bin/python -m pytest --quiet --numprocesses "$(nproc)" python/tests/test_spills.py --problems=1000
+}
+
+check_linalg() {
+  local compare=(env PATH="$PWD/build/bin:/usr/lib/llvm-22/bin:$PATH"
+    .venv/bin/python test/Frontend/Inputs/compare.py)
+  "${compare[@]}" --count 500
+  "${compare[@]}" --seed 500 --count 100 --sanitize --trials=1
+  "${compare[@]}" --seed 600 --count 100 --target sm_80
 }
 
 # Builds Tilework as a subdirectory of the example compiler, against libMLIR.so.
@@ -79,7 +87,7 @@ check_conda() {
   rm -r build-conda
 }
 
-(($#)) || set -- sweeps spills gcc sanitizers wheel git conda
+(($#)) || set -- sweeps spills linalg gcc sanitizers wheel git conda
 for name in "$@"; do
   "check_$name"
 done

@@ -20,6 +20,7 @@ PLOT_FLAGS = [
 ]
 PASS_GROUPS = {
     "Within the dialect": "Dialect/TW/Transforms/TWPasses.md",
+    "From upstream IR": "Frontend/FrontendPasses.md",
     "For every GPU": "Conversion/ConversionPasses.md",
     "For NVIDIA GPUs": "Target/NVIDIA/NVIDIAPasses.md",
     "For AMD GPUs": "Target/AMD/AMDPasses.md",
@@ -102,6 +103,7 @@ def generate(build: Path) -> dict[Path, str]:
         flags=re.DOTALL,
     )
     reference = ROOT / "docs/reference"
+    transform_ops = read_generated(generated / "Frontend/TransformOps.md")
     command = [str(build / "bin/tilework-schedule"), *PLOT_FLAGS, "--plot=-"]
     plot = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
     return {
@@ -109,6 +111,7 @@ def generate(build: Path) -> dict[Path, str]:
         ROOT / "docs/speed.svg": chart.draw((ROOT / "docs/performance.md").read_text("utf-8")),
         reference / "tw.md": read_dialect(build, "Dialect/TW/IR/TWOps.td", "TW.md"),
         reference / "twnv.md": read_dialect(build, "Dialect/TWNV/TWNVOps.td", "TWNV.md"),
+        reference / "transform.md": f"{NOTICE}# Transform ops\n\n{transform_ops}",
         reference / "passes.md": NOTICE + passes,
         ROOT / "README.md": readme,
     }

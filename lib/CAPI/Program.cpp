@@ -196,14 +196,15 @@ TileworkStatus tileworkRankCandidates(const char *request) {
 }
 
 int tileworkToolMain(const char *tool, int argc, char **argv) {
-  auto *main = llvm::StringSwitch<int (*)(int, char **)>(tool)
-                   .Case("tilework-compile", compileMain)
-                   .Case("tilework-lsp-server", lspServerMain)
-                   .Case("tilework-opt", optMain)
-                   .Case("tilework-run", runMain)
-                   .Case("tilework-schedule",
-                         static_cast<int (*)(int, char **)>(scheduleMain))
-                   .Default(nullptr);
+  auto *main =
+      llvm::StringSwitch<int (*)(int, char **)>(tool)
+          .Case("tilework-compile", compileMain)
+          .Case("tilework-lsp-server", lspServerMain)
+          .Case("tilework-opt", static_cast<int (*)(int, char **)>(optMain))
+          .Case("tilework-run", runMain)
+          .Case("tilework-schedule",
+                static_cast<int (*)(int, char **)>(scheduleMain))
+          .Default(nullptr);
   if (!main) {
     llvm::errs() << "error: there is no tool '" << tool << "'\n";
     return EXIT_FAILURE;

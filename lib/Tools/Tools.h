@@ -24,6 +24,8 @@ int scheduleMain(int argc, char **argv);
 
 /// `tilework-schedule` with the scheduler parts of further dialects.
 int scheduleMain(int argc, char **argv, DialectRegistry &registry);
+/// `tilework-opt` with further dialects, and the passes that are registered.
+int optMain(int argc, char **argv, DialectRegistry &registry);
 
 } // namespace mlir::tw
 

@@ -138,9 +138,18 @@ static void registerUpstreamPasses() {
 }
 
 int tw::optMain(int argc, char **argv) {
+  for (StringRef argument : ArrayRef(argv, argc))
+    if (argument.contains("tw-from-upstream"))
+      return finish(Status::invalid(
+          "the wheel's tilework-opt leaves out tw-from-upstream; use that of a "
+          "CMake build"));
+  DialectRegistry registry;
+  return optMain(argc, argv, registry);
+}
+
+int tw::optMain(int argc, char **argv, DialectRegistry &registry) {
   registerPasses();
   registerUpstreamPasses();
-  DialectRegistry registry;
   registerDialects(registry);
   ParameterOption parameters;
   llvm::cl::opt<std::string> target(

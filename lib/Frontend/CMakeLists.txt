@@ -1,0 +1,22 @@
+add_subdirectory(Kernels)
+
+# libTilework.so leaves this out, to keep the wheel small.
+add_tilework_library(TileworkFrontend
+  Bufferize.cpp
+  FormKernels.cpp
+  FuseLinalg.cpp
+  HiddenDeviceCode.cpp
+  Normalize.cpp
+  Pipeline.cpp
+  PlaceTemporaries.cpp
+  TransformOps.cpp
+
+  DEPENDS TileworkLinalgKernels
+  MLIR MLIRAffineTransforms MLIRArithValueBoundsOpInterfaceImpl MLIRBufferizationPipelines
+       MLIRControlFlowTransforms MLIRGPUTransforms MLIRLinalgTransformOps MLIRMLProgramDialect
+       MLIRMemRefTransforms MLIRTensorInferTypeOpInterfaceImpl MLIRTensorTilingInterfaceImpl
+       MLIRTensorTransforms MLIRTransformDialectTransforms MLIRVectorTransforms)
+# With assertions, the transform dialect's headers call what only such a build of MLIR has.
+if(NOT LLVM_ENABLE_ASSERTIONS)
+  target_compile_definitions(TileworkFrontend PRIVATE NDEBUG)
+endif()

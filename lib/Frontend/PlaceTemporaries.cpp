@@ -1,0 +1,86 @@
+//===- PlaceTemporaries.cpp - Buffers that stay on the device -------------===//
+//
+// Part of Tilework, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilework/Frontend/Passes.h"
+
+#include "Conversion/Utils/HostCode.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::tw {
+#define GEN_PASS_DEF_PLACETEMPORARIESPASS
+#include "tilework/Frontend/Passes.h.inc"
+} // namespace mlir::tw
+
+using namespace mlir;
+using namespace mlir::tw;
+
+/// Returns true if the op is done with a memref when it ends.
+static bool onlyAccesses(OpOperand &use) {
+  Operation *user = use.getOwner();
+  auto store = dyn_cast<memref::StoreOp>(user);
+  return isa<LaunchOp>(user) ||
+         (isHostAccess(use) && !(store && store.getValue() == use.get()) &&
+          llvm::none_of(user->getResultTypes(), llvm::IsaPred<BaseMemRefType>));
+}
+
+static void place(memref::AllocOp alloc) {
+  SmallVector<Operation *> deallocs;
+  Operation *last = alloc;
+  bool isOnDevice = KernelOp::isArgumentType(alloc.getType()) &&
+                    alloc.getType().getLayout().isIdentity();
+  for (OpOperand *use : findAccesses(alloc)) {
+    Operation *user = use->getOwner();
+    if (isa<memref::DeallocOp>(user) && use->get() == alloc) {
+      deallocs.push_back(user);
+      continue;
+    }
+    Operation *ancestor = alloc->getBlock()->findAncestorOpInBlock(*user);
+    if (!ancestor || !onlyAccesses(*use))
+      return;
+    isOnDevice &= isa<LaunchOp>(user);
+    if (last->isBeforeInBlock(ancestor))
+      last = ancestor;
+  }
+
+  OpBuilder builder(alloc.getContext());
+  builder.setInsertionPointAfter(last);
+  if (!isOnDevice) {
+    if (deallocs.empty())
+      memref::DeallocOp::create(builder, alloc.getLoc(), alloc);
+    return;
+  }
+  Operation *first = gpu::DeallocOp::create(
+      builder, alloc.getLoc(), /*asyncToken=*/Type(), ValueRange(), alloc);
+  for (Operation *dealloc : deallocs)
+    dealloc->erase();
+  // As late as can be, so that it may get the memory of an earlier one.
+  for (Operation *user : alloc->getUsers())
+    if (Operation *ancestor = alloc->getBlock()->findAncestorOpInBlock(*user);
+        !ancestor || ancestor->isBeforeInBlock(first))
+      first = ancestor ? ancestor : alloc;
+  builder.setInsertionPoint(first);
+  alloc.replaceAllUsesWith(
+      gpu::AllocOp::create(builder, alloc.getLoc(), alloc.getType(),
+                           /*asyncToken=*/Type(), ValueRange(),
+                           alloc.getDynamicSizes(), ValueRange())
+          .getMemref());
+  alloc.erase();
+}
+
+namespace {
+struct PlaceTemporariesPass
+    : tw::impl::PlaceTemporariesPassBase<PlaceTemporariesPass> {
+  void runOnOperation() override {
+    SmallVector<memref::AllocOp> allocs;
+    getOperation().walk([&](memref::AllocOp alloc) {
+      if (isHostCode(alloc))
+        allocs.push_back(alloc);
+    });
+    llvm::for_each(allocs, place);
+  }
+};
+} // namespace

@@ -1,0 +1,110 @@
+"""Runs the functions of torch.mlir and memrefs.mlir, and the Llama block, against NumPy."""
+
+import math
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from compare import run
+from ml_dtypes import bfloat16
+
+random = np.random.default_rng(0)
+erf = np.vectorize(math.erf, otypes=[np.float64])
+
+
+def draw(*shape: int) -> Any:
+    return random.standard_normal(shape).astype(bfloat16).astype(np.float32)
+
+
+def poison(*shape: int) -> Any:
+    return np.full(shape, np.nan, np.float32)
+
+
+def convert(text: str, options: str = "") -> str:
+    return run(["tilework-opt", f"--tw-from-upstream=rows=16 {options}"], text, allows_remarks=True)
+
+
+def select(file: str, name: str) -> str:
+    """The other functions become private, so that they are not compiled."""
+    text = Path(__file__).with_name(file).read_text()
+    return convert(
+        text.replace("func @", "func private @").replace(f"private @{name}(", f"@{name}(")
+    )
+
+
+def check(text: str, given: dict[str, Any], expected: dict[str, Any], tolerance: float) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, values in given.items():
+            np.save(f"{folder}/{name}.npy", values)
+        flags = [f"--arg={name}={folder}/{name}.npy" for name in given]
+        flags += [f"--out={name}={folder}/{name}.npy" for name in expected]
+        run(["tilework-run", "--sanitize", "--trials=1", *flags], text)
+        for name, values in expected.items():
+            actual = np.load(f"{folder}/{name}.npy").astype(np.float64)
+            np.testing.assert_allclose(actual, values, tolerance, tolerance, equal_nan=False)
+
+
+def softmax(x: Any) -> Any:
+    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+
+def check_front_ends() -> None:
+    x, w = draw(2, 9, 32), draw(48, 32)
+    sums = x @ w.T + np.array([1, -2])[:, None, None]
+    gelu = sums * (1 + erf(sums / math.sqrt(2))) / 2
+    given = {"arg0": x, "arg1": w, "result0": poison(2, 9, 48)}
+    check(select("torch.mlir", "linear"), given, {"result0": gelu}, 2**-7)
+    x = draw(6, 300)
+    check(select("torch.mlir", "softmax"), {"arg0": x}, {"result0": softmax(x)}, 1e-6)
+    x, ids = draw(10, 20), random.integers(0, 10, 13)
+    given = {"arg0": x, "arg1": ids, "result0": poison(13, 20)}
+    check(select("torch.mlir", "embedding"), given, {"result0": x[ids]}, 0)
+    x = draw(5, 33)
+    expected = {"result0": x > 0.5, "result1": x[x > 0.5].sum()}
+    check(select("torch.mlir", "threshold"), {"arg0": x, "arg1": np.float32(0.5)}, expected, 1e-3)
+
+
+def check_memrefs() -> None:
+    text = select("memrefs.mlir", "matmul")
+    for m, n, k in [(24, 1, 64), (40, 16, 24), (3, 5, 0)]:
+        a, b, c = draw(m, k), draw(k, n), draw(m, n)
+        check(text, {"arg0": a, "arg1": b, "arg2": c}, {"arg2": c + a @ b}, 1e-5)
+    x = draw(3, 1100)
+    check(select("memrefs.mlir", "softmax"), {"arg0": x}, {"arg0": softmax(x)}, 1e-6)
+    text = select("memrefs.mlir", "row_sums")
+    for x in (draw(3, 700), draw(3, 0)):
+        sums = draw(3)
+        check(text, {"arg0": x, "arg1": sums}, {"arg1": sums + x.sum(1)}, 1e-4)
+    x = draw(11, 130)
+    expected = {"arg1": x.T * np.where(np.arange(11) < 8, 2, 1)}
+    check(select("memrefs.mlir", "loops"), {"arg0": x, "arg1": poison(130, 11)}, expected, 0)
+    x = draw(9)
+    given = {"arg0": x, "arg1": np.float32(0)}
+    check(select("memrefs.mlir", "on_host"), given, {"arg0": erf(x).cumsum()}, 1e-5)
+
+
+def check_llama(example: Path) -> None:
+    hidden, inner = 128, 176
+    text = example.read_text().replace("4096", str(hidden)).replace("14336", str(inner))
+    gate, up, down = draw(inner, hidden) / 8, draw(inner, hidden) / 8, draw(hidden, inner) / 16
+    x, scale = draw(70, hidden), draw(hidden)
+
+    def rounded(values: Any) -> Any:
+        return values.astype(bfloat16).astype(np.float64)
+
+    n = rounded(rounded(x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5)) * scale)
+    h = rounded(n @ gate.T / (1 + np.exp(-n @ gate.T)) * (n @ up.T))
+    given = {f"arg{at}": values for at, values in enumerate([x, scale, gate, up, down])}
+    for keys in ("swap = false", "swap = true, split = split_k<2>"):
+        converted = convert(text, f'scheduler="{keys}"')
+        assert converted.count("tw.launch") == 3
+        expected = {"result0": x + h @ down.T}
+        check(converted, given | {"result0": poison(*x.shape)}, expected, 2**-7)
+
+
+if __name__ == "__main__":
+    check_front_ends()
+    check_memrefs()
+    check_llama(Path(sys.argv[1]))
