@@ -27,7 +27,8 @@ target_include_directories(DemoDialect SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}
 target_link_libraries(DemoDialect PUBLIC Tilework::Dialect)
 
 add_executable(demo-compiler Compiler.cpp)
-target_link_libraries(demo-compiler PRIVATE DemoDialect Tilework::Checker Tilework::Pipelines)
+target_link_libraries(demo-compiler PRIVATE
+  DemoDialect Tilework::Checker Tilework::Frontend Tilework::Pipelines)
 
 # These two link MLIR's archives, and not libMLIR.so.
 add_executable(demo-opt Opt.cpp)
