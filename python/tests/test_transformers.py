@@ -144,8 +144,10 @@ def test_position_bias_and_cross_attention(place):
     check("t5", place, lambda model: model(tokens, mask, decoder_input_ids=tokens[:, :5])[0])
 
 
-@pytest.mark.parametrize("by", ["position_ids", "cu_seq_lens", "both, with a mask"])
-def test_packed_sequences(place, by):
+@pytest.mark.parametrize(
+    "by", ["position_ids", "cu_seq_lens", "both, with a mask", "each in part", "unread padding"]
+)
+def test_packed_sequences(place, by, monkeypatch):
     lengths = [9, 1, 4, 14]
     tokens = torch.randint(1, VOCABULARY, (2, PROMPT), device=place)
     positions = torch.cat([torch.arange(each, device=place) for each in lengths]).view(2, -1)
@@ -154,6 +156,12 @@ def test_packed_sequences(place, by):
     keywords = {"position_ids": positions, "use_cache": by == "cu_seq_lens"}
     if by != "position_ids":
         keywords |= {"cu_seq_lens_q": offsets, "cu_seq_lens_k": offsets}
+    if by == "each in part":
+        keywords |= dict.fromkeys(("cu_seq_lens_q", "cu_seq_lens_k"), offsets[[0, 3, 4]])
+    if by == "unread padding":
+        # As under torch.compile.
+        monkeypatch.setattr("tilework.transformers._masks._can_read", lambda _: False)
+        keywords["attention_mask"] = torch.ones_like(tokens)
     if "mask" in by:
         band = torch.ones(1, 1, PROMPT, PROMPT, dtype=torch.bool, device=place)
         keywords["attention_mask"] = band.tril().triu(1 - WINDOW)

@@ -98,11 +98,17 @@ def attend(
     }
     if (cu_seq_lens_q is None) != (cu_seq_lens_k is None):
         raise ValueError("cu_seq_lens_q and cu_seq_lens_k must be given together")
-    if cu_seq_lens_q is None:
+    if cu_seq_lens_q is None or cu_seq_lens_k is None:
         cu_seq_lens_q = cu_seq_lens_k = mask.offsets
-    elif mask.pairs is not None:
-        pairs = mask.pairs & _join(cu_seq_lens_q, cu_seq_lens_k, shape).to(mask.pairs.device)
+    elif (seen := _find_seen(mask)) is not None:
+        pairs = seen & _join(cu_seq_lens_q, cu_seq_lens_k, shape).to(seen.device)
         mask, cu_seq_lens_q = Mask(pairs=pairs), None
+    elif mask.offsets is not None:
+        # A bound that both have leaves an empty sequence.
+        cu_seq_lens_q, cu_seq_lens_k = (
+            torch.cat([each.to(mask.offsets), mask.offsets]).sort().values
+            for each in (cu_seq_lens_q, cu_seq_lens_k)
+        )
     if cu_seq_lens_q is not None:
         if (
             bias is not None
@@ -150,6 +156,13 @@ def _adopt(given: Any, bias: Tensor | None, shape: tuple[int, ...]) -> tuple[Mas
     elif not given.is_floating_point():
         raise TypeError(f"attention_mask is {given.dtype}, but must hold booleans or floats")
     return Mask(), given if bias is None else given + bias
+
+
+def _find_seen(mask: Mask) -> Tensor | None:
+    """Returns the booleans that a mask has beside its window, unless it needs its bounds too."""
+    if mask.keys is not None and (mask.end is None or mask.window_size == (-1, -1)):
+        return mask.keys[:, None, None]
+    return mask.pairs
 
 
 def _join(q_offsets: Tensor, k_offsets: Tensor, shape: tuple[int, ...]) -> Tensor:

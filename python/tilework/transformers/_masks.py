@@ -8,6 +8,11 @@ import torch
 from torch import Tensor
 from transformers import masking_utils as stock
 
+_REFUSAL = (
+    "this model computes with its attention mask, rather than leaving that to the attention "
+    'function, so it cannot use attn_implementation="tilework"'
+)
+
 
 @dataclasses.dataclass
 class Mask:
@@ -36,10 +41,10 @@ class Mask:
 
     @classmethod
     def __torch_function__(cls, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TypeError(
-            "this model computes with its attention mask, rather than leaving that to the "
-            'attention function, so it cannot use attn_implementation="tilework"'
-        )
+        raise TypeError(_REFUSAL)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"the mask has no {name!r}: {_REFUSAL}")
 
     __getitem__ = __radd__ = size = __torch_function__
 
@@ -165,7 +170,7 @@ def _pad(mask: Mask, keys: Tensor | None) -> Mask:
     else:
         end = index.new_full(keys.shape[:1], count)
     first = torch.where(keys, index, count).amin(1).minimum(end)
-    has_gaps = has_first = has_end = True
+    has_gaps, has_first, has_end = True, True, mask.window_size == (-1, -1)
     if _can_read(keys):
         facts = torch.stack([keys.sum(1) < end - first, first > 0, end < count])
         has_gaps, has_first, has_end = facts.any(1).tolist()
