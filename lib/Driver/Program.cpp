@@ -178,7 +178,8 @@ Status Program::findKernel(StringRef name, const Signature *&kernel) const {
     names.push_back(candidate.name);
   }
   if (names.empty())
-    return Status::invalid("the source has no tw.kernel");
+    return Status::invalid("the source has no tw.kernel; tilework-opt "
+                           "--tw-from-upstream makes kernels of linalg ops");
   return Status::invalid(name.empty() ? "choose a kernel"
                                       : "there is no kernel " + name.str(),
                          "; the kernels are ", llvm::join(names, ", "));
@@ -199,7 +200,8 @@ Status Program::findCallable(StringRef name, const Signature *&callable) const {
   if (llvm::is_contained(state->entries, name))
     return Status::invalid("@", name.str(),
                            " must take only scalars and strided memrefs, and "
-                           "return nothing; return a scalar as a tensor");
+                           "return nothing; use floats and signless integers, "
+                           "and return a scalar as a tensor");
   return findKernel(name, callable);
 }
 

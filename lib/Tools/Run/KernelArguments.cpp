@@ -44,8 +44,8 @@ static Status allocateOutput(const Signature::Argument &argument,
     if (ShapedType::isDynamic(size))
       return Status::invalid("no input gives dimension ", dim, " of ",
                              argument.name,
-                             "; label it in tw.match_dims, or pass its first "
-                             "contents with --arg");
+                             "; pass an array of its shape with --arg, or "
+                             "label it in a kernel's tw.match_dims");
   }
   return array.allocate(argument.name, argument.type, shape);
 }

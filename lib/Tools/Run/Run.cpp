@@ -143,7 +143,10 @@ static Status runKernel(Program &program, const RunFlags &flags,
   SmallVector<int64_t> words;
   for (auto [spec, array] : llvm::zip_equal(kernel->specs, arrays))
     array.appendWords(spec.isArray, words);
-  if (auto *emulator = std::get_if<EmulatorOptions>(&options.device))
+  // The sanitizer starts anew at each launch, and a function's kernel may read
+  // what an earlier one has written.
+  if (auto *emulator = std::get_if<EmulatorOptions>(&options.device);
+      emulator && !kernel->isFunction)
     for (auto [argument, array] : llvm::zip_equal(kernel->arguments, arrays))
       if (!inputs.count(argument.name))
         emulator->outputs.push_back(array.getData());
