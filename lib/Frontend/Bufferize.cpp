@@ -16,6 +16,7 @@
 #include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -34,18 +35,75 @@ using namespace mlir::tw::frontend;
 static constexpr llvm::StringLiteral kWritable =
     bufferization::BufferizationDialect::kWritableAttrName;
 
+/// Returns true if `tensor` is `carried`, with some parts replaced.
+static bool isUpdateOf(Value tensor, Value carried) {
+  Operation *op = tensor.getDefiningOp();
+  if (isa_and_present<tensor::InsertOp, tensor::InsertSliceOp>(op))
+    return isUpdateOf(cast<DestinationStyleOpInterface>(op).getDpsInits()[0],
+                      carried);
+  if (auto loop = dyn_cast_if_present<scf::ForOp>(op))
+    return isUpdateOf(loop.getTiedLoopInit(cast<OpResult>(tensor))->get(),
+                      carried);
+  return tensor == carried;
+}
+
+/// Returns the argument of a loop's body in which a yielded value comes back,
+/// or null.
+static Value findCarried(OpOperand &yielded) {
+  Operation *parent = yielded.getOwner()->getParentOp();
+  unsigned index = yielded.getOperandNumber();
+  if (auto loop = dyn_cast<scf::ForOp>(parent))
+    return loop.getRegionIterArg(index);
+  if (auto loop = dyn_cast<scf::WhileOp>(parent))
+    for (auto [passed, argument] : llvm::zip_equal(
+             loop.getConditionOp().getArgs(), loop.getAfterArguments()))
+      if (passed == loop.getBeforeArguments()[index])
+        return argument;
+  return nullptr;
+}
+
 /// Makes a loop carry each tensor of a static shape in one buffer, so that no
 /// allocation leaves an iteration.
-static void yieldInPlace(scf::ForOp loop) {
-  OpBuilder builder(loop.getBody()->getTerminator());
-  for (auto [carried, yielded] : llvm::zip_equal(
-           loop.getRegionIterArgs(), *loop.getYieldedValuesMutable())) {
-    auto type = dyn_cast<RankedTensorType>(carried.getType());
-    if (type && type.hasStaticShape() && yielded.get() != carried &&
-        !yielded.get().getDefiningOp<tensor::InsertSliceOp>() &&
-        !yielded.get().getDefiningOp<tensor::InsertOp>())
-      yielded.set(tensor::createCanonicalRankReducingInsertSliceOp(
-          builder, loop.getLoc(), yielded.get(), carried));
+static void yieldInPlace(scf::YieldOp yield) {
+  OpBuilder builder(yield);
+  for (OpOperand &yielded : yield->getOpOperands()) {
+    Value carried = findCarried(yielded), source = yielded.get();
+    auto type = dyn_cast<RankedTensorType>(source.getType());
+    if (!carried || !type || !type.hasStaticShape() ||
+        isUpdateOf(source, carried))
+      continue;
+    // Tensors that change places are read before any is overwritten.
+    if (llvm::is_contained(yield->getBlock()->getArguments(), source)) {
+      auto atStart = OpBuilder::atBlockBegin(yield->getBlock());
+      source = bufferization::AllocTensorOp::create(atStart, yield.getLoc(),
+                                                    type, ValueRange(), source);
+    }
+    // Upstream's helper would fold this to its source.
+    SmallVector<OpFoldResult> zeros(type.getRank(), builder.getIndexAttr(0)),
+        ones(type.getRank(), builder.getIndexAttr(1));
+    yielded.set(tensor::InsertSliceOp::create(
+        builder, yield.getLoc(), source, carried, zeros,
+        getAsIndexOpFoldResult(builder.getContext(), type.getShape()), ones));
+  }
+}
+
+/// Upstream's analysis sees neither that a store reads its tensor, nor that it
+/// overwrites what a load has returned. So each gets a copy of its own.
+static void isolateGlobalAccess(Operation *op) {
+  OpBuilder builder(op);
+  auto copy = [&](Value tensor) {
+    return bufferization::AllocTensorOp::create(
+        builder, op->getLoc(), cast<RankedTensorType>(tensor.getType()),
+        ValueRange(), tensor);
+  };
+  if (isa<ml_program::GlobalStoreOp>(op) &&
+      isa<RankedTensorType>(op->getOperand(0).getType())) {
+    op->setOperand(0, copy(op->getOperand(0)));
+  } else if (isa<ml_program::GlobalLoadOp>(op) &&
+             isa<RankedTensorType>(op->getResult(0).getType())) {
+    builder.setInsertionPointAfter(op);
+    bufferization::AllocTensorOp own = copy(op->getResult(0));
+    op->getResult(0).replaceAllUsesExcept(own, own);
   }
 }
 
@@ -167,6 +225,7 @@ private:
     if (failed(bufferization::eliminateEmptyTensors(rewriter, module)))
       return failure();
     module.walk(yieldInPlace);
+    module.walk(isolateGlobalAccess);
     bufferization::OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;
     options.bufferizeFunctionBoundaries = true;

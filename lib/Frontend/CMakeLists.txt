@@ -13,9 +13,10 @@ add_tilework_library(TileworkFrontend
 
   DEPENDS TileworkLinalgKernels
   MLIR MLIRAffineTransforms MLIRArithValueBoundsOpInterfaceImpl MLIRBufferizationPipelines
-       MLIRControlFlowTransforms MLIRGPUTransforms MLIRLinalgTransformOps MLIRMLProgramDialect
-       MLIRMemRefTransforms MLIRTensorInferTypeOpInterfaceImpl MLIRTensorTilingInterfaceImpl
-       MLIRTensorTransforms MLIRTransformDialectTransforms MLIRVectorTransforms)
+       MLIRComplexToStandard MLIRControlFlowTransforms MLIRGPUTransforms MLIRLinalgTransformOps
+       MLIRMLProgramTransforms MLIRMemRefTransforms MLIRTensorInferTypeOpInterfaceImpl
+       MLIRTensorTilingInterfaceImpl MLIRTensorTransforms MLIRTransformDialectTransforms
+       MLIRVectorTransforms)
 # With assertions, the transform dialect's headers call what only such a build of MLIR has.
 if(NOT LLVM_ENABLE_ASSERTIONS)
   target_compile_definitions(TileworkFrontend PRIVATE NDEBUG)

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
 
 namespace mlir::tw {
@@ -32,6 +33,21 @@ static bool usesTensorCores(scf::ForallOp loop) {
             failure(member && member->kind == Member::Contraction));
       })
       .wasInterrupted();
+}
+
+/// The host has no lowering for this op, and runs a loop on one thread.
+static void dropAtomicity(RewriterBase &rewriter,
+                          memref::GenericAtomicRMWOp op) {
+  rewriter.setInsertionPoint(op);
+  Operation *yield = op.getBody()->getTerminator();
+  Value old = memref::LoadOp::create(rewriter, op.getLoc(), op.getMemref(),
+                                     op.getIndices());
+  rewriter.inlineBlockBefore(op.getBody(), op, old);
+  memref::StoreOp::create(rewriter, op.getLoc(), yield->getOperand(0),
+                          op.getMemref(), op.getIndices());
+  rewriter.eraseOp(yield);
+  // As in upstream's lowering, the result is the value that was replaced.
+  rewriter.replaceOp(op, old);
 }
 
 static bool areEqual(KernelOp lhs, KernelOp rhs) {
@@ -106,6 +122,8 @@ LogicalResult KernelFormer::convert(scf::ForallOp loop) {
     return success();
   if (failed(convertRegions(loop)))
     return failure();
+  loop.walk(
+      [&](memref::GenericAtomicRMWOp op) { dropAtomicity(rewriter, op); });
   rewriter.setInsertionPoint(loop);
   return scf::forallToForLoop(rewriter, loop);
 }

@@ -49,9 +49,13 @@ static void decomposeSoftmax(RewriterBase &rewriter, linalg::SoftmaxOp op) {
     rewriter.eraseOp(op);
     rewriter.setInsertionPoint(op = onTensors);
   }
-  if (FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
-      succeeded(results))
-    rewriter.replaceOp(op, *results);
+  FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
+  if (failed(results))
+    return;
+  // Its type has all the sizes that are known of the input.
+  rewriter.replaceOp(
+      op, rewriter.createOrFold<tensor::CastOp>(
+              op.getLoc(), op->getResult(0).getType(), results->front()));
 }
 
 /// Leaves fills and generics, on which upstream's fusion works.
@@ -141,6 +145,9 @@ static RewritePatternSet getCleanupPatterns(MLIRContext *context) {
       name.getCanonicalizationPatterns(patterns, context);
   context->getLoadedDialect<linalg::LinalgDialect>()
       ->getCanonicalizationPatterns(patterns);
+  // Without its folding of casts, fusion and `tensor.empty` undo each other.
+  context->getLoadedDialect<tensor::TensorDialect>()
+      ->getCanonicalizationPatterns(patterns);
   linalg::populateEraseUnusedOperandsAndResultsPatterns(patterns);
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   tensor::populateFoldTensorEmptyPatterns(patterns);
@@ -187,6 +194,10 @@ static void sinkProducers(ModuleOp module) {
   });
   for (Operation *op : llvm::reverse(ops))
     sinkToFirstUser(op);
+  // All that computes a reduction's input has now come after its fill.
+  for (Operation *op : ops)
+    if (isa<linalg::FillOp>(op))
+      sinkToFirstUser(op);
   // Nothing else that an epilogue needs may come between it and its GEMM.
   for (Operation *op : llvm::reverse(ops))
     if (isPartOfContraction(op))
@@ -199,13 +210,18 @@ struct FuseLinalgPass : tw::impl::FuseLinalgPassBase<FuseLinalgPass> {
     ModuleOp module = getOperation();
     HiddenDeviceCode hidden(module);
     IRRewriter rewriter(&getContext());
-    // Whether the patterns converge changes only how much is fused.
+    // Upstream's patterns need not converge. Stopping them changes only how
+    // much is fused.
+    constexpr int64_t kRewritesPerOp = 100;
     auto apply = [&](function_ref<void(RewritePatternSet &)> populate) {
       RewritePatternSet patterns = getCleanupPatterns(&getContext());
       populate(patterns);
+      int64_t maxRewrites = 0;
+      module.walk([&](Operation *) { maxRewrites += kRewritesPerOp; });
       (void)applyPatternsGreedily(
           module, std::move(patterns),
-          GreedyRewriteConfig().setUseTopDownTraversal());
+          GreedyRewriteConfig().setUseTopDownTraversal().setMaxNumRewrites(
+              maxRewrites));
       duplicateFreeOps(rewriter, module);
     };
     decompose(rewriter, module);

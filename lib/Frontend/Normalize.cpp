@@ -15,6 +15,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -94,13 +95,64 @@ static void spellOutStrides(RewriterBase &rewriter, memref::ExpandShapeOp op) {
       strides);
 }
 
+/// A static shape need not be read from memory, which a library's host cannot.
+static void dropShapeOperand(RewriterBase &rewriter, memref::ReshapeOp op) {
+  auto type = dyn_cast<MemRefType>(op.getType());
+  if (type && type.hasStaticShape())
+    rewriter.replaceOpWithNewOp<memref::ReinterpretCastOp>(
+        op, type, op.getSource(), /*offset=*/0, type.getShape(),
+        type.getStridesAndOffset().first);
+}
+
+/// Makes the array of one element an input of `op`, in place of what the host
+/// has loaded from it.
+static void passAsInput(RewriterBase &rewriter, memref::LoadOp load,
+                        linalg::LinalgOp op) {
+  SmallVector<Value> inputs = op.getDpsInputs();
+  llvm::replace(inputs, Value(load), Value(load.getMemref()));
+  unsigned position = inputs.size();
+  inputs.push_back(load.getMemref());
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.insert(maps.begin() + position,
+              AffineMap::get(op.getNumLoops(), 0, op.getContext()));
+  rewriter.setInsertionPoint(op);
+  auto generic =
+      linalg::GenericOp::create(rewriter, op.getLoc(), inputs, op.getDpsInits(),
+                                maps, op.getIteratorTypesArray());
+  Region &body = generic.getRegion();
+  body.takeBody(op->getRegion(0));
+  replaceAllUsesInRegionWith(
+      load, body.insertArgument(position, load.getType(), load.getLoc()), body);
+  rewriter.eraseOp(op);
+}
+
+/// Lets kernels read a scalar that only they use, so that it stays on the GPU.
+static void sinkScalarLoad(RewriterBase &rewriter, memref::LoadOp load) {
+  SetVector<Operation *> readers;
+  for (Operation *user : load->getUsers()) {
+    auto reader = dyn_cast_if_present<linalg::LinalgOp>(
+        load->getBlock()->findAncestorOpInBlock(*user));
+    if (!reader || !reader.hasPureBufferSemantics() ||
+        reader.getBlock()->getNumArguments() != reader->getNumOperands())
+      return;
+    for (Operation &later : llvm::make_range(std::next(load->getIterator()),
+                                             std::next(reader->getIterator())))
+      if (mayWrite(&later, load.getMemref()))
+        return;
+    readers.insert(reader);
+  }
+  for (Operation *reader : readers)
+    passAsInput(rewriter, load, cast<linalg::LinalgOp>(reader));
+  rewriter.eraseOp(load);
+}
+
 /// The host has no lowering for these, and a kernel only for the transfers.
 static void expandVectorOps(Operation *root) {
   SmallVector<Operation *> ops;
   root->walk([&](Operation *op) {
     if (isa<vector::ContractionOp, vector::MultiDimReductionOp,
-            vector::OuterProductOp, vector::TransferReadOp,
-            vector::TransferWriteOp>(op) &&
+            vector::OuterProductOp, vector::ShapeCastOp, vector::TransposeOp,
+            vector::TransferReadOp, vector::TransferWriteOp>(op) &&
         isHostCode(op))
       ops.push_back(op);
   });
@@ -109,6 +161,9 @@ static void expandVectorOps(Operation *root) {
       patterns, vector::VectorContractLowering::Dot);
   vector::populateVectorMultiReductionLoweringPatterns(
       patterns, vector::VectorMultiReductionLowering::InnerReduction);
+  vector::populateVectorShapeCastLoweringPatterns(patterns);
+  vector::populateVectorTransposeLoweringPatterns(
+      patterns, vector::VectorTransposeLowering::EltWise);
   vector::populateVectorTransferLoweringPatterns(patterns,
                                                  /*maxTransferRank=*/1);
   (void)applyOpPatternsGreedily(
@@ -133,10 +188,20 @@ void frontend::normalizeForKernels(Operation *root) {
       foldTranspose(rewriter, transpose);
     else if (auto expand = dyn_cast<memref::ExpandShapeOp>(op))
       spellOutStrides(rewriter, expand);
+    else if (auto reshape = dyn_cast<memref::ReshapeOp>(op))
+      dropShapeOperand(rewriter, reshape);
     else if (auto apply = dyn_cast<affine::AffineApplyOp>(op);
              apply && isa<linalg::LinalgOp>(op->getParentOp()))
       rewriter.replaceOp(op, *affine::expandAffineMap(rewriter, op->getLoc(),
                                                       apply.getMap(),
                                                       op->getOperands()));
   });
+  SmallVector<memref::LoadOp> scalars;
+  root->walk([&](memref::LoadOp load) {
+    if (isHostCode(load) && load.getIndices().empty() &&
+        KernelOp::isArgumentType(load.getMemRefType()))
+      scalars.push_back(load);
+  });
+  for (memref::LoadOp load : scalars)
+    sinkScalarLoad(rewriter, load);
 }

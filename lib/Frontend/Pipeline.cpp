@@ -7,6 +7,7 @@
 
 #include "tilework/Frontend/Passes.h"
 
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/Transforms/BufferDeallocationOpInterfaceImpl.h"
@@ -22,6 +23,7 @@
 #include "mlir/Dialect/Linalg/TransformOps/DialectExtension.h"
 #include "mlir/Dialect/Linalg/Transforms/AllInterfaces.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Dialect/MLProgram/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/Transforms/AllocationOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/Transforms/BufferViewFlowOpInterfaceImpl.h"
@@ -51,6 +53,8 @@ void tw::buildFromUpstreamPipeline(OpPassManager &pm,
   // Ops fuse only within a function.
   pm.addPass(createInlinerPass());
   pm.addPass(createSymbolDCEPass());
+  // Neither kernels nor the host have complex numbers.
+  pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(createFuseLinalgPass());
   pm.addPass(createBufferizePass());
   // What the branches of an `scf.if` yield can then be freed after it.
@@ -105,6 +109,7 @@ void tw::registerFrontendDialects(DialectRegistry &registry) {
         memref::registerAllocationOpInterfaceExternalModels,
         memref::registerBufferViewFlowOpInterfaceExternalModels,
         memref::registerValueBoundsOpInterfaceExternalModels,
+        ml_program::registerBufferizableOpInterfaceExternalModels,
         scf::registerBufferDeallocationOpInterfaceExternalModels,
         scf::registerBufferizableOpInterfaceExternalModels,
         scf::registerValueBoundsOpInterfaceExternalModels,

@@ -9,6 +9,7 @@
 
 #include "Conversion/Utils/HostCode.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_PLACETEMPORARIESPASS
@@ -27,12 +28,42 @@ static bool onlyAccesses(OpOperand &use) {
           llvm::none_of(user->getResultTypes(), llvm::IsaPred<BaseMemRefType>));
 }
 
+/// Like `findAccesses`, but takes the buffer to be any memref of a branch or
+/// loop in its block that it passes through.
+static SmallVector<OpOperand *> findAccessesInBlock(memref::AllocOp alloc) {
+  SmallVector<OpOperand *> accesses;
+  SetVector<Value> aliases;
+  aliases.insert(alloc);
+  auto addMemrefs = [&](ValueRange values) {
+    for (Value value : values)
+      if (isa<BaseMemRefType>(value.getType()))
+        aliases.insert(value);
+  };
+  // The set grows as it is read.
+  for (size_t next = 0; next < aliases.size();) {
+    for (OpOperand *use : findAccesses(aliases[next++])) {
+      Operation *op = use->getOwner();
+      if (isa<scf::YieldOp, scf::ConditionOp>(op))
+        op = op->getParentOp();
+      if (!isa<scf::ForOp, scf::IfOp, scf::IndexSwitchOp, scf::WhileOp>(op) ||
+          !alloc->getBlock()->findAncestorOpInBlock(*op)) {
+        accesses.push_back(use);
+        continue;
+      }
+      addMemrefs(op->getResults());
+      for (Region &region : op->getRegions())
+        addMemrefs(region.getArguments());
+    }
+  }
+  return accesses;
+}
+
 static void place(memref::AllocOp alloc) {
   SmallVector<Operation *> deallocs;
   Operation *last = alloc;
   bool isOnDevice = KernelOp::isArgumentType(alloc.getType()) &&
                     alloc.getType().getLayout().isIdentity();
-  for (OpOperand *use : findAccesses(alloc)) {
+  for (OpOperand *use : findAccessesInBlock(alloc)) {
     Operation *user = use->getOwner();
     if (isa<memref::DeallocOp>(user) && use->get() == alloc) {
       deallocs.push_back(user);
@@ -49,7 +80,8 @@ static void place(memref::AllocOp alloc) {
   OpBuilder builder(alloc.getContext());
   builder.setInsertionPointAfter(last);
   if (!isOnDevice) {
-    if (deallocs.empty())
+    // The host cannot free what lies in another memory space.
+    if (deallocs.empty() && !alloc.getType().getMemorySpace())
       memref::DeallocOp::create(builder, alloc.getLoc(), alloc);
     return;
   }

@@ -68,6 +68,9 @@ static std::string findObstacle(Operation *op,
                                 const KernelOptions &options) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   auto loop = dyn_cast<scf::ForallOp>(op);
+  if (isa<linalg::SoftmaxOp>(op))
+    return "a softmax is several ops; run tw-fuse-linalg first, and match one "
+           "of its reductions";
   if (!structured && !loop)
     return "it is neither a linalg op nor an scf.forall";
   if (!isHostCode(op))
@@ -101,6 +104,10 @@ transform::ToKernelOp::apply(TransformRewriter &rewriter,
   if (options.scheduler)
     options.gemmScheduler = spellKeys(options.scheduler);
 
+  if (state.getPayloadOps(getTarget()).empty())
+    mlir::emitWarning(getLoc(), "this makes no kernel, as its handle has no "
+                                "op; tw-fuse-linalg turns named ops into "
+                                "linalg.generic");
   Kernels kernels;
   DenseSet<Operation *> fused;
   for (Operation *op : llvm::to_vector(state.getPayloadOps(getTarget()))) {
@@ -194,6 +201,13 @@ struct TWTransformExtension
 struct EraseTransformsPass
     : tw::impl::EraseTransformsPassBase<EraseTransformsPass> {
   void runOnOperation() override {
+    if (!getOperation()
+             .walk([](KernelOp) { return WalkResult::interrupt(); })
+             .wasInterrupted())
+      getOperation().walk([](transform::ToKernelOp op) {
+        emitWarning(op.getLoc(), "this is removed, and has made no kernel; "
+                                 "transform-interpreter must run it first");
+      });
     getOperation().walk([&](ModuleOp module) {
       bool hadScripts = static_cast<bool>(module->removeAttr(
           transform::TransformDialect::kWithNamedSequenceAttrName));

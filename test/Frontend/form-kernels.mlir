@@ -112,6 +112,22 @@ func.func @on_host(%x: memref<8xf32>, %wide: memref<8xf128>, %far: memref<8xf32,
   scf.forall (%i) in (8) {
     vector.print %i : index
   }
+  // expected-remark @below {{this loop stays on the host: a kernel cannot run 'memref.generic_atomic_rmw'}}
+  scf.forall (%i) in (8) {
+    memref.generic_atomic_rmw %x[%i] : memref<8xf32> {
+    ^bb0(%old: f32):
+      %new = arith.negf %old : f32
+      memref.atomic_yield %new : f32
+    }
+  }
+  // expected-remark @below {{this loop stays on the host: a kernel cannot run 'vector.interleave'}}
+  scf.forall (%i) in (2) {
+    %one = memref.load %x[%i] : memref<8xf32>
+    %square = vector.broadcast %one : f32 to vector<2x2xf32>
+    %mixed = vector.interleave %square, %square : vector<2x2xf32> -> vector<2x4xf32>
+    %row = vector.extract %mixed[%i] : vector<4xf32> from vector<2x4xf32>
+    vector.store %row, %y[%i] : memref<16xf32>, vector<4xf32>
+  }
   return
 }
 
@@ -126,4 +142,44 @@ func.func @tiled(%a: memref<64x64xf16>, %c: memref<64x64xf32>) {
     linalg.matmul ins(%a, %a : memref<64x64xf16>, memref<64x64xf16>) outs(%c : memref<64x64xf32>)
   }
   return
+}
+
+// -----
+
+// Joined, these loops would have 2^31 iterations.
+// CHECK-NOT:   tw.require
+// CHECK-LABEL: func @large(
+// CHECK-NEXT:    tw.launch @elementwise(%arg0)
+func.func @large(%x: memref<1048576x2048xbf16>) {
+  linalg.negf ins(%x : memref<1048576x2048xbf16>) outs(%x : memref<1048576x2048xbf16>)
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @other_space(
+// CHECK-NOT:     memref.dealloc
+func.func @other_space() -> f32 {
+  %one = arith.constant 1.0 : f32
+  %far = memref.alloc() : memref<f32, 1>
+  memref.store %one, %far[] : memref<f32, 1>
+  %read = memref.load %far[] : memref<f32, 1>
+  return %read : f32
+}
+
+// -----
+
+// The fills of a softmax stay with it when a GEMM comes before.
+// CHECK-LABEL: func @scores(
+// CHECK:         tw.launch @gemm(
+// CHECK:         tw.launch @reduction(
+!scores = tensor<64x64xf32>
+func.func @scores(%q: tensor<64x64xf16>) -> !scores {
+  %zero = arith.constant 0.0 : f32
+  %new = tensor.empty() : !scores
+  %zeros = linalg.fill ins(%zero : f32) outs(%new : !scores) -> !scores
+  %sums = linalg.matmul ins(%q, %q : tensor<64x64xf16>, tensor<64x64xf16>) outs(%zeros : !scores) -> !scores
+  %squares = arith.mulf %sums, %sums : !scores
+  %result = linalg.softmax dimension(1) ins(%squares : !scores) outs(%new : !scores) -> !scores
+  return %result : !scores
 }

@@ -97,7 +97,7 @@ static FailureOr<ParameterOverrides> askCostModel(const GemmRequest &request,
 static FailureOr<ParameterOverrides> takeTile(const GemmRequest &request,
                                               const KernelOptions &options,
                                               Location loc) {
-  constexpr int64_t kMaxSize = 1024, kWarpgroupRows = 64;
+  constexpr int64_t kMaxSize = 1024, kWarpgroupRows = 64, kMmaBits = 256;
   ArrayRef<int64_t> tile = options.tile;
   if (tile.size() != 3 || llvm::any_of(tile, [](int64_t size) {
         return size < 1 || size > kMaxSize;
@@ -106,6 +106,10 @@ static FailureOr<ParameterOverrides> takeTile(const GemmRequest &request,
                           << "], but a contraction needs its M, N and K, each "
                              "between 1 and "
                           << kMaxSize;
+  int64_t step = kMmaBits / request.element.getIntOrFloatBitWidth();
+  if (tile[2] % step != 0)
+    return emitError(loc) << "the tile's K is " << tile[2]
+                          << ", but must be a multiple of " << step;
   ParameterOverrides parameters = {{"BM", std::to_string(tile[0])},
                                    {"BN", std::to_string(tile[1])},
                                    {"BK", std::to_string(tile[2])},
@@ -115,6 +119,11 @@ static FailureOr<ParameterOverrides> takeTile(const GemmRequest &request,
   bool swaps = options.scheduler && options.scheduler.getSwap();
   fitStages(parameters, llvm::divideCeilSigned(tile[swaps], kWarpgroupRows),
             request, options.chip);
+  if (getNumber(parameters, "stages") < 2)
+    return emitError(loc) << "the tile [" << tile
+                          << "] is too large: two stages of it must fit in the "
+                          << options.chip.sharedBytesPerCta
+                          << " bytes of shared memory";
   return parameters;
 }
 

@@ -260,8 +260,9 @@ void Group::connect() {
   });
 }
 
-/// An op's own operands overlap at most element for element. Returns true if
-/// that settles the order of two accesses in the whole group too.
+/// An op's output overlaps its other operands at most element for element, but
+/// two inputs may overlap in any way. Returns true if that settles the order of
+/// two accesses in the whole group too.
 static bool isSettledByOneOp(ArrayRef<Member> members, const Access &written,
                              const Access &other) {
   auto findUsers = [&](const Access &access) {
@@ -272,14 +273,17 @@ static bool isSettledByOneOp(ArrayRef<Member> members, const Access &written,
   };
   SmallVector<const Member *> ofWritten = findUsers(written),
                               ofOther = findUsers(other);
-  if (llvm::equal(ofOther, ArrayRef(ofWritten).take_front()))
+  auto writes = [&](const Member *member) {
+    return llvm::is_contained(
+        llvm::drop_begin(member->accesses, member->numInputs), written);
+  };
+  if (llvm::equal(ofOther, ArrayRef(ofWritten).take_front()) &&
+      writes(ofOther.front()))
     return true;
   return written.memref != other.memref &&
          !std::is_permutation(written.loops.begin(), written.loops.end(),
                               other.loops.begin(), other.loops.end()) &&
-         llvm::any_of(ofOther, [&](const Member *member) {
-           return llvm::is_contained(ofWritten, member);
-         });
+         llvm::any_of(ofOther, writes);
 }
 
 /// Returns true if an element may pass between ops other than in a register.

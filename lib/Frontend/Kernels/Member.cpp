@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 
 using namespace mlir;
@@ -27,12 +28,29 @@ static bool isTileElement(Type type) {
          isa<BFloat16Type, Float16Type, Float32Type, Float64Type>(type);
 }
 
+/// Upstream calls these pure whatever the divisor, which is 0 in the padding.
+static bool mayDivideByPadding(Operation *op) {
+  APInt divisor;
+  return isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op) &&
+         (!matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) ||
+          divisor.isZero() || divisor.isAllOnes());
+}
+
+bool frontend::hasNegativeStride(Type type) {
+  auto memref = dyn_cast<MemRefType>(type);
+  return memref && memref.isStrided() &&
+         llvm::any_of(memref.getStridesAndOffset().first, [](int64_t stride) {
+           return ShapedType::isStatic(stride) && stride < 0;
+         });
+}
+
 bool frontend::hasTileBody(linalg::LinalgOp op) {
   auto isScalar = [](Type type) {
     return type.isIndex() || isTileElement(type);
   };
   return llvm::all_of(op.getBlock()->without_terminator(), [&](Operation &in) {
     bool maps = OpTrait::hasElementwiseMappableTraits(&in) && isPure(&in) &&
+                !mayDivideByPadding(&in) &&
                 isa<arith::ArithDialect, math::MathDialect>(in.getDialect());
     return (maps || isa<arith::ConstantOp, linalg::IndexOp>(in)) &&
            llvm::all_of(in.getOperandTypes(), isScalar) &&
@@ -92,7 +110,7 @@ static std::optional<Access> matchAccess(Value operand, AffineMap map,
   if (!isa<MemRefType>(type))
     return type.isIndex() || isTileElement(type) ? std::optional(Access())
                                                  : std::nullopt;
-  if (!KernelOp::isArgumentType(type) ||
+  if (!KernelOp::isArgumentType(type) || hasNegativeStride(type) ||
       !isTileElement(getElementTypeOrSelf(type)))
     return std::nullopt;
   Access access{operand, {}};

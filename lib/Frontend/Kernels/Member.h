@@ -69,6 +69,10 @@ struct Member {
 /// also run on their padding.
 bool hasTileBody(linalg::LinalgOp op);
 
+/// Returns true for a memref that runs backwards. A kernel's addresses are
+/// computed as if no term were negative.
+bool hasNegativeStride(Type type);
+
 /// Returns the type in which the tensor cores can multiply two such elements,
 /// which is the wider one, or null.
 Type findMmaType(Type lhs, Type rhs);

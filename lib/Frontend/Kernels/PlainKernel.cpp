@@ -46,24 +46,38 @@ findParallelLoops(linalg::LinalgOp op) {
 
 static bool isDeviceType(Type type) {
   Type element = getElementTypeOrSelf(type);
-  return element.isSignlessIntOrIndexOrFloat() &&
+  return element.isSignlessIntOrIndexOrFloat() && !hasNegativeStride(type) &&
          !isa<TensorType, UnrankedMemRefType>(type) &&
          !isa<FloatTF32Type, Float80Type, Float128Type, Float8E8M0FNUType>(
              element);
 }
 
 static bool isDeviceOp(Operation *op) {
-  if (isa<memref::AllocOp, memref::CopyOp, memref::DeallocOp,
-          memref::GetGlobalOp, memref::ReallocOp, vector::PrintOp>(op))
-    return false;
+  if (isa_and_present<memref::MemRefDialect>(op->getDialect()))
+    return isa<memref::AllocaOp, memref::AssumeAlignmentOp, memref::AtomicRMWOp,
+               memref::CastOp, memref::CollapseShapeOp, memref::DimOp,
+               memref::ExpandShapeOp, memref::ExtractAlignedPointerAsIndexOp,
+               memref::ExtractStridedMetadataOp, memref::LoadOp,
+               memref::ReinterpretCastOp, memref::StoreOp, memref::SubViewOp,
+               memref::TransposeOp, memref::ViewOp>(op);
+  // A kernel only takes apart and puts together a vector of several dimensions.
+  auto isMatrix = [](Type type) {
+    auto vector = dyn_cast<VectorType>(type);
+    return vector && vector.getRank() > 1;
+  };
+  if (isa_and_present<vector::VectorDialect>(op->getDialect()))
+    return isa<vector::ExtractOp, vector::InsertOp, vector::BroadcastOp,
+               vector::TransferReadOp, vector::TransferWriteOp>(op) ||
+           (!isa<vector::PrintOp>(op) &&
+            llvm::none_of(op->getOperandTypes(), isMatrix) &&
+            llvm::none_of(op->getResultTypes(), isMatrix));
   if (isa<affine::AffineParallelOp>(op) ||
       (isa<scf::ParallelOp>(op) && op->getNumResults() > 0))
     return false;
   return isa<gpu::PrintfOp>(op) ||
-         llvm::is_contained<StringRef>({"affine", "arith", "cf", "index",
-                                        "linalg", "math", "memref", "scf", "ub",
-                                        "vector"},
-                                       op->getName().getDialectNamespace());
+         llvm::is_contained<StringRef>(
+             {"affine", "arith", "cf", "index", "linalg", "math", "scf", "ub"},
+             op->getName().getDialectNamespace());
 }
 
 /// Returns what a kernel could not take or do of `root`, or "".

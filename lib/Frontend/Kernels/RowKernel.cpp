@@ -69,6 +69,7 @@ static SmallVector<Axis> chooseAxes(const Group &group) {
     bool isLong = reduced.empty() && axes.size() == 1 &&
                   (ShapedType::isDynamic(inner) || inner >= kLongRow);
     if (!axes.empty() && !isLong &&
+        group.getStaticSize(joined) <= std::numeric_limits<int32_t>::max() &&
         llvm::all_of(accesses, [&](const Access &access) {
           return isStrided(access, joined);
         }))
@@ -230,7 +231,13 @@ void RowKernel::emitReduction(TileEmitter &rows, const Combiner &combiner) {
   TypedAttr neutral = *arith::getNeutralElement(combiner.op);
   if (isa<FloatType>(element) && element.getIntOrFloatBitWidth() < 32) {
     wide = opBuilder.getF32Type();
-    neutral = FloatAttr::get(wide, cast<FloatAttr>(neutral).getValueAsDouble());
+    double value = cast<FloatAttr>(neutral).getValueAsDouble();
+    // The narrow type may have no infinity.
+    if (combiner.kind == vector::CombiningKind::MAXIMUMF)
+      value = -std::numeric_limits<double>::infinity();
+    else if (combiner.kind == vector::CombiningKind::MINIMUMF)
+      value = std::numeric_limits<double>::infinity();
+    neutral = FloatAttr::get(wide, value);
   }
   auto combine = [&](Value lhs, Value rhs) {
     return vector::makeArithReduction(opBuilder, builder.getLoc(),

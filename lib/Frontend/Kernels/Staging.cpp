@@ -23,8 +23,8 @@ static int64_t countTmaUnit(Type element) {
          element.getIntOrFloatBitWidth();
 }
 
-/// Returns true for an allocation, and for an argument whose type fixes its
-/// offset. A launch reports such an argument that is not aligned.
+/// Returns true for an allocation, and for an argument from outside the module
+/// whose type fixes its offset. A launch reports one that is not aligned.
 static bool isTakenAsAligned(Value base) {
   if (auto global = base.getDefiningOp<memref::GetGlobalOp>())
     return SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
@@ -34,7 +34,12 @@ static bool isTakenAsAligned(Value base) {
   if (Operation *op = base.getDefiningOp())
     return isa<memref::AllocOp, gpu::AllocOp>(op);
   auto type = dyn_cast<MemRefType>(base.getType());
-  return isa<FunctionOpInterface>(base.getParentBlock()->getParentOp()) &&
+  Operation *function = base.getParentBlock()->getParentOp();
+  return isa<FunctionOpInterface>(function) &&
+         base.getParentBlock()->isEntryBlock() &&
+         (function->hasAttr(kEntryAttrName) ||
+          SymbolTable::symbolKnownUseEmpty(function,
+                                           function->getParentOp())) &&
          type && type.isStrided() &&
          ShapedType::isStatic(type.getStridesAndOffset().second);
 }

@@ -1,4 +1,4 @@
-"""Runs the functions of torch.mlir and memrefs.mlir, and the Llama block, against NumPy."""
+"""Runs the functions of the MLIR files beside it, and the Llama block, against NumPy."""
 
 import math
 import sys
@@ -36,9 +36,11 @@ def select(file: str, name: str) -> str:
 
 def check(text: str, given: dict[str, Any], expected: dict[str, Any], tolerance: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
+        flags = []
         for name, values in given.items():
-            np.save(f"{folder}/{name}.npy", values)
-        flags = [f"--arg={name}={folder}/{name}.npy" for name in given]
+            file = f"{folder}/{name}.npy"
+            np.save(file, values)
+            flags.append(f"--arg={name}={values if isinstance(values, int) else file}")
         flags += [f"--out={name}={folder}/{name}.npy" for name in expected]
         run(["tilework-run", "--sanitize", "--trials=1", *flags], text)
         for name, values in expected.items():
@@ -85,6 +87,36 @@ def check_memrefs() -> None:
     check(select("memrefs.mlir", "on_host"), given, {"arg0": erf(x).cumsum()}, 1e-5)
 
 
+def check_corners() -> None:
+    x = draw(24, 24)
+    y = x + x.T
+    y = y - y[0]
+    y[1:] += y[:-1].copy()
+    check(select("memrefs.mlir", "in_place"), {"arg0": x}, {"arg0": y}, 1e-5)
+    x = draw(6, 10)
+    check(select("memrefs.mlir", "reversed"), {"arg0": x}, {"arg1": x[::-1, ::-1]}, 0)
+    x = draw(8, 4)
+    expected = {"arg0": x[:, [0, 2, 1, 3]], "arg1": 1 + x[:, 0].sum()}
+    check(select("memrefs.mlir", "rare_ops"), {"arg0": x, "arg1": np.float32(1)}, expected, 1e-5)
+    x = random.integers(-3, 4, (16, 16)).astype(np.float32)
+    check(select("memrefs.mlir", "unaligned"), {"arg0": x}, {"arg1": x @ x}, 0)
+
+    x, y = random.integers(1, 9, (2, 5, 37)).astype(np.int32)
+    expected = {"result0": x % y + x // y, "result1": (-x).max(1)}
+    check(select("tensors.mlir", "padding"), {"arg0": x, "arg1": y}, expected, 0)
+    x = draw(10, 7)
+    given = {"arg0": x, "result0": poison(10, 7)}
+    check(select("tensors.mlir", "casts"), given, {"result0": softmax(2 * x)}, 1e-6)
+    x, y = draw(6, 10), draw(6, 10)
+    text = select("tensors.mlir", "control")
+    assert "memref.alloc" not in text
+    assert "memref.load" not in text.partition("func.func")[2]
+    expected = {"result0": -4 * (x + y).reshape(4, 15) / 2, "result1": x + 2 * y}
+    check(text, {"arg0": x, "arg1": y, "arg2": np.float32(0.5), "arg3": 2}, expected, 1e-6)
+    expected = {"result0": np.hypot(x, y) + 3, "result1": np.hypot(x, y)}
+    check(select("tensors.mlir", "other_dialects"), {"arg0": x, "arg1": y}, expected, 1e-6)
+
+
 def check_llama(example: Path) -> None:
     hidden, inner = 128, 176
     text = example.read_text().replace("4096", str(hidden)).replace("14336", str(inner))
@@ -107,4 +139,5 @@ def check_llama(example: Path) -> None:
 if __name__ == "__main__":
     check_front_ends()
     check_memrefs()
+    check_corners()
     check_llama(Path(sys.argv[1]))

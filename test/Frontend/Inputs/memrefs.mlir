@@ -62,3 +62,73 @@ func.func @on_host(%x: memref<?xf32>, %total: memref<f32>) {
   }
   return
 }
+
+// Each step reads through a view what its copy then overwrites.
+!square = memref<24x24xf32>
+!rows = memref<23x24xf32, strided<[24, 1]>>
+!later_rows = memref<23x24xf32, strided<[24, 1], offset: 24>>
+#both = affine_map<(i, j) -> (i, j)>
+func.func @in_place(%x: !square) {
+  %turned = memref.transpose %x (i, j) -> (j, i) : !square to memref<24x24xf32, strided<[1, 24]>>
+  %sum = memref.alloc() : !square
+  linalg.add ins(%x, %turned : !square, memref<24x24xf32, strided<[1, 24]>>) outs(%sum : !square)
+  memref.copy %sum, %x : !square to !square
+
+  %first = memref.subview %x[0, 0] [1, 24] [1, 1] : !square to memref<24xf32, strided<[1]>>
+  %rest = memref.alloc() : !square
+  linalg.elementwise kind = #linalg.elementwise_kind<sub> indexing_maps = [#both, affine_map<(i, j) -> (j)>, #both]
+      ins(%x, %first : !square, memref<24xf32, strided<[1]>>) outs(%rest : !square)
+  memref.copy %rest, %x : !square to !square
+
+  %upper = memref.subview %x[0, 0] [23, 24] [1, 1] : !square to !rows
+  %lower = memref.subview %x[1, 0] [23, 24] [1, 1] : !square to !later_rows
+  %pairs = memref.alloc() : memref<23x24xf32>
+  linalg.add ins(%upper, %lower : !rows, !later_rows) outs(%pairs : memref<23x24xf32>)
+  memref.copy %pairs, %lower : memref<23x24xf32> to !later_rows
+  return
+}
+
+!backwards = memref<6x10xf32, strided<[-10, -1], offset: 59>>
+func.func @reversed(%x: memref<6x10xf32>, %y: memref<6x10xf32>) {
+  %view = memref.reinterpret_cast %x to offset: [59], sizes: [6, 10], strides: [-10, -1] : memref<6x10xf32> to !backwards
+  linalg.copy ins(%view : !backwards) outs(%y : memref<6x10xf32>)
+  return
+}
+
+// The type of an argument does not say how a caller has aligned it.
+!factor = memref<16x16xbf16>
+func.func @square(%a: !factor, %c: memref<16x16xf32>) attributes {no_inline} {
+  linalg.matmul ins(%a, %a : !factor, !factor) outs(%c : memref<16x16xf32>)
+  return
+}
+func.func @unaligned(%a: !factor, %c: memref<16x16xf32>) {
+  %c2 = arith.constant 2 : index
+  %zero = arith.constant 0.0 : f32
+  %bytes = memref.alloc() : memref<1024xi8>
+  %view = memref.view %bytes[%c2][] : memref<1024xi8> to !factor
+  memref.copy %a, %view : !factor to !factor
+  linalg.fill ins(%zero : f32) outs(%c : memref<16x16xf32>)
+  call @square(%view, %c) : (!factor, memref<16x16xf32>) -> ()
+  return
+}
+
+// A kernel can run neither of these loops as it is.
+func.func @rare_ops(%x: memref<8x4xf32>, %total: memref<f32>) {
+  %c0 = arith.constant 0 : index
+  scf.forall (%i) in (8) {
+    %row = vector.load %x[%i, %c0] : memref<8x4xf32>, vector<4xf32>
+    %square = vector.shape_cast %row : vector<4xf32> to vector<2x2xf32>
+    %turned = vector.transpose %square, [1, 0] : vector<2x2xf32> to vector<2x2xf32>
+    %flat = vector.shape_cast %turned : vector<2x2xf32> to vector<4xf32>
+    vector.store %flat, %x[%i, %c0] : memref<8x4xf32>, vector<4xf32>
+  }
+  scf.forall (%i) in (8) {
+    %term = memref.load %x[%i, %c0] : memref<8x4xf32>
+    memref.generic_atomic_rmw %total[] : memref<f32> {
+    ^bb0(%old: f32):
+      %new = arith.addf %old, %term : f32
+      memref.atomic_yield %new : f32
+    }
+  }
+  return
+}

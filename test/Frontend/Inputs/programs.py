@@ -190,6 +190,30 @@ def _slice(b: Builder, x: Tensor) -> Tensor:
     return b.tensor(f"{head} : {x.type} to {spell(dims, x.dtype)}", dims, x.dtype, x.bound)
 
 
+def _update(b: Builder, x: Tensor) -> Tensor:
+    """Overwrites a slice with what it computes from that and another, which may overlap it."""
+    at = b.random.randrange(len(x.dims))
+    if x.dims[at].is_dynamic or x.dims[at].size < 2:
+        return _binary(b, x)
+    # It can then be in place, as no argument can.
+    x = b.cast(_binary(b, b.cast(x, "f32", most=16)), "f32")
+    part = Dim(x.dims[at].size - 1)
+
+    def take(dim: Dim, first: int) -> tuple[Tensor, str]:
+        dims = [*x.dims[:at], dim, *x.dims[at + 1 :]]
+        offsets = [first * (index == at) for index in range(len(dims))]
+        place = f"{x.name}{offsets} {list_sizes(dims)} {[1] * len(dims)}"
+        text = f"tensor.extract_slice {place} : {x.type} to {spell(dims, x.dtype)}"
+        return b.tensor(text, dims, x.dtype, x.bound), place
+
+    first = b.random.randrange(2)
+    old, place = take(part, first)
+    other, _ = take(part, 1 - first) if b.chance(0.6) else take(Dim(1), first)
+    new = _combine(b, old, other)
+    text = f"tensor.insert_slice {new.name} into {place} : {new.type} into {x.type}"
+    return b.tensor(text, x.dims, x.dtype, max(x.bound, new.bound))
+
+
 def _extend(b: Builder, x: Tensor) -> Tensor:
     """Pads or concatenates."""
     at, more = b.random.randrange(len(x.dims)), Dim(b.random.choice([1, 3, 8]))
@@ -292,7 +316,7 @@ def _silu(b: Builder, x: Tensor) -> Tensor:
 Step = Callable[[Builder, Tensor], Tensor]
 _STEPS: dict[Step, int] = {_linear: 7, _gate: 2, _batched: 3, _binary: 6, _mask: 2, _reduce: 5}
 _STEPS |= {_transpose: 3, _reshape: 3, _slice: 2, _extend: 2, _gather: 1, _convolve: 1}
-_STEPS |= {_repeat: 1, _distribute: 1}
+_STEPS |= {_repeat: 1, _distribute: 1, _update: 4}
 #: These round, so they come last. Each has the relative error that its result may have.
 _LAST_STEPS: dict[Step, float] = {_softmax: 1e-4, _normalize: 1e-5, _silu: 2**-7}
 
