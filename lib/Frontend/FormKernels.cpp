@@ -50,6 +50,47 @@ static void dropAtomicity(RewriterBase &rewriter,
   rewriter.replaceOp(op, old);
 }
 
+/// A kernel cannot allocate, so each iteration gets its part of one temporary.
+static void hoistTemporary(RewriterBase &rewriter, scf::ForallOp loop,
+                           memref::AllocOp alloc) {
+  constexpr int64_t kAlignment = 16;
+  MemRefType type = alloc.getType();
+  if (!type.hasStaticShape() || !type.getLayout().isIdentity() ||
+      !KernelOp::isArgumentType(type) ||
+      !type.getElementType().isIntOrFloat() ||
+      llvm::any_of(findAccesses(alloc), [](OpOperand *use) {
+        return !isa<linalg::LinalgOp, memref::LoadOp, memref::StoreOp>(
+            use->getOwner());
+      }))
+    return;
+  int64_t bytes = static_cast<int64_t>(llvm::alignTo(
+      type.getNumElements() * llvm::PowerOf2Ceil(llvm::divideCeil(
+                                  type.getElementTypeBitWidth(), 8)),
+      kAlignment));
+  rewriter.setInsertionPoint(loop);
+  IntBuilder builder(rewriter, alloc.getLoc());
+  SmallVector<Int> firsts = builder.wrap(loop.getLowerBound(rewriter)),
+                   ends = builder.wrap(loop.getUpperBound(rewriter)),
+                   steps = builder.wrap(loop.getStep(rewriter)), strides;
+  Int total = builder.constant(bytes, rewriter.getIndexType());
+  for (auto [first, end, step] : llvm::zip_equal(firsts, ends, steps)) {
+    strides.push_back(total);
+    Int last = builder.pure<arith::MaxSIOp>({}, first, end);
+    total = total * ceilDiv(last - first, step);
+  }
+  Value all = builder.create<memref::AllocOp>(
+      MemRefType::get(ShapedType::kDynamic, rewriter.getI8Type()),
+      Value(total));
+
+  rewriter.setInsertionPoint(alloc);
+  Int shift = builder.constant(0, rewriter.getIndexType());
+  for (auto [index, first, step, stride] :
+       llvm::zip_equal(loop.getInductionVars(), firsts, steps, strides))
+    shift = shift + (builder.wrap(index) - first) / step * stride;
+  rewriter.replaceOpWithNewOp<memref::ViewOp>(alloc, type, all, Value(shift),
+                                              ValueRange());
+}
+
 static bool areEqual(KernelOp lhs, KernelOp rhs) {
   return lhs.getFunctionType() == rhs.getFunctionType() &&
          lhs.getThreads() == rhs.getThreads() &&
@@ -110,7 +151,12 @@ LogicalResult KernelFormer::convert(linalg::LinalgOp op) {
 }
 
 LogicalResult KernelFormer::convert(scf::ForallOp loop) {
-  std::string obstacle = usesTensorCores(loop)
+  bool launchesGemms = usesTensorCores(loop);
+  if (!launchesGemms)
+    for (auto alloc :
+         llvm::to_vector(loop.getBody()->getOps<memref::AllocOp>()))
+      hoistTemporary(rewriter, loop, alloc);
+  std::string obstacle = launchesGemms
                              ? "each contraction in it is a launch of its own"
                              : findLoopObstacle(loop);
   if (obstacle.empty()) {

@@ -113,6 +113,10 @@ def check_corners() -> None:
     assert "memref.load" not in text.partition("func.func")[2]
     expected = {"result0": -4 * (x + y).reshape(4, 15) / 2, "result1": x + 2 * y}
     check(text, {"arg0": x, "arg1": y, "arg2": np.float32(0.5), "arg3": 2}, expected, 1e-6)
+    w, text = draw(10, 10), select("tensors.mlir", "tiled")
+    assert text.count("tw.launch") == 1
+    assert "memref.alloc" not in text
+    check(text, {"arg0": x, "arg1": w}, {"result0": x @ w + x}, 1e-5)
     expected = {"result0": np.hypot(x, y) + 3, "result1": np.hypot(x, y)}
     check(select("tensors.mlir", "other_dialects"), {"arg0": x, "arg1": y}, expected, 1e-6)
 

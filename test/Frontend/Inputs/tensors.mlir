@@ -72,3 +72,21 @@ func.func @other_dialects(%x: !m, %y: !m) -> (!m, !m) {
   %growth = arith.subf %stored, %state : !m
   return %result, %growth : !m, !m
 }
+
+// As tiling and fusion leave it: each iteration has a temporary.
+!rows = tensor<2x10xf32>
+func.func @tiled(%x: !m, %w: tensor<10x10xf32>) -> !m {
+  %zero = arith.constant 0.0 : f32
+  %new = tensor.empty() : !m
+  %result = scf.forall (%i) = (0) to (6) step (2) shared_outs(%out = %new) -> !m {
+    %rows = tensor.extract_slice %x[%i, 0] [2, 10] [1, 1] : !m to !rows
+    %own = tensor.empty() : !rows
+    %zeros = linalg.fill ins(%zero : f32) outs(%own : !rows) -> !rows
+    %product = linalg.matmul ins(%rows, %w : !rows, tensor<10x10xf32>) outs(%zeros : !rows) -> !rows
+    %sum = arith.addf %product, %rows : !rows
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %sum into %out[%i, 0] [2, 10] [1, 1] : !rows into !m
+    }
+  }
+  return %result : !m
+}
