@@ -1,6 +1,6 @@
-"""Checks the library of examples/llama_mlp.mlir, and times it beside torch.compile.
+"""Checks the library of examples/linalg/llama_mlp.mlir, and times it beside torch.compile.
 
-    tilework-opt examples/llama_mlp.mlir --tw-from-upstream \\
+    tilework-opt examples/linalg/llama_mlp.mlir --tw-from-upstream \\
         | tilework-compile --emit=shared -o libmlp.so
     python bench/llama_mlp.py libmlp.so
 

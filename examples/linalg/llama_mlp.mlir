@@ -1,7 +1,7 @@
 // A Llama MLP block on tensors: y = x + down(silu(gate(n)) * up(n)), with n = rms_norm(x) * scale.
 // The weights are laid out as those of torch.nn.Linear. It becomes three launches.
 //
-//   tilework-opt examples/llama_mlp.mlir --tw-from-upstream | tilework-compile --emit=shared -o libmlp.so
+//   tilework-opt examples/linalg/llama_mlp.mlir --tw-from-upstream | tilework-compile --emit=shared -o libmlp.so
 
 !x      = tensor<?x4096xbf16>
 !xf     = tensor<?x4096xf32>
