@@ -12,9 +12,8 @@ from ._attention_batch import Batch, by_head
 from ._attention_block_mask import WARPGROUP_ROWS, BlockMask
 from ._attention_mods import Mods
 from ._operands import encode_f32
-from ._options import Options
+from ._options import AS_WRITTEN, Options
 
-_AS_WRITTEN = Choice({}, 1, True)
 _DEEPEST_FOR_TWO = 192
 #: The most sequences whose plan fits in the static shared memory of any chip.
 _PLAN_CAPACITY = 4000
@@ -276,7 +275,7 @@ class Launcher(NamedTuple):
                 self.plan,
                 "attention_merge",
                 [*outputs, absent(1), result, lse],
-                _AS_WRITTEN,
+                AS_WRITTEN,
                 depth=choice.parameters["depth"],
                 planned=False,
                 lse=has_lse,

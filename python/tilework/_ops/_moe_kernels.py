@@ -15,12 +15,10 @@ from ..language._signatures import Argument
 from ..language._tracing import trace_kernel
 from ..language._types import i32, to_dtype
 from . import _indices, _tma
+from ._attention_block_mask import WARPGROUP_ROWS
 from ._frozen import Function
 from ._gemm import Gemm
-from ._options import Options
-
-_AS_WRITTEN = Choice({}, 1, True)
-_WARPGROUP_ROWS = 64
+from ._options import AS_WRITTEN, Options
 
 
 class _Tracer(NamedTuple):
@@ -84,7 +82,7 @@ def launch_sort(plan: Plan, options: Options, ids: Array, weights: Array, expert
     )
     offsets = plan.allocate(ids, (experts + 1,), "i32")
     entries = Entries(top, ids, plan.merge(weights, 2), places, offsets, tokens, factors)
-    options.launch(plan, *_bind("moe_sort", _sort, (), entries._asdict()), _AS_WRITTEN)
+    options.launch(plan, *_bind("moe_sort", _sort, (), entries._asdict()), AS_WRITTEN)
     return entries
 
 
@@ -104,7 +102,7 @@ def launch_sum(
         "out": out,
     }
     bound = _bind("moe_sum", _add_up, (int(entries.top),), arguments, results="row", out="row")
-    options.launch(plan, *bound, _AS_WRITTEN)
+    options.launch(plan, *bound, AS_WRITTEN)
 
 
 class Gate(NamedTuple):
@@ -157,10 +155,10 @@ def _share_tile(choice: Choice, quantizes: bool) -> Choice:
     """Takes the choice for the whole of `w_up`, and returns the tile in each half of it."""
     rows, columns, stages = (int(choice.parameters[name]) for name in ("BM", "BN", "stages"))
     is_swapped = _epilogues.is_swapped(choice.parameters)
-    own = BLOCK if quantizes else max(columns // 2, _WARPGROUP_ROWS)
+    own = BLOCK if quantizes else max(columns // 2, WARPGROUP_ROWS)
     changed = {
         "BN": own,
-        "groups": (own if is_swapped else rows) // _WARPGROUP_ROWS,
+        "groups": (own if is_swapped else rows) // WARPGROUP_ROWS,
         "stages": min(stages, stages * (rows + columns) // (rows + 2 * own)),
     }
     return choice._replace(parameters=choice.parameters | {k: str(v) for k, v in changed.items()})

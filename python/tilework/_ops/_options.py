@@ -12,6 +12,8 @@ from .._tuning._table import Choice
 from ._library_operation import Result
 from ._traced import TracedVariant, Tracer
 
+#: For a kernel that has no variants to choose from.
+AS_WRITTEN = Choice({}, 1, True)
 _MODES = ("deterministic", "batch_invariant", "fast")
 
 
