@@ -103,6 +103,18 @@ def test_batch_invariance(device, rng):
     assert_batch_invariant(device, rng, 24, 6200, [1, 17, 33, 129, 600], [None, 1])
 
 
+@pytest.mark.parametrize("reduction", ["last_arriver", "tree", "ordered"])
+def test_batch_invariance_under_a_given_reduction(rng, reduction):
+    a = rng.standard_normal((256, 1024)).astype(np.float16)
+    b = rng.standard_normal((1024, 128)).astype(np.float16)
+    scheduler = f"split = split_k<4>, reduction = {reduction}"
+    few, many = (
+        tilework.matmul(rows, b, mode="batch_invariant", scheduler=scheduler, out_dtype=np.float32)
+        for rows in (a[:8], a)
+    )
+    np.testing.assert_array_equal(few, many[:8])
+
+
 @pytest.mark.parametrize(("n", "k"), [(256, 7168), (1024, 16384), (4096, 4096)])
 def test_batch_invariance_up_to_4096_rows(gpu, rng, n, k):
     rows = [1, 2, 16, 17, 32, 33, 64, 100, 128, 256, 333, 512, 1024, 2000, 3001, 4096]

@@ -19,25 +19,6 @@ using namespace mlir::tw;
 /// A level costs about as much as reading this many small tiles.
 static constexpr int64_t kLog2Children = 2;
 
-/// Three more tiles of this many registers fit beside it.
-static constexpr int64_t kMaxPairedTile = 32;
-
-/// Adds up to four siblings in pairs. That gives the same bits from any of
-/// their places, so the last need not load its own tile.
-static Int sumInPairs(ReductionBuilder &site, Int own, Int place, Int siblings,
-                      Int first, Int span) {
-  auto load = [&](int64_t distance) {
-    Int other = place ^ distance;
-    return select(
-        other < siblings,
-        site.loadPartial(own, first + min(other, siblings - 1) * span),
-        site.getIdentity(own));
-  };
-  Int near = load(1), far = load(2), farthest = load(3);
-  Int pair = site.add(own, near);
-  return site.add(pair, site.add(far, farthest));
-}
-
 bool TreeAttr::takesCombiner() const { return true; }
 
 ReductionStorage TreeAttr::countStorage(SplitBounds bounds) const {
@@ -48,10 +29,6 @@ ReducedTile TreeAttr::reduce(ReductionBuilder &site, Int tile) const {
   ScheduleBuilder &builder = site.getScheduleBuilder();
   Int part = site[WorkField::Part], parts = site[WorkField::Parts],
       first = site[WorkField::FirstPart];
-  // A combiner may round differently if its operands change places.
-  bool addsPairs =
-      !site.hasCombiner() &&
-      getShareType(tile.getType()).getNumElements() <= kMaxPairedTile;
 
   // The state is the sum so far, whether this part holds it, and log2 of its
   // span.
@@ -68,10 +45,7 @@ ReducedTile TreeAttr::reduce(ReductionBuilder &site, Int tile) const {
       Int isLast =
           builder.wrap(site.onLock<LockArriveOp>(siblings, node + span));
       auto sum = [&] {
-        return SmallVector<Int>{
-            addsPairs ? sumInPairs(site, state[0], child - eldest, siblings,
-                                   node, span)
-                      : site.sumPartials(tile, node, siblings, span)};
+        return SmallVector<Int>{site.sumPartials(tile, node, siblings, span)};
       };
       return SmallVector<Int>{builder.ifThenElse(isLast, sum, state[0])[0],
                               isLast};
