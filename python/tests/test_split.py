@@ -103,11 +103,13 @@ def test_batch_invariance(device, rng):
     assert_batch_invariant(device, rng, 24, 6200, [1, 17, 33, 129, 600], [None, 1])
 
 
-@pytest.mark.parametrize("reduction", ["last_arriver", "tree", "ordered"])
-def test_batch_invariance_under_a_given_reduction(rng, reduction):
+@pytest.mark.parametrize(
+    ("reduction", "splits"), [("last_arriver", 4), ("tree", 4), ("tree", 7), ("ordered", 4)]
+)
+def test_batch_invariance_under_a_given_reduction(rng, reduction, splits):
     a = rng.standard_normal((256, 1024)).astype(np.float16)
     b = rng.standard_normal((1024, 128)).astype(np.float16)
-    scheduler = f"split = split_k<4>, reduction = {reduction}"
+    scheduler = f"split = split_k<{splits}>, reduction = {reduction}"
     few, many = (
         tilework.matmul(rows, b, mode="batch_invariant", scheduler=scheduler, out_dtype=np.float32)
         for rows in (a[:8], a)

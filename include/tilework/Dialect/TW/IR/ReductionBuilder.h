@@ -60,6 +60,7 @@ public:
   bool hasCombiner() const { return combiner != nullptr; }
 
   Int add(Int lhs, Int rhs);
+  Int loadPartial(Int like, Int index);
   void storePartial(Int tile, Int index);
   /// Returns the `index`-th partial tile plus `tile`.
   Int appendToPartial(Int tile, Int index);
@@ -79,7 +80,6 @@ private:
   struct Combiner;
 
   ReducedTile reduceSplitTile(Int tile);
-  Int loadPartial(Int like, Int index);
   Int combinePartials(function_ref<Int()> emitStart, Int like, Int first,
                       Int count, Int step);
   /// Emits `emit` for the warps whose rows matter; others get `otherwise`.

@@ -19,6 +19,35 @@ using namespace mlir::tw;
 /// A level costs about as much as reading this many small tiles.
 static constexpr int64_t kLog2Children = 2;
 
+/// The tiles of its three siblings fit beside a tile of this many registers.
+static constexpr int64_t kMaxKeptTile = 32;
+
+/// Like `sumPartials`, and with the same bits, but takes the tile at `place`
+/// from registers, and starts all other loads at once.
+static Int sumAroundOwn(ReductionBuilder &site, Int own, Int place,
+                        Int siblings, Int first, Int span) {
+  constexpr int64_t kOthers = (1 << kLog2Children) - 1;
+  SmallVector<Int> others;
+  for (int64_t other : llvm::seq(kOthers)) {
+    Int index =
+        min(select(place <= other, place.getBuilder().i32(other + 1), other),
+            siblings - 1);
+    others.push_back(site.loadPartial(own, first + index * span));
+  }
+  // The first two tiles commute. From its place on, `own` delays the others.
+  Int sum = others[0], delayed = own;
+  for (int64_t index : llvm::seq_inclusive<int64_t>(1, kOthers)) {
+    Int term = delayed;
+    if (index < kOthers) {
+      term = select(place <= index, delayed, others[index]);
+      delayed = select(place <= index, others[index], delayed);
+    }
+    Int more = site.add(sum, term);
+    sum = index == 1 ? more : select(siblings > index, more, sum);
+  }
+  return sum;
+}
+
 bool TreeAttr::takesCombiner() const { return true; }
 
 ReductionStorage TreeAttr::countStorage(SplitBounds bounds) const {
@@ -29,6 +58,9 @@ ReducedTile TreeAttr::reduce(ReductionBuilder &site, Int tile) const {
   ScheduleBuilder &builder = site.getScheduleBuilder();
   Int part = site[WorkField::Part], parts = site[WorkField::Parts],
       first = site[WorkField::FirstPart];
+  // A combiner may round differently if its operands change places.
+  bool keepsOwn = !site.hasCombiner() &&
+                  getShareType(tile.getType()).getNumElements() <= kMaxKeptTile;
 
   // The state is the sum so far, whether this part holds it, and log2 of its
   // span.
@@ -45,7 +77,10 @@ ReducedTile TreeAttr::reduce(ReductionBuilder &site, Int tile) const {
       Int isLast =
           builder.wrap(site.onLock<LockArriveOp>(siblings, node + span));
       auto sum = [&] {
-        return SmallVector<Int>{site.sumPartials(tile, node, siblings, span)};
+        return SmallVector<Int>{
+            keepsOwn ? sumAroundOwn(site, state[0], child - eldest, siblings,
+                                    node, span)
+                     : site.sumPartials(tile, node, siblings, span)};
       };
       return SmallVector<Int>{builder.ifThenElse(isLast, sum, state[0])[0],
                               isLast};
