@@ -60,7 +60,26 @@ enum MmaFlags : uint8_t {
   kTransposeA = 2,
   kTransposeB = 4,
   kE4m3 = 8,
-  kRegisterA = 16
+  kRegisterA = 16,
+  kE5m2 = 32
+};
+
+/// The bits of the `flags` of the `twemuTensor` functions.
+enum Tcgen05Flags : uint8_t {
+  /// `.cta_group::2`.
+  kPair = 1,
+  /// For an MMA: its kind, if not `f16`, and whether A is in tensor memory.
+  kKindF8f6f4 = 2,
+  kTensorA = 4,
+  /// For a commit: `.multicast::cluster`.
+  kHasMask = 8
+};
+
+/// The shapes of `tcgen05.ld` and `tcgen05.st`.
+enum class TensorShape : uint8_t {
+  Lanes32Bits32,
+  Lanes16Bits128,
+  Lanes16Bits256
 };
 
 /// The bits of the `flags` of `twemuAccess` and `twemuFence`.
@@ -127,6 +146,8 @@ enum ProxyFlags : uint8_t {
     (const char *where, uint32_t id, uint32_t count, uint32_t vote))           \
   X(void, twemuClusterArrive, (const char *where, uint32_t isRelaxed))         \
   X(void, twemuClusterWait, (const char *where))                               \
+  /* Returns the address of an offset in this CTA's shared memory. */          \
+  X(uint32_t, twemuLocateShared, (const char *where, uint32_t offset))         \
   X(uint32_t, twemuMapa, (const char *where, uint32_t address, uint32_t rank)) \
   X(void, twemuMbarrierInit,                                                   \
     (const char *where, uint32_t address, uint32_t count))                     \
@@ -141,7 +162,8 @@ enum ProxyFlags : uint8_t {
   /* A mask of 0 means no multicast. */                                        \
   X(void, twemuTmaLoad,                                                        \
     (const char *where, const void *map, const int32_t *coordinates,           \
-     uint32_t rank, uint32_t destination, uint32_t barrier, uint32_t mask))    \
+     uint32_t rank, uint32_t destination, uint32_t barrier, uint32_t mask,     \
+     uint32_t isPair))                                                         \
   X(void, twemuTmaStore,                                                       \
     (const char *where, const void *map, const int32_t *coordinates,           \
      uint32_t rank, uint32_t source, uint32_t adds))                           \
@@ -162,6 +184,32 @@ enum ProxyFlags : uint8_t {
   X(void, twemuMma,                                                            \
     (const char *where, const void *a, const void *b, float *accumulator,      \
      uint32_t flags))                                                          \
+  /* These nine are tcgen05. `a` is a descriptor, or an address. */            \
+  X(void, twemuTensorAllocate,                                                 \
+    (const char *where, uint32_t result, uint32_t columns, uint32_t flags))    \
+  X(void, twemuTensorFree,                                                     \
+    (const char *where, uint32_t address, uint32_t columns, uint32_t flags))   \
+  X(void, twemuTensorRelinquish, (const char *where, uint32_t flags))          \
+  X(void, twemuTensorLoad,                                                     \
+    (const char *where, uint32_t address, uint32_t *registers, uint32_t count, \
+     uint32_t shape))                                                          \
+  X(void, twemuTensorStore,                                                    \
+    (const char *where, uint32_t address, uint32_t *registers, uint32_t count, \
+     uint32_t shape))                                                          \
+  X(void, twemuTensorWait, (const char *where, uint32_t isStore))              \
+  X(void, twemuTensorFence, (const char *where, uint32_t isAfterSync))         \
+  X(void, twemuTensorMma,                                                      \
+    (const char *where, uint32_t d, uint64_t a, uint64_t b,                    \
+     uint32_t descriptor, uint32_t accumulates, uint32_t flags))               \
+  X(void, twemuTensorCommit,                                                   \
+    (const char *where, uint32_t barrier, uint32_t mask, uint32_t flags))      \
+  /* These three are clusterlaunchcontrol. An `answer` has 16 bytes. */        \
+  X(void, twemuTryCancel,                                                      \
+    (const char *where, uint32_t destination, uint32_t barrier,                \
+     uint32_t isMulticast))                                                    \
+  X(uint32_t, twemuIsCanceled, (const char *where, const void *answer))        \
+  X(uint32_t, twemuGetCanceled,                                                \
+    (const char *where, const void *answer, uint32_t dim))                     \
   /* These four are AMD's. The first two are mbcnt and ds_bpermute. */         \
   X(uint32_t, twemuCountLanes,                                                 \
     (const char *where, uint32_t mask, uint32_t sum, uint32_t isHigh))         \

@@ -10,13 +10,18 @@ add_tilework_library(TileworkEmulator
   Core/Messages.cpp
   Core/Warp.cpp
   NVIDIA/CpAsync.cpp
+  NVIDIA/LaunchControl.cpp
   NVIDIA/MmaSync.cpp
+  NVIDIA/Tcgen05Formats.cpp
+  NVIDIA/Tcgen05Mma.cpp
+  NVIDIA/TensorMemory.cpp
   NVIDIA/Tma.cpp
   NVIDIA/Wgmma.cpp
   Sanitizer/Clock.cpp
   Sanitizer/Ledger.cpp
   Sanitizer/Sanitizer.cpp
   Sanitizer/Shadow.cpp
+  Sanitizer/TensorOrder.cpp
 
   DEPENDS TileworkRuntime)
 

@@ -1,7 +1,8 @@
 add_executable(tilework-unit-tests EXCLUDE_FROM_ALL
   ClockTest.cpp
   DivisionTest.cpp
-  RegisterLayoutTest.cpp)
+  RegisterLayoutTest.cpp
+  Tcgen05FormatsTest.cpp)
 target_link_libraries(tilework-unit-tests PRIVATE TileworkEmulator TileworkSupport)
 
 # Only check-tilework needs GoogleTest, which may be installed after the tree is configured.

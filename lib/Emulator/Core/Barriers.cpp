@@ -60,11 +60,14 @@ void twemuClusterArrive(const char *where, uint32_t isRelaxed) {
   Thread &thread = machine.getThread();
   Cluster &cluster = *thread.cta->cluster;
   thread.clusterRound = cluster.barrier.round;
-  // `fence.mbarrier_init` lets a relaxed arrival release what came before it.
-  if (isRelaxed)
-    cluster.barrier.channel.current.join(thread.beforeFence[1]);
-  else
-    machine.getSanitizer().release(cluster.barrier.channel.current);
+  HappensBefore &released = cluster.barrier.channel.current;
+  if (isRelaxed) {
+    // It releases what came before `fence.mbarrier_init` or `tcgen05.fence`.
+    released.join(thread.beforeFence[1]);
+    released.fenced[kTensor].join(thread.before.fenced[kTensor]);
+  } else {
+    machine.getSanitizer().release(released);
+  }
   if (++cluster.barrier.arrived >= cluster.alive)
     machine.wake(cluster.barrier.waiters);
 }
@@ -75,6 +78,12 @@ void twemuClusterWait(const char *where) {
   Cluster &cluster = *thread.cta->cluster;
   waitForRound(machine, cluster.barrier, thread.clusterRound, cluster.alive,
                "the cluster barrier");
+  thread.hasMetCluster = true;
+}
+
+uint32_t twemuLocateShared(const char *where, uint32_t offset) {
+  Machine &machine = Machine::enter(where);
+  return machine.mapShared(offset, machine.getThread().cta->rank);
 }
 
 uint32_t twemuMapa(const char *where, uint32_t address, uint32_t rank) {

@@ -68,6 +68,8 @@ inline float decode(const void *elements, size_t index, uint32_t flags) {
   const auto *bytes = static_cast<const uint8_t *>(elements);
   if (flags & kE4m3)
     return decodeE4m3(bytes[index]);
+  if (flags & kE5m2)
+    return decodeHalf(bytes[index] << 8);
   uint16_t bits = 0;
   std::memcpy(&bits, bytes + 2 * index, sizeof(bits));
   return flags & kBfloat16 ? fromBits(uint32_t{bits} << 16) : decodeHalf(bits);

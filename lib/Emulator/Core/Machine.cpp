@@ -38,9 +38,8 @@ Machine &Machine::enter(const char *where) {
 // The life of a thread
 //===----------------------------------------------------------------------===//
 
-int64_t Machine::pickCluster() {
-  int64_t count = volume(shape.grid) / volume(shape.cluster),
-          index = startedClusters++;
+Coordinates Machine::pickCluster() {
+  int64_t count = countClusters(), index = startedClusters++;
   // A stride that shares no factor with the count visits every cluster.
   if (options.seed != 0) {
     uint64_t stride = std::mt19937_64(options.seed)() % count + 1;
@@ -49,14 +48,26 @@ int64_t Machine::pickCluster() {
     index =
         static_cast<int64_t>((index + options.seed % count) * stride % count);
   }
-  return options.startsBackwards ? count - 1 - index : index;
+  Coordinates counts{};
+  for (int dim = 0; dim < 3; ++dim)
+    counts[dim] = shape.grid[dim] / shape.cluster[dim];
+  Coordinates first =
+      delinearize(options.startsBackwards ? count - 1 - index : index, counts);
+  for (int dim = 0; dim < 3; ++dim)
+    first[dim] *= shape.cluster[dim];
+  return first;
+}
+
+std::optional<Coordinates> Machine::cancelCluster() {
+  constexpr uint64_t kTriesPerFailure = 4;
+  if (startedClusters == countClusters() ||
+      (options.seed != 0 && random() % kTriesPerFailure == 0))
+    return std::nullopt;
+  return pickCluster();
 }
 
 void Machine::startCluster() {
-  Coordinates size = toCoordinates(shape.cluster), count{};
-  for (int dim = 0; dim < 3; ++dim)
-    count[dim] = shape.grid[dim] / size[dim];
-  Coordinates position = delinearize(pickCluster(), count);
+  Coordinates size = toCoordinates(shape.cluster), first = pickCluster();
 
   // A cluster takes the first SMs that are free, one for each CTA.
   uint32_t firstSm = 0;
@@ -72,7 +83,7 @@ void Machine::startCluster() {
     cta.sm = firstSm + rank;
     cta.index = delinearize(rank, size);
     for (int dim = 0; dim < 3; ++dim)
-      cta.index[dim] += position[dim] * size[dim];
+      cta.index[dim] += first[dim];
     cta.warpSize = limits.warpSize;
     cta.warps.resize((numThreads + cta.warpSize - 1) / cta.warpSize);
     cta.alive = numThreads;
@@ -90,16 +101,28 @@ void Machine::startCluster() {
   }
 }
 
+void Machine::checkExit() {
+  for (const auto &commitGroup : running->stores.groups)
+    if (!commitGroup.empty())
+      fail("the thread exits while a TMA store still reads shared memory");
+  if (!running->copies.pending.empty())
+    fail("the thread exits without waiting for its cp.async copies");
+  if (!running->tensorMmas.steps.groups.back().empty())
+    fail("the thread exits with MMAs that no tcgen05.commit covers");
+  if (!running->getWarp().tensorAccesses[/*isStore=*/1].writes.empty())
+    fail("the thread exits without waiting for its stores to tensor memory");
+  if (const auto &left = running->cta->tensor.allocations;
+      running->cta->alive == 1 && !left.empty())
+    stop(left.begin()->second.origin.describe(
+        concat("the CTA exits without freeing these ",
+               left.begin()->second.columns, " columns of tensor memory")));
+}
+
 void Machine::runThread() {
   Machine &machine = *currentMachine;
   machine.sanitizer.start();
   machine.entry(machine.parameters);
-  for (const auto &commitGroup : machine.running->stores.groups)
-    if (!commitGroup.empty())
-      machine.fail(
-          "the thread exits while a TMA store still reads shared memory");
-  if (!machine.running->copies.pending.empty())
-    machine.fail("the thread exits without waiting for its cp.async copies");
+  machine.checkExit();
   machine.ledger.exit();
   machine.sanitizer.exit();
 }
@@ -222,7 +245,6 @@ T Machine::takeNext(std::deque<T> &queue) {
 
 Status Machine::run() {
   Machine *outer = std::exchange(currentMachine, this);
-  int64_t numClusters = volume(shape.grid) / volume(shape.cluster);
   // A cooperative launch waits until the whole device is free.
   size_t resident = std::max<int64_t>(
       1, (options.residentCtas - (shape.isCooperative ? 0 : options.heldCtas)) /
@@ -230,7 +252,7 @@ Status Machine::run() {
   // A loop of a few reads of one value does end by itself.
   constexpr int64_t kMaxIdleRounds = 10'000, kPatientRounds = 4;
   while (!status.failed()) {
-    while (clusters.size() < resident && startedClusters < numClusters)
+    while (clusters.size() < resident && startedClusters < countClusters())
       startCluster();
     if (clusters.empty())
       break;

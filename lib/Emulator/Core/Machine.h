@@ -88,8 +88,14 @@ public:
                         const char *verb);
   /// Returns the memory behind an address if one array holds it all, or null.
   const std::byte *findGlobal(uint64_t address, size_t bytes) const;
-  /// Returns the address under which the cluster sees a CTA's shared memory.
+  /// Returns the address of the same place in the shared memory of a CTA.
   uint32_t mapShared(uint32_t address, uint32_t rank);
+  /// Returns the rank of the CTA that a shared address points into.
+  static uint32_t getRank(uint32_t address);
+
+  /// Keeps a cluster from starting, and returns its first CTA. Under a seed,
+  /// this may fail although clusters remain.
+  std::optional<Coordinates> cancelCluster();
 
   Mbarrier &findMbarrier(uint32_t address);
   /// Starts the barrier's next phase if nothing is pending.
@@ -104,7 +110,12 @@ private:
 
   static void runThread();
   static void runDeferred();
-  int64_t pickCluster();
+  int64_t countClusters() const {
+    return volume(shape.grid) / volume(shape.cluster);
+  }
+  /// Returns the first CTA of the next cluster, which then counts as started.
+  Coordinates pickCluster();
+  void checkExit();
   void startCluster();
   void resume(Thread &thread);
   void retire(Thread &thread);

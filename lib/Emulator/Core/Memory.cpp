@@ -13,7 +13,7 @@
 using namespace tilework;
 using namespace tilework::emulator;
 
-/// An address of another CTA has one more than its rank above these bits.
+/// As on the hardware, a shared address has its CTA's rank above these bits.
 static constexpr unsigned kRankShift = 24;
 static constexpr uint32_t kOffsetMask = (1U << kRankShift) - 1;
 
@@ -87,10 +87,12 @@ std::byte *Machine::accessGlobal(uint64_t address, size_t bytes,
   return data;
 }
 
+uint32_t Machine::getRank(uint32_t address) { return address >> kRankShift; }
+
 uint32_t Machine::mapShared(uint32_t address, uint32_t rank) {
   if (size_t size = running->cta->cluster->ctas.size(); rank >= size)
     fail("there is no CTA of rank ", rank, " in a cluster of ", size);
-  return (address & kOffsetMask) | (rank + 1) << kRankShift;
+  return (address & kOffsetMask) | rank << kRankShift;
 }
 
 void Machine::setSharedArrays(const int64_t *fields, size_t count) {
@@ -116,12 +118,12 @@ void Machine::checkSharedArray(uint32_t base, uint32_t address, size_t bytes,
 SharedPlace Machine::accessShared(uint32_t address, size_t bytes,
                                   size_t alignment, const char *verb) {
   std::deque<Cta> &ctas = running->cta->cluster->ctas;
-  uint32_t tag = address >> kRankShift, offset = address & kOffsetMask;
-  Cta &cta = tag == 0 || tag > ctas.size() ? *running->cta : ctas[tag - 1];
-  if (tag > ctas.size() || offset < kSharedStart ||
-      offset + bytes > cta.shared.size())
+  uint32_t rank = getRank(address), offset = address & kOffsetMask;
+  bool hasCta = rank < ctas.size();
+  Cta &cta = hasCta ? ctas[rank] : *running->cta;
+  if (!hasCta || offset < kSharedStart || offset + bytes > cta.shared.size())
     fail("out of bounds: ", verb, " ", bytes, " bytes at offset ",
-         int64_t{static_cast<int32_t>(tag > ctas.size() ? address : offset)} -
+         int64_t{static_cast<int32_t>(hasCta ? offset : address)} -
              kSharedStart,
          " of ", cta.shared.size() - kSharedStart, " bytes of shared memory");
   if (offset % alignment != 0)

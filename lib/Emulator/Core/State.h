@@ -106,6 +106,56 @@ struct OwnCopies {
   uint32_t agent = 0;
 };
 
+/// A thread's `tcgen05.mma` and `tcgen05.commit` instructions.
+struct TensorMmas {
+  /// The MMAs that are not computed yet, and then each commit's arrivals.
+  CommitGroups<std::function<void()>> steps;
+  /// The commits that have not arrived.
+  std::vector<Origin> commits;
+  /// Only MMAs of one accumulator, M, N and K run in order, so each such
+  /// pipeline is an agent. This holds its latest MMA.
+  std::map<std::array<uint32_t, 4>, Epoch> pipelines;
+  /// The sanitizer's agent for the commits, once there are any.
+  uint32_t commitAgent = 0;
+};
+
+/// A warp's loads from tensor memory, or its stores.
+struct TensorAccesses {
+  /// The cells that the next wait writes, and their values.
+  std::vector<std::pair<uint32_t *, uint32_t>> writes;
+  uint32_t numWaits = 0;
+  /// The sanitizer's agent for them, once there are any.
+  uint32_t agent = 0;
+};
+
+/// The tensor memory of a CTA, which has its SM to itself.
+struct TensorMemory {
+  static constexpr uint32_t kLanes = 128, kColumns = 512;
+  /// Every access takes whole *bands* of this many lanes.
+  static constexpr uint32_t kBandLanes = 16;
+
+  struct Allocation {
+    uint32_t columns;
+    Origin origin;
+  };
+
+  /// Lane by lane. It is empty until the first allocation.
+  std::vector<uint32_t> cells;
+  /// By first column.
+  std::map<uint32_t, Allocation> allocations;
+  /// The limit for the next allocation; 0 once the permit is given up.
+  uint32_t mostColumns = kColumns;
+  /// Whether the CTA's instructions have `.cta_group::2`, once one has run.
+  std::optional<bool> isPair;
+  /// What the CTA has asked of its pair's allocator, and who waits there.
+  std::vector<std::string> requests;
+  WaitList waiters;
+
+  // For the sanitizer. The shadow has a byte for each column of each band.
+  Shadow shadow{kTensor};
+  Access lastAllocation;
+};
+
 /// A wait that has seen an mbarrier's phase end. It has to be over before the
 /// next phase ends, which brings back the parity that it would wait on.
 struct PhaseWait {
@@ -121,6 +171,8 @@ struct Warp {
   std::map<LaneMask, WarpSync> syncs;
   WaitList waiters;
   CommitGroups<SharedRead> mmas;
+  /// Its loads, and its stores.
+  std::array<TensorAccesses, 2> tensorAccesses;
   /// Where one of its lanes last reached a CTA barrier.
   struct Arrival {
     const char *where = nullptr;
@@ -167,8 +219,10 @@ struct Thread {
   std::function<std::string()> explain;
   /// The round of the cluster barrier in which it last arrived.
   uint64_t clusterRound = 0;
+  bool hasMetCluster = false;
   CommitGroups<std::function<void()>> stores;
   OwnCopies copies;
+  TensorMmas tensorMmas;
   std::vector<RegisterRead> heldRegisters;
   /// The instruction, address and contents of its last atomic read.
   std::tuple<const char *, const void *, uint64_t> lastPoll;
@@ -179,6 +233,8 @@ struct Thread {
   /// By scope, what relaxed reads leave for a fence to acquire, and what a
   /// fence has left for relaxed writes to release.
   std::array<HappensBefore, 2> unacquired, beforeFence;
+  /// What its next `tcgen05` instruction is ordered after.
+  Clock beforeTensorAccess;
   /// The agents that read and that write for its TMA stores, once it has any.
   uint32_t storeReader = 0, storeWriter = 0;
   /// Whether there was a `wgmma.fence` after the last commit group of MMAs.
@@ -202,6 +258,9 @@ struct Cta {
   std::vector<std::byte> shared;
   std::array<Barrier, 16> barriers;
   std::map<uint32_t, Mbarrier> mbarriers;
+  TensorMemory tensor;
+  /// Whether it has seen a cancellation of a cluster fail.
+  bool hasFailedToCancel = false;
 
   // For the sanitizer. The first agents are the threads, and then the warps.
   uint32_t number = 0, numAgents = 0;
@@ -239,6 +298,17 @@ struct SharedPlace {
   uint32_t address;
 
   std::byte *data() const { return cta.shared.data() + address; }
+};
+
+/// A rectangle in the tensor memory of some CTA.
+struct TensorPlace {
+  Cta &cta;
+  uint32_t lane, column, lanes, columns;
+
+  /// Returns the first cell in the rectangle's `index`-th lane.
+  uint32_t *getLane(uint32_t index) const {
+    return &cta.tensor.cells[(lane + index) * TensorMemory::kColumns + column];
+  }
 };
 
 } // namespace tilework::emulator

@@ -197,13 +197,21 @@ static void checkNotInUse(Machine &machine, SharedPlace place, uint32_t bytes) {
 
 void twemuTmaLoad(const char *where, const void *map,
                   const int32_t *coordinates, uint32_t rank,
-                  uint32_t destination, uint32_t barrier, uint32_t mask) {
+                  uint32_t destination, uint32_t barrier, uint32_t mask,
+                  uint32_t isPair) {
   Machine &machine = Machine::enter(where);
   BoxCopy copy(machine, map, coordinates, rank);
   Sanitizer &sanitizer = machine.getSanitizer();
   Actor tma = sanitizer.begin(Unit::Tma);
+  // Under `.cta_group::2` the mbarrier may lie in either CTA of a pair.
+  uint32_t peerBit = isPair ? 1 : 0;
   auto start = [&](uint32_t destination, uint32_t barrier) {
     SharedPlace place = copy.accessShared(destination, "TMA writes");
+    if (uint32_t owner = Machine::getRank(barrier);
+        (owner | peerBit) != (place.cta.rank | peerBit))
+      machine.fail("TMA writes to the CTA of rank ", place.cta.rank,
+                   ", but its mbarrier is in that of rank ", owner,
+                   "; only cta_group::2 allows that, and only within a pair");
     // The sanitizer finds this too, and says more.
     if (!sanitizer.isOn())
       checkNotInUse(machine, place, copy.getBytes());
@@ -223,7 +231,9 @@ void twemuTmaLoad(const char *where, const void *map,
   for (uint32_t peer = 0; mask >> peer != 0; ++peer)
     if (mask >> peer & 1)
       start(machine.mapShared(destination, peer),
-            machine.mapShared(barrier, peer));
+            machine.mapShared(barrier,
+                              (peer & ~peerBit) |
+                                  (Machine::getRank(barrier) & peerBit)));
 }
 
 void twemuTmaStore(const char *where, const void *map,

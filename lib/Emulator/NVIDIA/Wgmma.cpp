@@ -9,78 +9,29 @@
 // counts as in use until the warp has waited for it. An A operand in registers
 // is read again at that wait, which is as late as the hardware may read it.
 
-#include "Emulator/Core/Floats.h"
-#include "Emulator/Core/Machine.h"
-
-#include <cstring>
+#include "SharedOperand.h"
 
 using namespace tilework;
 using namespace tilework::emulator;
 
-namespace {
-/// The bytes that an instruction's K spans.
-constexpr uint32_t kDepthBytes = 32;
-constexpr uint32_t kRowsPerWarp = 16;
-constexpr uint32_t kMaxWidth = 256;
-
-/// Up to 256 rows of A or columns of B, with K as the outer index.
-using Block = std::array<std::array<float, kMaxWidth>, kDepthBytes>;
-} // namespace
-
-static uint32_t getElementBytes(uint32_t flags) {
-  return flags & kE4m3 ? 1 : 2;
-}
+static constexpr uint32_t kRowsPerWarp = 16;
 
 /// Reads `count` rows or columns, from `first` on, of the matrix behind a
-/// descriptor. See "Shared Memory Matrix Layout" in the PTX manual.
+/// descriptor.
 static void readOperand(Machine &machine, uint64_t descriptor,
                         bool isTransposed, uint32_t flags, uint32_t first,
-                        uint32_t count, Block &block) {
-  uint32_t elementBytes = getElementBytes(flags),
-           depth = kDepthBytes / elementBytes;
-  auto field = [&](unsigned bit) {
-    return static_cast<uint32_t>(descriptor >> bit & 0x3FFF) << 4;
-  };
-  uint32_t start = field(0), leadingOffset = field(16),
-           strideOffset = field(32);
+                        uint32_t count, OperandBlock &block) {
   uint32_t mode = descriptor >> 62;
   if (mode == 0)
     machine.fail("the emulator lacks wgmma operands without a swizzle");
-  uint32_t width = 256 >> mode;
-
-  auto locate = [&](uint32_t outer, uint32_t k) {
-    if (!isTransposed)
-      return start + outer / 8 * strideOffset + outer % 8 * width +
-             k * elementBytes;
-    uint32_t byte = outer * elementBytes;
-    return start + byte / width * leadingOffset + byte % width +
-           k / 8 * strideOffset + k % 8 * width;
-  };
-  // The swizzle stays within a line, so whole lines bound what is read.
-  uint32_t begin = locate(first, 0) / width * width;
-  uint32_t end = (locate(first + count - 1, depth - 1) / width + 1) * width;
+  SharedOperand operand(descriptor, 256 >> mode, flags, isTransposed);
   Thread &thread = machine.getThread();
-  machine.accessShared(begin, end - begin, width, "wgmma reads");
-  thread.getWarp().mmas.add({begin, end, thread.origin.where});
-  Access access = {
-      thread.origin,
-      thread.getMmaEpoch(thread.getWarp().mmas.getOpenCommitGroup()),
-      Unit::TensorCores, /*reads=*/true};
-  Sanitizer &sanitizer = machine.getSanitizer();
-
-  const std::byte *shared = thread.cta->shared.data();
-  for (uint32_t outer = 0; outer < count; outer += isTransposed ? 8 : 1)
-    for (uint32_t k = 0; k < depth; k += isTransposed ? 1 : depth / 2) {
-      std::array<uint16_t, 8> chunk;
-      uint32_t address = swizzle(locate(first + outer, k), width);
-      std::memcpy(chunk.data(), shared + address, sizeof(chunk));
-      if (sanitizer.isOn())
-        sanitizer.accessShared({*thread.cta, address}, sizeof(chunk), access,
-                               thread.before);
-      for (uint32_t i = 0; i < depth / 2; ++i)
-        (isTransposed ? block[k][outer + i] : block[k + i][outer]) =
-            decode(chunk.data(), i, flags);
-    }
+  CommitGroups<SharedRead> &mmas = thread.getWarp().mmas;
+  Access access = {thread.origin, thread.getMmaEpoch(mmas.getOpenCommitGroup()),
+                   Unit::TensorCores, /*reads=*/true};
+  mmas.add(
+      operand.check(machine, *thread.cta, first, count, access, "wgmma reads"));
+  operand.read(*thread.cta, first, count, block);
 }
 
 static const MmaOperands &getOperands(const WarpSync &warpSync, uint32_t row,
@@ -94,7 +45,7 @@ static uint32_t getRegister(uint32_t row, uint32_t column) {
 }
 
 static void readRegisters(const WarpSync &warpSync, uint32_t flags,
-                          Block &block) {
+                          OperandBlock &block) {
   for (uint32_t row = 0; row < kRowsPerWarp; ++row)
     for (uint32_t k = 0; k < kDepthBytes / 2; ++k)
       block[k][row] =
@@ -110,7 +61,7 @@ void twemuWgmma(const char *where, const void *a, uint64_t b,
   MmaOperands own = {a, nullptr, accumulator};
   machine.syncAll("wgmma", &own, [&](const WarpSync &warpSync) {
     // Not on the fiber's stack, where every thread would touch its own pages.
-    static thread_local Block rows, columns;
+    static thread_local OperandBlock rows, columns;
     uint32_t firstRow =
         machine.getThread().origin.thread / 32 % 4 * kRowsPerWarp;
     if (flags & kRegisterA)
@@ -121,10 +72,8 @@ void twemuWgmma(const char *where, const void *a, uint64_t b,
     readOperand(machine, b, flags & kTransposeB, flags, 0, n, columns);
 
     for (uint32_t row = 0; row < kRowsPerWarp; ++row) {
-      std::array<float, kMaxWidth> sums{};
-      for (uint32_t k = 0; k < kDepthBytes / getElementBytes(flags); ++k)
-        for (uint32_t column = 0; column < n; ++column)
-          sums[column] += rows[k][row] * columns[k][column];
+      std::array<float, kMaxWidth> sums = multiplyRow(
+          rows, row, columns, 0, n, kDepthBytes / getElementBytes(flags));
       for (uint32_t column = 0; column < n; ++column) {
         float &element = getOperands(warpSync, row, column)
                              .accumulator[getRegister(row, column)];

@@ -48,20 +48,21 @@ private:
   std::vector<Block> blocks;
 };
 
-enum Space : uint8_t { kShared, kGlobal };
+enum Space : uint8_t { kShared, kGlobal, kTensor };
 
 /// What happens before a thread's current point, or what a barrier or a lock
 /// releases.
 struct HappensBefore {
   void join(const HappensBefore &other) {
     done.join(other.done);
-    for (Space space : {kShared, kGlobal})
+    for (Space space : {kShared, kGlobal, kTensor})
       fenced[space].join(other.fenced[space]);
   }
 
   Clock done;
   /// What came before a proxy fence, so that TMA and the tensor cores see it.
-  std::array<Clock, 2> fenced;
+  /// For tensor memory, the fence is `tcgen05.fence::before_thread_sync`.
+  std::array<Clock, 3> fenced;
 };
 
 /// Orders the threads that arrive before those that wait, round by round.

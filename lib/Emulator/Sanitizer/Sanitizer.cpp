@@ -153,8 +153,8 @@ void Sanitizer::report(const Hazard &hazard, Space space,
 
 /// Notes an access that the CTA's own threads may not be ordered after.
 void Sanitizer::visit(Cta &cta, const Access &access) {
-  if (access.epoch.cta != cta.number ||
-      (access.unit == Unit::Tma && access.writes))
+  if (access.epoch.cta != cta.number || access.unit == Unit::Commit ||
+      (usesAsyncProxy(access.unit) && access.writes))
     cta.visits[{access.epoch.cta, access.epoch.agent}] = access;
 }
 
@@ -194,7 +194,7 @@ void Sanitizer::useMbarrier(const Mbarrier &barrier, const Access &access,
   if (!before.done.covers(barrier.creation.epoch))
     report({Hazard::Kind::Race, 0, barrier.creation}, kShared, "an mbarrier",
            access);
-  if (access.unit == Unit::Tma && !barrier.isFenced)
+  if (usesAsyncProxy(access.unit) && !barrier.isFenced)
     report({Hazard::Kind::Unfenced, 0, barrier.creation}, kShared,
            "a new mbarrier", access);
 }

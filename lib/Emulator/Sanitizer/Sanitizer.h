@@ -55,6 +55,17 @@ public:
   void useMbarrier(const Mbarrier &barrier, const Access &access,
                    const HappensBefore &before);
 
+  // These follow the running thread's `tcgen05` instructions.
+
+  void allocate(TensorPlace place);
+  void free(TensorPlace place);
+  void accessTensor(TensorPlace place, const Access &access);
+  /// Notes that the thread has waited for its warp's loads or stores.
+  void learnTensorAccess(Epoch epoch);
+  void fenceTensor(bool isAfterSync);
+  /// Returns the actor for a commit of the thread's MMAs.
+  Actor beginCommit(Epoch epoch);
+
   /// Notes that the running thread has seen the barrier's last phase end.
   void pass(Mbarrier &barrier);
   /// Notes that all lanes of the running thread's warp have synchronized.
@@ -64,6 +75,8 @@ public:
 private:
   void tick();
   void visit(Cta &cta, const Access &access);
+  void recordTensorAccess(TensorPlace place, const Access &access,
+                          const Clock &ordered);
   [[noreturn]] void report(const Hazard &hazard, Space space,
                            const std::string &place, const Access &access);
 

@@ -13,10 +13,15 @@ using namespace tilework;
 using namespace tilework::emulator;
 
 std::string Access::describe() const {
-  return origin.describe(concat(unit == Unit::Tma           ? "TMA"
-                                : unit == Unit::CpAsync     ? "cp.async"
-                                : unit == Unit::TensorCores ? "an MMA"
-                                                            : "a thread",
+  if (unit == Unit::Commit)
+    return origin.describe("tcgen05.commit arrives there");
+  if (unit == Unit::Allocator)
+    return origin.describe("tcgen05.dealloc frees it");
+  return origin.describe(concat(unit == Unit::Tma             ? "TMA"
+                                : unit == Unit::LaunchControl ? "try_cancel"
+                                : unit == Unit::CpAsync       ? "cp.async"
+                                : unit == Unit::TensorCores   ? "an MMA"
+                                                              : "a thread",
                                 writes ? " writes it" : " reads it",
                                 isAtomic ? " atomically" : ""));
 }
@@ -68,6 +73,11 @@ Shadow::Cell &Shadow::getCell(uint64_t index) {
   if (!lastPage.second || lastPage.first != index / kPageCells)
     lastPage = {index / kPageCells, &pages[index / kPageCells]};
   return (*lastPage.second)[index % kPageCells];
+}
+
+void Shadow::clear(uint64_t address, size_t bytes) {
+  for (uint64_t end = address + bytes; address < end; address += kCellBytes)
+    getCell(address / kCellBytes) = {};
 }
 
 std::optional<Hazard::Kind> Shadow::compare(const Access &earlier,

@@ -17,10 +17,21 @@
 namespace tilework::emulator {
 
 /// What performs an access.
-enum class Unit : uint8_t { Thread, CpAsync, Tma, TensorCores };
+enum class Unit : uint8_t {
+  Thread,
+  CpAsync,
+  Tma,
+  TensorCores,
+  /// The arrival of a `tcgen05.commit`.
+  Commit,
+  /// `tcgen05.dealloc`.
+  Allocator,
+  LaunchControl
+};
 
 inline bool usesAsyncProxy(Unit unit) {
-  return unit == Unit::Tma || unit == Unit::TensorCores;
+  return unit == Unit::Tma || unit == Unit::TensorCores ||
+         unit == Unit::LaunchControl;
 }
 
 struct Access {
@@ -57,6 +68,8 @@ public:
   std::optional<Hazard> add(uint64_t address, size_t bytes, Access access,
                             const HappensBefore &before,
                             bool startsInitialized);
+  /// Forgets the history of whole cells of 16 bytes.
+  void clear(uint64_t address, size_t bytes);
 
 private:
   static constexpr size_t kCellBytes = 16, kPageCells = 256;

@@ -90,6 +90,10 @@ Value OpEmulator::toAddress(Value pointer) {
                                   pointer);
 }
 
+Value OpEmulator::locateShared(int64_t offset) {
+  return call("twemuLocateShared", calls.i32(offset), i32);
+}
+
 Value OpEmulator::call(StringRef name, ValueRange arguments, Type result) {
   return calls.callFromHere(name, arguments, result);
 }
@@ -236,8 +240,8 @@ LogicalResult OpEmulator::emulate(LLVM::AddressOfOp address) {
   }
   const auto *array = shared.arrays.find(address.getGlobalName());
   Value offset =
-      calls.i32(array == shared.arrays.end() ? shared.dynamicStart
-                                             : array->second.address);
+      locateShared(array == shared.arrays.end() ? shared.dynamicStart
+                                                : array->second.address);
   return replace(
       {LLVM::IntToPtrOp::create(rewriter, loc, address.getType(), offset)});
 }

@@ -50,6 +50,8 @@ protected:
   /// Widens an integer, or turns a shared pointer into its address.
   Value toI32(Value value, int64_t ifAbsent = 0);
   Value toAddress(Value pointer);
+  /// Returns the address of an offset in this CTA's shared memory.
+  Value locateShared(int64_t offset);
   Value count(ValueRange values);
 
   RewriterBase &rewriter;

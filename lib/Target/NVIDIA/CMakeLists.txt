@@ -14,6 +14,7 @@ add_tilework_library(TileworkNVIDIA
   TWToNVVM/TWToNVVM.cpp
   TWToNVVM/TensorMaps.cpp
   TWToNVVM/VectorFill.cpp
+  ToEmulator/BlackwellToEmulator.cpp
   ToEmulator/MmaTracking.cpp
   ToEmulator/NVVMToEmulator.cpp
   ToLLVM/DeviceToNVVM.cpp

@@ -10,6 +10,7 @@
 #include "tilework/Target/NVIDIA/Passes.h"
 
 #include "ABI/Emulator.h"
+#include "BlackwellToEmulator.h"
 #include "MmaTracking.h"
 #include "Target/Common/OpEmulator.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -63,6 +64,9 @@ public:
   LogicalResult run() {
     if (std::optional<int64_t> special = getSpecialRegister(op))
       return replace(call("twemuReadRegister", {calls.i32(*special)}, i32));
+    if (std::optional<LogicalResult> result =
+            emulateBlackwellOp(rewriter, op, shared))
+      return *result;
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
         .Case<LLVM::CallOp, NVVM::CpAsyncOp, NVVM::CpAsyncMBarrierArriveOp,
               NVVM::CpAsyncWaitGroupOp, NVVM::LdMatrixOp,
@@ -139,7 +143,7 @@ private:
   }
 
   LogicalResult emulate(twnv::SharedBaseOp) {
-    return replace(calls.i32(shared.dynamicStart));
+    return replace(locateShared(shared.dynamicStart));
   }
 
   LogicalResult emulate(LLVM::CallOp other) {
@@ -268,7 +272,8 @@ private:
     return become("twemuTmaLoad",
                   {copy.getTmaDescriptor(), calls.spill(copy.getCoordinates()),
                    count(copy.getCoordinates()), toI32(copy.getDstMem()),
-                   toI32(copy.getMbar()), toI32(copy.getMulticastMask())});
+                   toI32(copy.getMbar()), toI32(copy.getMulticastMask()),
+                   calls.i32(copy.getGroup() == NVVM::CTAGroupKind::CTA_2)});
   }
   LogicalResult emulate(NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp copy) {
     if (copy.getPredicate() || copy.getMode() != NVVM::TMAStoreMode::TILE)
