@@ -107,3 +107,29 @@ def grouped(workload: Workload) -> Case:
         ("deterministic", "fast") if is_fp8 else ("deterministic",),
         4e-3 if is_fp8 else 2.5e-3,
     )
+
+
+def weight_gradient(workload: Workload) -> Case:
+    """transpose(dY) * X over the rows of each group."""
+    sizes, n, k = workload["rows"], workload["n"], workload["k"]
+    m = sum(sizes)
+    size = 2 * (m * (n + k) + len(sizes) * n * k)
+    sets = timing.count_sets(size)
+    d_y, x = ([randn(m, width) for _ in range(sets)] for width in (n, k))
+    ends, out = to_offsets(sizes)[1:].clone(), randn(len(sizes), n, k)
+
+    def measure_error() -> float:
+        groups = zip(d_y[0].split(sizes), x[0].split(sizes), strict=True)
+        return compare(zip(out, (a.double().T @ b.double() for a, b in groups), strict=True))
+
+    return Case(
+        f"{n} x {k} x {m}, {len(sizes)} groups",
+        2 * m * n * k,
+        size,
+        sets,
+        lambda i, **options: tilework.grouped_matmul(d_y[i].T, x[i], ends, out=out, **options),
+        lambda _: ("_grouped_mm", lambda i: torch._grouped_mm(d_y[i].T, x[i], offs=ends)),
+        out,
+        measure_error,
+        ("deterministic",),
+    )

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import attention
+import attention_backward
 import deep_gemm_peer
 import epilogues
 import example_kernels
@@ -47,12 +48,16 @@ def read_workloads(path: Path) -> list[Workload]:
 
 
 def build(workload: Workload, against_flash: bool = False) -> Case:
+    if workload["family"].startswith("backward"):
+        return attention_backward.build(workload)
     if "q_lens" in workload:
         return attention.build(workload, against_flash)
     if "mod" in workload:
         return masks.build(workload)
     if "experts" in workload:
-        return moe.build(workload)
+        return (moe.train if workload["family"] == "moe-training" else moe.build)(workload)
+    if workload["family"] == "weight-gradient":
+        return gemm.weight_gradient(workload)
     if "peer" in workload:
         return deep_gemm_peer.build(workload)
     if "epilogue" in workload:

@@ -51,6 +51,10 @@ def check_gemms(mesh):
     check(mesh, tilework.grouped_matmul, grouped, {"b": 2}, Shard(1))
     check(mesh, tilework.grouped_matmul, grouped, {"a": 1, "b": 1}, Partial())
     check(mesh, tilework.grouped_matmul, grouped, {"a": 0, "b": 0})
+    along_k = {"a": draw(16, 9), "b": draw(9, 16), "offsets": grouped["offsets"]}
+    check(mesh, tilework.grouped_matmul, along_k, {"a": 0}, Shard(1))
+    check(mesh, tilework.grouped_matmul, along_k, {"b": 1}, Shard(2))
+    check(mesh, tilework.grouped_matmul, along_k, {"a": 1, "b": 0})
 
 
 def check_attention(mesh):

@@ -121,7 +121,10 @@ def test_derivatives_that_do_not_exist(draw):
         (lambda: tilework.matmul(x, x.T, row_scales=x[:, 0]), "row_scales .* none for scales"),
         (lambda: tilework.matmul(fp8, fp8.T, bias=x[0]), "bias .* none for FP8 operands"),
         (lambda: tilework.matmul(x, x.T, out=draw(8, 8)), "a .* none with out"),
-        (lambda: tilework.grouped_matmul(x, x.T[None], ends), "a .* none for grouped_matmul"),
+        (
+            lambda: tilework.grouped_matmul(x, x.T[None], ends, expert_scales=x[0, :1]),
+            "expert_scales .* none for those scales",
+        ),
         (lambda: tilework.attention(q, q, q), "q requires a gradient, but Tilework has none"),
     ]:
         with torch.no_grad():

@@ -113,6 +113,16 @@ def test_every_variant_is_found(rng, prepared, draw, example):
         assert set(list_launches(call)) <= prepared, (tokens, [each.shape for each in args])
 
 
+def test_groups_along_k(prepared):
+    def draw(tokens):
+        return empty(tokens, 768).T, empty(tokens, 640), empty(8, dtype="i32")
+
+    tilework.precompile(tilework.grouped_matmul, *draw(1), max_tokens=MAX_TOKENS, progress=False)
+    for tokens in range(1, MAX_TOKENS, 37):
+        call = functools.partial(tilework.grouped_matmul, *draw(tokens))
+        assert set(list_launches(call)) <= prepared
+
+
 def test_a_model_compiles_nothing_afterwards(device, rng, capsys):
     up, down = random_matrix(device, rng, (24, 40)), random_matrix(device, rng, (40, 8))
     out = device.array(np.full((3, 8), 7), "bf16")

@@ -19,6 +19,9 @@ import tilework
 import tilework.language as tw
 from choices import list_launches
 from conftest import DTYPES
+from tilework._functions import make_function
+from tilework._ops._moe import moe_forward
+from tilework._ops._moe_backward import moe_backward
 from tilework._runtime import _library
 from tilework._tuning import _choice
 
@@ -155,8 +158,15 @@ def call_with_epilogue(draw):
         tilework.matmul(a, b, bias=empty(n) if draw.sometimes() else None, **options)
 
 
-def call_moe(draw):
-    dtype, experts, top = draw.choice([*HALVES, "fp8"]), draw.size(4, 256), draw.choice([2, 6, 8])
+def call_along_k(draw):
+    m, n, groups = draw.size(8, 16384, 8), draw.size(128, 8192, 8), draw.size(1, 256)
+    k, dtype = groups * draw.size(1, 512), draw.choice(HALVES)
+    a, b = empty(k, m, dtype=dtype).T, empty(k, n, dtype=dtype)
+    tilework.grouped_matmul(a, b, offsets([k // groups] * groups)[1:], **draw.options())
+
+
+def draw_moe(draw, dtypes):
+    dtype, experts, top = draw.choice(dtypes), draw.size(4, 256), draw.choice([2, 6, 8])
     tokens, hidden, width = draw.size(1, 8192), draw.size(256, 8192, 128), draw.size(128, 4096, 128)
     is_transposed, options = dtype == "fp8" or draw.sometimes(0.7), draw.options()
     up, down = (
@@ -174,7 +184,21 @@ def call_moe(draw):
     else:
         options["interleaved"] = draw.sometimes()
     routing = np.zeros((tokens, top), np.int64), empty(tokens, top)
-    tilework.moe(empty(tokens, hidden, dtype=dtype), up, down, *routing, **options)
+    return (empty(tokens, hidden, dtype=dtype), up, down, *routing), options
+
+
+def call_moe(draw):
+    arguments, options = draw_moe(draw, [*HALVES, "fp8"])
+    tilework.moe(*arguments, **options)
+
+
+def train_moe(draw):
+    arguments, options = draw_moe(draw, HALVES)
+    d_out, *kept = make_function(moe_forward)(*arguments, **options)
+    needed = ["x", "weights"] + [name for name in options if name.endswith("bias")]
+    needed += [name + draw.choice(["", ".mT"]) for name in ("w_up", "w_down")]
+    options = {name: options[name] for name in options.keys() - {"up_bias", "out_dtype"}}
+    make_function(moe_backward)(d_out, *arguments[:4], *kept, needed=tuple(needed), **options)
 
 
 def call_attention(draw, queries=None):
@@ -221,6 +245,7 @@ FAMILIES = [
     call_biased,
     call_fp8,
     call_grouped,
+    call_along_k,
     call_attention,
     call_decode,
 ]
@@ -274,7 +299,9 @@ def test_drawn_problems(family, request):
     assert_fast(find_variants(lambda: [family(Draw(seed)) for seed in seeds]))
 
 
-@pytest.mark.parametrize("family", [call_with_epilogue, call_moe])
+@pytest.mark.parametrize(
+    "family", [call_with_epilogue, call_moe, pytest.param(train_moe, marks=pytest.mark.slow)]
+)
 def test_drawn_problems_with_epilogues(family, request):
     """A tile narrows only for a spill that is worth a warning, so a smaller one passes here."""
     seeds = range(request.config.getoption("--problems"))

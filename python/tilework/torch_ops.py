@@ -6,7 +6,7 @@ Attention's ops also return the log-sum-exp, which is empty without `return_lse`
 A call with a function, such as an epilogue, goes to `torch.ops.tilework.fused` or `fused_out`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -14,7 +14,14 @@ import torch
 from ._ops import _attention, _frozen, _grouped_matmul, _matmul, _moe
 from ._runtime._code import Argument
 from ._runtime._types import dtype_name, torch_dtype
-from ._torch import _function_ops, _gradients, _kernel_op  # noqa: F401
+from ._torch import (
+    _attention_gradients,
+    _function_ops,
+    _gradients,
+    _grouped_gradients,
+    _kernel_op,  # noqa: F401
+    _moe_gradients,
+)
 from ._torch._library_ops import LibraryOp, autocast
 from ._torch._tensors import is_differentiated, is_transformed, refuse_gradients
 
@@ -30,13 +37,20 @@ _OPERATIONS = (
 _SCALES = frozenset(name for operation in _OPERATIONS for name in operation.scales)
 _ARRAYS = frozenset(name for operation in _OPERATIONS for name in operation.arrays)
 _FUNCTIONS = frozenset(name for operation in _OPERATIONS for name in operation.functions)
+#: What the ops call when an argument needs a gradient.
+_DIFFERENTIATE: dict[str, Callable[..., Any]] = {
+    "attention": _attention_gradients.attention,
+    "grouped_matmul": _grouped_gradients.grouped_matmul,
+    "matmul": _gradients.matmul,
+    "moe": _moe_gradients.moe,
+}
 
 
 def _register() -> None:
+    _function_ops.DIFFERENTIATE["moe"] = _moe_gradients.moe
     for operation in _OPERATIONS:
         LibraryOp(operation, has_out=True)
-        differentiate = _gradients.matmul if operation is _matmul.matmul else None
-        op = LibraryOp(operation, has_out=False, differentiate=differentiate)
+        op = LibraryOp(operation, has_out=False, differentiate=_DIFFERENTIATE.get(operation.name))
         has_rules = torch.distributed.is_available() and torch.__version__ >= "2.5"
         if has_rules and operation not in (_attention.plan_attention, _moe.moe):
             from ._torch import _sharding
@@ -85,8 +99,30 @@ def _refuse_sharded(tensors: Sequence[Any], what: str) -> None:
         raise TypeError(f"{what} cannot take a DTensor; pass the local tensors of its shards")
 
 
+def _check_gradients(name: str, given: dict[str, Any]) -> None:
+    """Refuses those that do not exist here, where `torch.compile` keeps the error's type."""
+    if not any(map(is_differentiated, given.values())):
+        return
+    if name == "matmul":
+        return _gradients.check(given)
+    if name not in _DIFFERENTIATE:
+        refuse_gradients(given.items(), f"for {name}", "train with PyTorch's own op, or ")
+    if is_transformed():
+        refuse_gradients(given.items(), f"for {name} under torch.func", "use torch.autograd, or ")
+    if any(hasattr(each, "device_mesh") for each in given.values()):
+        refuse_gradients(given.items(), f"for {name} on a DTensor", "pass to_local(), or ")
+    if name == "attention":
+        _attention_gradients.check(given)
+    elif name == "grouped_matmul":
+        _grouped_gradients.check(given)
+    elif name == "moe":
+        _moe_gradients.check(given)
+
+
 def _call(name: str, arguments: dict[str, Any]) -> Any:
     """Stands in for a library function where PyTorch has to see the call."""
+    if name == "attention_backward":
+        return _attention_gradients.call_backward(arguments)
     like = arguments.get("a")
     functions = [key for key in arguments if key in _FUNCTIONS]
     if any(arguments[key] is not None for key in functions) or arguments.get("operands"):
@@ -102,12 +138,9 @@ def _call(name: str, arguments: dict[str, Any]) -> Any:
         refuse_gradients([("out", out), *given.items()], "with out")
     else:
         given = {key: autocast(key, value) for key, value in given.items()}
-        if name != "matmul":
-            refuse_gradients(given.items(), f"for {name}", "train with PyTorch's own op, or ")
-        elif is_transformed():
+        if name == "matmul" and is_transformed():
             return _gradients.matmul(**given)
-        elif any(map(is_differentiated, given.values())):
-            _gradients.check(given)
+        _check_gradients(name, given)
 
     given = {"numerics" if key == "mode" else key: value for key, value in given.items()}
     # Those transforms know no custom op that writes. The grouped GEMM must keep some of `out`.
@@ -161,13 +194,18 @@ def _list_entries(arguments: dict[str, Any]) -> list[tuple[str, str, Any]]:
 def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
     lists: dict[str, list[Any]] = {"out": [], "tensors": [], "integers": [], "floats": []}
     entries = []
-    what, advice = f"{name} with a function", "apply the function in PyTorch, or "
-    if name == "moe":
-        what, advice = name, "train with PyTorch's own op, or "
-    for group, key, value in _list_entries(arguments):
+    listed = _list_entries(arguments)
+    named = [(key, value) for _, key, value in listed]
+    what = name if name == "moe" else f"{name} with a function"
+    if name != "moe":
+        refuse_gradients(named, f"for {what}", "apply the function in PyTorch, or ")
+    elif arguments.get("out") is not None:
+        refuse_gradients(named, "with out")
+    else:
+        _check_gradients(name, dict(named))
+    for group, key, value in listed:
         kind, constant = "constant", None
         if isinstance(value, torch.Tensor):
-            refuse_gradients([(key, value)], f"for {what}", advice)
             kind = "out" if key == "out" and group != "operands" else "tensors"
         elif isinstance(value, float):
             kind = "floats"

@@ -27,12 +27,19 @@ _INTERVAL = 256
 
 
 class Routing(NamedTuple):
-    """The arrays of a grouped GEMM that only a traced kernel reads. The indices are i32."""
+    """The arrays of a grouped GEMM that a traced kernel reads. The indices are i32."""
 
     gather: Array | None = None
     scatter: Array | None = None
     #: [E, N].
     bias: Array | None = None
+    #: The expert of each group.
+    ids: Array | None = None
+
+    def list_traced(self) -> dict[str, Array]:
+        """Returns those that the library's kernel does not take, and the ids for a bias."""
+        own = self if self.bias else self._replace(ids=None)
+        return {name: each for name, each in own._asdict().items() if each}
 
 
 class _Identity(NamedTuple):
@@ -73,7 +80,7 @@ class Gemm(NamedTuple):
                 + CONVERSION_HINT * ("f32" in (a.dtype, b.dtype))
             )
         shape = (*batch, self.rows, b.shape[-1])
-        needs_stand_in = any(self.routing) and not function and not operands
+        needs_stand_in = self.routing.list_traced() and not function and not operands
         epilogue = Epilogue.check(_Identity() if needs_stand_in else function, operands, shape)
         halves = epilogue.outline.halves if epilogue else (False,)
         results = [
@@ -189,12 +196,8 @@ class Gemm(NamedTuple):
         has_more = self.scales.bias or parameters.get("expert_scales")
         vectors = sum(map(bool, self.scales)) + bool(parameters.get("expert_scales"))
         needs = self.epilogue.describe_needs(vectors, written) if self.epilogue else {}
-        routing = {name: each for name, each in self.routing._asdict().items() if each}
-        if routing:
+        if routing := self.routing.list_traced():
             needs["heavy_epilogue"] = True
-        if self.routing.bias and parameters.get("expert_ids"):
-            assert isinstance(others[1], Array)
-            routing["ids"] = others[1]
         kernel: str | Tracer = name
         arguments: Sequence[Array | int] = a, b, *others, c
         find_kernel = None
@@ -235,10 +238,10 @@ class Gemm(NamedTuple):
         plan: Plan,
         offsets: Array,
         results: Sequence[Array],
-        ids: Array | None = None,
         expert_scales: Array | None = None,
     ) -> None:
-        """Takes indices of i32, and scales of f32."""
+        """Takes offsets of i32, and scales of f32."""
+        ids = self.routing.ids
         groups = (ids or self.b).shape[0]
         lists = offsets, ids or absent(1, "i32"), expert_scales or absent(1)
         self.launch(

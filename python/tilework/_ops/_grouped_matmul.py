@@ -7,7 +7,7 @@ from typing import Any
 from .._runtime._arrays import Array
 from .._runtime._operation import Arguments
 from .._runtime._plan import Plan
-from . import _indices, _scales
+from . import _grouped_k, _indices, _scales
 from ._gemm import Gemm, Routing
 from ._library_operation import (
     ArrayLike,
@@ -65,37 +65,43 @@ def grouped_matmul(
 
     The other arguments are those of `matmul`. The bias and the scales of `b` have a leading
     dimension E.
+
+    With `a [M, K]` and `b [K, N]`, the offsets are the G ends of groups along K. The result is
+    [G, M, N], and an empty group gives zeros. Only `out` and the keywords up to `pdl` apply then.
     """
-    if len(a.shape) != 2 or len(b.shape) != 3 or a.shape[1] != b.shape[1]:
+    if len(a.shape) != 2 or len(b.shape) not in (2, 3) or a.shape[1] != b.shape[-2]:
         raise ValueError(
-            f"a is {a.shape} and b is {b.shape}, but they must be [T, K] and [E, K, N]"
+            f"a is {a.shape} and b is {b.shape}, but they must be [T, K] and [E, K, N], or "
+            "[M, K] and [K, N] for groups along K"
         )
     options = Options(out, out_dtype, scheduler, max_ctas, target, mode, pdl)
     scales = _scales.Scales(row_scales, column_scales, a_block_scales, b_block_scales, None)
+    if len(b.shape) == 2:
+        others = scales._asdict() | {"expert_ids": expert_ids, "expert_scales": expert_scales}
+        others |= {"epilogue": epilogue, "operands": operands, "bias": bias}
+        for name, value in (others | {"gather": gather, "scatter": scatter}).items():
+            if value:
+                raise ValueError(f"b is {b.shape}, so the groups lie along K, and take no {name}")
+        return _grouped_k.GroupsAlongK(a, b, offsets, options)
     routing = Routing(
         gather and _indices.check(gather, "gather", rank=1),
         scatter and _indices.check(scatter, "scatter", rank=1),
         _scales.check_exactly("bias", bias, b.shape[::2]),
+        expert_ids and _indices.check(expert_ids, "expert_ids", rank=1),
     )
     gemm, results = Gemm(a, b, scales, options, routing=routing).check((), epilogue, operands)
     if scatter and scatter.shape[0] != gemm.rows:
         raise ValueError(f"scatter has {scatter.shape[0]} entries, but there are {gemm.rows} rows")
-    return _GroupedMatmul(gemm, results, offsets, expert_ids, expert_scales)
+    return _GroupedMatmul(gemm, results, offsets, expert_scales)
 
 
 class _GroupedMatmul(Problem):
     def __init__(
-        self,
-        gemm: Gemm,
-        results: list[Result],
-        offsets: Array,
-        ids: Array | None,
-        scales: Array | None,
+        self, gemm: Gemm, results: list[Result], offsets: Array, scales: Array | None
     ) -> None:
         self.gemm, self.results = gemm, results
         self.offsets = _indices.check(offsets, "offsets", rank=1)
-        self.ids = ids and _indices.check(ids, "expert_ids", rank=1)
-        self.groups = groups = (ids or gemm.b).shape[0]
+        self.groups = groups = (gemm.routing.ids or gemm.b).shape[0]
         if offsets.shape[0] not in (groups, groups + 1):
             raise ValueError(
                 f"offsets has {offsets.shape[0]} entries, but {groups} groups need {groups + 1} "
@@ -111,22 +117,21 @@ class _GroupedMatmul(Problem):
 
     def fill(self, plan: Plan) -> None:
         gemm = self.gemm.prepare(plan, self.results)
-        gather, scatter, bias = gemm.routing
+        gather, scatter, bias, ids = gemm.routing
         if plan.is_on_host:
             plan.call(_indices.check_offsets, self.offsets, "offsets", gemm.rows)
-        if plan.is_on_host and self.ids:
-            plan.call(_check_ids, self.ids, gemm.b.shape[0])
+        if plan.is_on_host and ids:
+            plan.call(_check_ids, ids, gemm.b.shape[0])
         if plan.is_on_host and (gather or scatter):
             sizes = self.groups, gemm.a.shape[0], plan.results[0].shape[0]
-            plan.call(_check_rows, self.offsets, self.ids, gather, scatter, *sizes)
+            plan.call(_check_rows, self.offsets, ids, gather, scatter, *sizes)
         gather, scatter, ids = (
-            each and _indices.to_i32(plan, each) for each in (gather, scatter, self.ids)
+            each and _indices.to_i32(plan, each) for each in (gather, scatter, ids)
         )
-        gemm._replace(routing=Routing(gather, scatter, bias)).launch_grouped(
+        gemm._replace(routing=Routing(gather, scatter, bias, ids)).launch_grouped(
             plan,
             _indices.to_i32(plan, self.offsets),
             plan.results,
-            ids,
             self.scales and plan.convert(self.scales, "f32"),
         )
 

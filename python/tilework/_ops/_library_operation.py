@@ -68,10 +68,13 @@ class LibraryOperation(Operation, Generic[P]):
     _all: ClassVar[list["LibraryOperation[...]"]] = []
 
     def __init__(
-        self, check: Callable[P, Problem], signature: inspect.Signature | None = None
+        self,
+        check: Callable[P, Problem],
+        signature: inspect.Signature | None = None,
+        name: str | None = None,
     ) -> None:
         self.check: Callable[..., Problem] = check
-        self.name = check.__name__
+        self.name = name or check.__name__
         self.signature = signature or inspect.signature(check)
         kinds = {name: each.annotation for name, each in self.signature.parameters.items()}
         self.scales = tuple(name for name, kind in kinds.items() if kind == ScalesLike)
@@ -83,7 +86,9 @@ class LibraryOperation(Operation, Generic[P]):
             for name, kind in kinds.items()
             if kind in (FunctionLike, OperandsLike, OutputsLike)
         )
-        super().__init__([*arrays, *self.scales], ["out"])
+        # A backward pass reads the `out` of the forward one.
+        out = self.signature.parameters.get("out")
+        super().__init__([*arrays, *self.scales], ["out"] if out and out.default is None else [])
         self._all.append(self)
 
     @classmethod

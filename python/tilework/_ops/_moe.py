@@ -1,5 +1,6 @@
 """A mixture-of-experts layer: a sort, two grouped GEMMs and a sum."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -7,15 +8,15 @@ from .._runtime._arrays import Array
 from .._runtime._operation import Arguments
 from .._runtime._plan import Plan
 from .._runtime._types import FP8
-from ..language import _gates
+from ..language import _activations
 from ..language._gathered import BLOCK
 from ..language._routing import MAX_EXPERTS
 from . import _indices, _scales, _tma
 from ._epilogue import Epilogue
 from ._frozen import Function
 from ._gemm import CONVERSION_HINT, INPUT_TYPES, Gemm, Routing
-from ._library_operation import ArrayLike, FunctionLike, LibraryOperation, Problem
-from ._moe_kernels import Entries, Gate, launch_gate, launch_sort, launch_sum
+from ._library_operation import ArrayLike, FunctionLike, LibraryOperation, Problem, Result
+from ._moe_kernels import Gate, Order, flatten_ids, launch_gate, launch_sort, launch_sum
 from ._options import Options
 from ._scales import Scales
 
@@ -68,8 +69,8 @@ def moe(
     _check_weights(x, w_up, w_down)
     if not isinstance(interleaved, bool):
         raise TypeError(f"interleaved must be a bool, not {type(interleaved)}")
-    if not isinstance(activation, Function) and activation not in _gates.ACTIVATIONS:
-        names = ", ".join(_gates.ACTIVATIONS)
+    if not isinstance(activation, Function) and activation not in _activations.BY_NAME:
+        names = ", ".join(_activations.BY_NAME)
         raise ValueError(f"activation is {activation!r}, but must be a function or one of {names}")
     _indices.check(expert_ids, "expert_ids", rank=2)
     if expert_ids.shape[0] != x.shape[0]:
@@ -85,6 +86,17 @@ def moe(
         )
     )
     return _Moe(x, x_block_scales, up, down, expert_ids, weights, activation, interleaved, options)
+
+
+def _check_for_training(**arguments: Any) -> Problem:
+    problem = moe.check(**arguments)
+    assert isinstance(problem, _Moe)
+    problem.keep_for_backward()
+    return problem
+
+
+#: Also returns the first GEMM's sums in alternate columns, and the `Order`.
+moe_forward = LibraryOperation(_check_for_training, moe.signature, name="moe_forward")
 
 
 def _check_weights(x: Array, up: Array, down: Array) -> None:
@@ -149,6 +161,15 @@ class _Moe(Problem):
         self.dtype = "bf16" if x.dtype == FP8 else x.dtype
         self.results = [options.describe_result(x.shape, self.dtype)]
 
+    def keep_for_backward(self) -> None:
+        self.gate = self.gate._replace(keeps_sums=True)
+        self.on_pairs = Epilogue.check(self.gate, None, self.up.matrices.shape[1:])
+        (experts, _, width), rows = self.up.matrices.shape, math.prod(self.ids.shape)
+        # The rows are padded for TMA.
+        self.results.append(Result((rows, (width + 7) // 8 * 8), self.dtype))
+        self.results += [Result((each,), "i32") for each in (rows, experts + 1, rows)]
+        self.results.append(Result((rows,), "f32"))
+
     def vary(self, max_tokens: int) -> Iterator[Arguments]:
         by_token = {"x": self.x, "x_block_scales": self.x_scales, "out": self.options.out}
         by_token |= {"expert_ids": self.ids, "weights": self.weights}
@@ -160,41 +181,47 @@ class _Moe(Problem):
 
     def fill(self, plan: Plan) -> None:
         out = self.options.prepare_result(plan, self.x, self.results[0])
-        plan.results = [out]
-        if out.is_empty:
+        plan.results, is_kept = [out], self.gate.keeps_sums
+        if out.is_empty and not is_kept:
             return
         # The GEMMs write only their own arrays.
         options = self.options._replace(out=None, out_dtype=None)
-        experts = self.up.matrices.shape[0]
-        entries = launch_sort(plan, options, self.ids, self.weights, experts)
-        hidden, hidden_scales = self._multiply_up(plan, options, entries)
+        top, experts = self.ids.shape[1], self.up.matrices.shape[0]
+        ids, weights = flatten_ids(plan, self.ids), plan.merge(self.weights, 2)
+        order = launch_sort(plan, options, top, ids, weights, experts, is_stable=is_kept)
+        sums = plan.allocate(self.x, *self.results[1]) if is_kept else None
+        if sums:
+            plan.results = [out, sums, *order]
+        hidden, hidden_scales = self._multiply_up(plan, options, order, sums)
 
         results = _tma.allocate(plan, self.x, (hidden.shape[0], out.shape[1]), self.dtype)
-        scales = Scales(entries.factors, None, hidden_scales, self.down.block_scales, None)
+        scales = Scales(order.factors, None, hidden_scales, self.down.block_scales, None)
         down = Gemm(hidden, self.down.matrices, scales, options)
-        down.launch_grouped(plan, entries.offsets, [results])
+        down.launch_grouped(plan, order.offsets, [results])
 
         # Unlike x, these are still read while the result is written.
-        inputs = filter(None, (self.ids, self.weights, self.down.bias))
-        is_apart = out.strides[1] == 1 and not any(map(out.may_overlap, inputs))
+        bias = {"ids": ids, "weights": weights, "bias": self.down.bias} if self.down.bias else {}
+        is_apart = out.strides[1] == 1 and not any(map(out.may_overlap, bias.values()))
         written = out if is_apart else plan.allocate(out, out.shape, out.dtype)
-        launch_sum(plan, options, results, entries, self.down.bias, written)
+        launch_sum(plan, options, top, results, order, written, **bias)
         if not is_apart:
             plan.copy(written, out)
 
     def _multiply_up(
-        self, plan: Plan, options: Options, entries: Entries
+        self, plan: Plan, options: Options, order: Order, sums: Array | None
     ) -> tuple[Array, Array | None]:
         """Returns the activations of the sorted entries, and their block scales."""
         x, (matrices, bias, scales) = self.x, self.up
-        rows, width = entries.tokens.shape[0], self.down.matrices.shape[1]
+        rows, width = order.tokens.shape[0], self.down.matrices.shape[1]
         hidden = _tma.allocate(plan, x, (rows, width), x.dtype)
+        sums = sums and sums.restrided((rows, 2 * width), sums.strides)
         gemm = Gemm(x, matrices, Scales(None, None, self.x_scales, scales, None), options)
-        gemm = gemm._replace(routing=Routing(gather=entries.tokens, bias=bias))
+        gemm = gemm._replace(routing=Routing(gather=order.tokens, bias=bias))
         if self.is_interleaved and _tma.find_major(matrices.transposed()) != "row":
             # TMA cannot take every other element, so the epilogue pairs the columns.
-            gemm._replace(epilogue=self.on_pairs).launch_grouped(plan, entries.offsets, [hidden])
+            results = [hidden, sums] if sums else [hidden]
+            gemm._replace(epilogue=self.on_pairs).launch_grouped(plan, order.offsets, results)
             return hidden, None
         hidden_scales = scales and plan.allocate(x, (width // BLOCK, rows), "f32")
-        launch_gate(plan, gemm, self.gate, self.is_interleaved, entries, hidden, hidden_scales)
+        launch_gate(plan, gemm, self.gate, self.is_interleaved, order, hidden, hidden_scales, sums)
         return hidden, hidden_scales and hidden_scales.transposed()

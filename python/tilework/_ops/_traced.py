@@ -1,17 +1,64 @@
-"""A library kernel with a user's functions in it."""
+"""A library kernel that is traced from `tilework.language`, perhaps with a user's functions."""
 
 import functools
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
+from .._runtime._arrays import Array
 from .._runtime._code import KERNELS, Code, Source
-from ..language._tracing import point_at_python
+from ..language._arrays import ArrayType, strided
+from ..language._epilogues import ORDERS
+from ..language._signatures import Argument
+from ..language._tracing import point_at_python, trace_kernel
+from ..language._types import i32, to_dtype
 
 
 class Tracer(Protocol):
     """Hashable, and equal to another only if they trace alike."""
 
     def trace(self, target: str, parameters: dict[str, str]) -> str:
-        """Returns the IR of a kernel that includes the library's, with those parameters."""
+        """Returns the kernel's IR, for those parameters."""
+
+
+class _BoundBody(NamedTuple):
+    name: str
+    body: Callable[..., None]
+    constants: tuple[Any, ...]
+    arguments: tuple[Argument, ...]
+
+    def trace(self, target: str, parameters: dict[str, str]) -> str:
+        @functools.wraps(self.body)
+        def run(*values: Any) -> None:
+            named = {each.name: value for each, value in zip(self.arguments, values, strict=True)}
+            variant = (target, parameters) if parameters else ()
+            self.body(*variant, *self.constants, **named)
+
+        return trace_kernel(run, self.name, list(self.arguments))
+
+
+def bind(
+    name: str,
+    body: Callable[..., None],
+    constants: tuple[Any, ...],
+    arguments: Mapping[str, Array | int | None],
+    /,
+    **majors: str,
+) -> tuple[Tracer, list[Array | int]]:
+    """Returns a kernel, and the arguments that are not None.
+
+    `body` takes the target and the parameters if the kernel has variants, then the constants, and
+    by keyword the arguments. An array without a major may have any strides.
+    """
+
+    def describe(name: str, value: Array | int) -> Argument:
+        if not isinstance(value, Array):
+            return Argument(name, i32)
+        order = ORDERS[majors[name]] if name in majors else strided
+        return Argument(name, ArrayType(len(value.shape), to_dtype(value.dtype), order))
+
+    given = {name: value for name, value in arguments.items() if value is not None}
+    described = tuple(map(describe, given, given.values()))
+    return _BoundBody(name, body, constants, described), list(given.values())
 
 
 class TracedVariant(NamedTuple):

@@ -7,7 +7,7 @@ needs nothing else. The lists hold the other arguments of each kind, in order.
 import base64
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -36,6 +36,8 @@ _TAGS = torch.Tag.pt2_compliant_tag, torch.Tag.needs_fixed_stride_order
 LIBRARY.define(f"fused(str call, {_PARAMETERS}) -> Tensor[]", tags=_TAGS)
 # It returns attention's log-sum-exp, or an empty tensor. PyTorch allows no list there.
 LIBRARY.define(f"fused_out(str call, Tensor(a!)[] out, {_PARAMETERS}) -> Tensor", tags=_TAGS)
+#: By a function's name, what takes its arguments when one of them needs a gradient.
+DIFFERENTIATE: dict[str, Callable[..., torch.Tensor]] = {}
 
 
 def spell_function(name: str, function: Function) -> str:
@@ -51,6 +53,21 @@ def spell_function(name: str, function: Function) -> str:
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def spell_call(name: str, entries: tuple[Entry, ...]) -> str:
     return json.dumps([name, entries])
+
+
+def call(operation: LibraryOperation[...], given: Arguments) -> list[torch.Tensor]:
+    """Runs an operation that has no op of its own, on tensors, frozen functions and constants."""
+
+    def describe(name: str, value: Any) -> Entry:
+        if isinstance(value, torch.Tensor):
+            return "", name, "tensors", None
+        if isinstance(value, Function):
+            return "", name, "function", spell_function(name, value)
+        return "", name, "constant", str(value) if isinstance(value, torch.dtype) else value
+
+    spelled = spell_call(operation.name, tuple(map(describe, given, given.values())))
+    tensors = [each for each in given.values() if isinstance(each, torch.Tensor)]
+    return list(torch.ops.tilework.fused.default(spelled, tensors, [], []))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -111,7 +128,10 @@ def _enter(call: str, tensors: list[Any], *numbers: list[Any]) -> list[Any]:
         return tuple(torch.ops.tilework.fused.default(call, tensors, *numbers))
 
     if any(map(is_differentiated, tensors)):
-        return list(NoDerivative.apply(f"{_parse(call)[0].name} with a function", run, *tensors))
+        operation, given = _unpack(call, ([], tensors, *numbers))
+        if differentiate := DIFFERENTIATE.get(operation.name):
+            return [differentiate(**given)]
+        return list(NoDerivative.apply(f"{operation.name} with a function", run, *tensors))
     with torch._C._AutoDispatchBelowAutograd():
         return list(run(*tensors))
 

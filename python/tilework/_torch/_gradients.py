@@ -13,7 +13,7 @@ _DEFAULTS = {each.name: each.default for each in list_parameters(_matmul.matmul)
 _NAMES = tuple(_DEFAULTS)
 _SAVED = ("a", "b", "row_scales", "column_scales")
 #: The options that the GEMMs of a derivative take over. A scheduler may not suit their shapes.
-_INHERITED = ("max_ctas", "target", "mode", "pdl")
+INHERITED = ("max_ctas", "target", "mode", "pdl")
 
 
 def check(given: dict[str, Any]) -> None:
@@ -40,6 +40,10 @@ def matmul(**given: Any) -> torch.Tensor:
     return torch.ops.tilework.matmul.default(*values)
 
 
+def is_column_major(tensor: torch.Tensor) -> bool:
+    return bool(tensor.stride(-2) == 1 and tensor.stride(-1) != 1)
+
+
 class _Operand(NamedTuple):
     shape: torch.Size
     dtype: torch.dtype
@@ -47,9 +51,7 @@ class _Operand(NamedTuple):
 
     @staticmethod
     def describe(tensor: torch.Tensor) -> "_Operand":
-        return _Operand(
-            tensor.shape, tensor.dtype, tensor.stride(-2) == 1 and tensor.stride(-1) != 1
-        )
+        return _Operand(tensor.shape, tensor.dtype, is_column_major(tensor))
 
 
 def _check_again(is_needed: dict[str, bool], a: _Operand) -> None:
@@ -109,7 +111,7 @@ class _Matmul(torch.autograd.Function):  # type: ignore[misc]
         }
         ctx.save_for_backward(*((given | kept)[name] for name in _SAVED))
         ctx.operands = [_Operand.describe(given[name]) for name in "ab"]
-        ctx.options = {name: given[name] for name in _INHERITED}
+        ctx.options = {name: given[name] for name in INHERITED}
         ctx.shape, ctx.dtype = result.shape, result.dtype
         ctx.bias_shape = None if given["bias"] is None else given["bias"].shape
 

@@ -41,6 +41,14 @@ def _shard_gemm(specs: _Specs, rank: int) -> Iterator[_Rule]:
         yield {"a": a.ndim - 1, "b": b.ndim - 2, "bias": _SUM, "result": _SUM}
 
 
+def _shard_grouped_matmul(specs: _Specs) -> Iterator[_Rule]:
+    if specs["b"].ndim == 3:
+        yield from _shard_gemm(specs, rank=2)
+    else:
+        yield {"a": 0, "result": 1}
+        yield {"b": 1, "result": 2}
+
+
 def _shard_matmul(specs: _Specs) -> Iterator[_Rule]:
     a, b = specs["a"], specs["b"]
     rank = max(a.ndim, b.ndim)
@@ -98,7 +106,7 @@ def _follows(specs: _Specs, rule: _Rule, dimension: int) -> bool:
 
 _RULES: dict[str, Callable[[_Specs], Iterator[_Rule]]] = {
     "attention": _shard_attention,
-    "grouped_matmul": lambda specs: _shard_gemm(specs, rank=2),
+    "grouped_matmul": _shard_grouped_matmul,
     "matmul": _shard_matmul,
 }
 

@@ -1,7 +1,7 @@
 """What all of Tilework's ops do with tensors."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch.autograd import forward_ad
@@ -53,6 +53,10 @@ def refuse_gradients(named: Iterable[tuple[str, Any]], where: str, advice: str =
                 f"{name} requires a gradient, but Tilework has none {where}; "
                 f"{advice}if you need none, use torch.no_grad()"
             )
+
+
+def refuse_tangents(name: str) -> NoReturn:
+    raise ValueError(f"an argument has a tangent, but {name} has only a backward derivative")
 
 
 class NoDerivative(torch.autograd.Function):  # type: ignore[misc]

@@ -20,6 +20,8 @@ from ._values import Value, find_dtype, fit
 ORDERS = {"row": row_major, "column": column_major}
 #: The epilogue runs on this much of a tile at a time, so that its own values take few registers.
 _STRIP = 64
+#: The targets without `mma.sync`, whose roles also have their own counts of registers.
+_ASYNCHRONOUS = "sm_90a", "sm_100a+tcgen05"
 
 
 class Result(NamedTuple):
@@ -62,13 +64,20 @@ def is_swapped(parameters: dict[str, str]) -> bool:
     return bool(re.search(r"\bswap = true", parameters["scheduler"]))
 
 
+def count_columns(parameters: dict[str, str]) -> int:
+    """Returns those of one warpgroup's sums."""
+    return int(parameters["BN"]) // (int(parameters["groups"]) if is_swapped(parameters) else 1)
+
+
 def _find_accumulator(target: str, parameters: dict[str, str]) -> TileType:
     """Returns `!acc` of kernels/matmul.mlir. The linker checks that it is."""
-    rows, columns, groups = (int(parameters[name]) for name in ("BM", "BN", "groups"))
-    if is_swapped(parameters):
-        return TileType((rows, columns // groups), f32, wgmma_transposed)
-    is_transposed = target != "sm_90a" and columns % 64 == 0
-    return TileType((rows // groups, columns), f32, wgmma_transposed if is_transposed else wgmma)
+    rows, groups, band = (int(parameters.get(name, 16)) for name in ("BM", "groups", "band"))
+    if re.search(r"\bpair = true", parameters["scheduler"]):
+        rows, band = 2 * rows, 32
+    swaps, columns = is_swapped(parameters), int(parameters["BN"])
+    shape = (rows, columns // groups) if swaps != (band == 32) else (rows // groups, columns)
+    is_transposed = swaps or (target not in _ASYNCHRONOUS and columns % 64 == 0)
+    return TileType(shape, f32, (wgmma_transposed if is_transposed else wgmma).with_band(band))
 
 
 def find_tiling(target: str, parameters: dict[str, str]) -> Tiling:
@@ -76,9 +85,9 @@ def find_tiling(target: str, parameters: dict[str, str]) -> Tiling:
     # The threads that gather take 16 rows at a time.
     rows = -(-int(parameters["BM"]) // 16) * 16
     columns, step, stages = (int(parameters[name]) for name in ("BN", "BK", "stages"))
-    acc = _find_accumulator(target, parameters | {"BM": str(rows)})
+    acc = _find_accumulator(target, parameters | {"BM": str(rows), "band": "16"})
     is_streaming = parameters["streaming"] == "true"
-    regs = 56 if target == "sm_90a" and parameters["groups"] == "2" else None
+    regs = 56 if target in _ASYNCHRONOUS and parameters["groups"] == "2" else None
     tile, scheduler = (rows, columns, step), parameters["scheduler"]
     return Tiling(tile, acc, stages, scheduler, is_swapped(parameters), is_streaming, regs)
 
@@ -105,10 +114,11 @@ class _Strip:
         assert acc.layout
         self.acc, (self.height, self.width) = acc, acc.shape
         self.layout: Layout = acc.layout
+        self.is_upright = acc.layout.with_band(16) == wgmma
         self.leading, self.row, self.column = leading, row, column
 
     def divide(self) -> list["_Strip"]:
-        if self.layout == wgmma:
+        if self.is_upright:
             spans = ((at, at + _STRIP) for at in range(0, self.width, _STRIP))
             return [
                 _Strip(self.acc[:, at:end], self.leading, self.row, self.column + at)
@@ -127,7 +137,7 @@ class _Strip:
             return source[(*self.leading, 0)]
         if operand.kind == "row":
             return source.at(*self.leading, self.row).load(self.height, self.layout.rows)[:, None]
-        if source.dtype.is_float and self.layout == wgmma:
+        if source.dtype.is_float and self.is_upright:
             vector = select_row(source, *self.leading) if self.leading else source
             return RowScales.load(vector.at(self.column), self.width)
         return source
@@ -137,7 +147,7 @@ class _Strip:
         if isinstance(started, RowScales):
             own = _tiles.elements(started.spread(self.acc, 1))
             first_row = [each for at, each in enumerate(own[: self.width // 2]) if at % 4 < 2]
-            value = _tiles.assemble(first_row, TileType((self.width,), f32, wgmma.columns))
+            value = _tiles.assemble(first_row, TileType((self.width,), f32, self.layout.columns))
         elif isinstance(started, Array):
             value = self._load(operand, started)
         assert isinstance(value, Value)
@@ -158,7 +168,7 @@ class _Strip:
 
     def convert(self, value: Any, result: Result) -> Value:
         """Returns what the epilogue has returned as a tile to store."""
-        is_narrow = result.is_half and self.layout == wgmma
+        is_narrow = result.is_half and self.is_upright
         shape = self.height, self.width // (1 + is_narrow)
         tile = fit(value, find_dtype(value), shape, self.layout).astype(f32).astype(result.dtype)
         return _pairs.sort_columns(tile) if is_narrow else tile
@@ -171,7 +181,7 @@ class _Strip:
         self, tile: Value, array: Array, is_half: bool, end: Value | None, scatter: Array | None
     ) -> None:
         indices = *self.leading, self.row, self.column >> 1 if is_half else self.column
-        if is_half and self.layout != wgmma:
+        if is_half and not self.is_upright:
             row_end = array.shape[-2] if end is None else end
             _pairs.store_transposed(tile, array, indices, row_end, scatter)
         elif scatter and end is not None:
@@ -262,7 +272,7 @@ def trace(
                 else:
                     strip.store(tile, array, result.is_half, end, routing.get("scatter"))
         if is_light:
-            tile = _tiles.concatenate(kept, int(acc.layout == wgmma)) if kept[1:] else kept[0]
+            tile = _tiles.concatenate(kept, int(whole.is_upright)) if kept[1:] else kept[0]
             whole.store(tile, arrays[0], results[0].is_half, end, None)
 
     @functools.wraps(function)

@@ -17,7 +17,7 @@ from ._values import Value
 #: Block scales have a value for this much of K, and of N.
 BLOCK = 128
 #: Eight threads copy each row.
-_LINES = blocked((16, 8), 1).rows
+LINES = blocked((16, 8), 1).rows
 
 
 class Tiling(NamedTuple):
@@ -108,7 +108,7 @@ class GatheredGemm(NamedTuple):
 
     def _produce(self, work: Work, a_ring: Ring, b_ring: Ring) -> None:
         (height, _, step), (m, n) = self.tiling.tile, work.origin
-        expert, lines = self._find_expert(work), self.rows.at(m).load(height, _LINES)
+        expert, lines = self._find_expert(work), self.rows.at(m).load(height, LINES)
         streaming = [self.tiling.is_streaming] * len(self.weights)
         for k in traced_range(*work.range, step):
             sources = (each.matrices.at(expert, n, k) for each in self.weights)

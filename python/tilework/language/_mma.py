@@ -29,6 +29,21 @@ def shared(shape: Sequence[int] | int, dtype: Any, *, column_major: bool = False
     return SharedType(check_shape(shape), to_dtype(dtype), column_major)
 
 
+@dataclasses.dataclass(frozen=True)
+class PendingType:
+    """The type of the accumulators in a ring's slots."""
+
+    tile: TileType
+
+    def __str__(self) -> str:
+        return f"!tw.pending<{self.tile}>"
+
+
+def pending(shape: Sequence[int], layout: Layout = wgmma) -> PendingType:
+    """Describes an accumulator for a `Ring` in tensor memory."""
+    return PendingType(tile_type(shape, f32, layout))
+
+
 class Shared(Traced):
     """A tile of a slot, in shared memory."""
 
@@ -71,8 +86,15 @@ class Shared(Traced):
         text = f"{own._ssa}{' transposed' * self._is_transposed}, {self._ssa}"
         emit(f"tw.shared.store {text}{spell_clause('part', part)} : {own._type}, {self._type}")
 
+    def copy_to(self, place: Position, *, until: Operand | None = None, add: bool = False) -> None:
+        """Like `store_async`, from a taken slot, which can then be released."""
+        self._expect_upright("what is copied")
+        _ir.expect(place, Position, "the place")
+        text = f"{' add' * add} {self._ssa}, {place._spell()}{spell_clause('until', until)}"
+        emit(f"tw.shared.copy{text} : {_ir.list_types([self, place.array])}")
+
     def clear(self, begin: Operand, end: Operand | None = None) -> None:
-        """Sets rows to zero, so that a NaN there cannot reach an MMA."""
+        """Sets rows to zero, or a column-major tile's columns, so that no NaN reaches an MMA."""
         self._expect_upright("what is cleared")
         rows = spell_clause("from", begin) + spell_clause("to", end)
         emit(f"tw.shared.clear {self._ssa}{rows} : {self._type}")
@@ -118,8 +140,12 @@ def mma(
     acc: Pending | Value,
     *,
     part: Operand | None = None,
+    cta_group: int = 1,
 ) -> Pending:
-    """Starts `acc + a @ b`. A smaller `acc` is the subtile with the row-major index `part`."""
+    """Starts `acc + a @ b`. A smaller `acc` is the subtile with the row-major index `part`.
+
+    With `cta_group=2`, each CTA of a pair has half of `b`, or of `a` if `acc` is transposed.
+    """
     for value, kinds, name in (
         (a, (Shared, Value, QBuffer), "a"),
         (b, (Shared, Value), "b"),
@@ -142,11 +168,11 @@ def mma(
     type = acc._type
     if not isinstance(type, TileType) or type.dtype != f32:
         fail(f"an MMA sums into f32, not into {acc!r}")
-    if part is None and acc.shape != (a.shape[0], b.shape[1]):
-        fail(
-            f"a @ b is {a.shape[0], b.shape[1]}, but acc is {acc.shape}; name it with part=",
-            ValueError,
-        )
+    product = [a.shape[0], b.shape[1]]
+    product["transposed" not in type.layout.text] *= _ir.check_count(cta_group, "cta_group")
+    if part is None and acc.shape != tuple(product):
+        fail(f"a @ b is {tuple(product)}, but acc is {acc.shape}; name it with part=", ValueError)
     order = " transposed" * (isinstance(b, Shared) and b._is_transposed)
     text = f"tw.mma {a._ssa}, {b._ssa}{order} into {acc._ssa}{spell_clause('part', part)}"
+    text += f" cta_group {cta_group}" * (cta_group != 1)
     return _make_pending(f"{text} : {_ir.list_types([a, b, acc])}", type)

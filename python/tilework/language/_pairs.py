@@ -13,7 +13,7 @@ from . import _threads, _tiles
 from ._arrays import Array
 from ._control import when
 from ._ir import emit
-from ._types import Layout, TileType, f32, i32, wgmma, wgmma_transposed
+from ._types import DType, Layout, TileType, f32, i32, wgmma, wgmma_transposed
 from ._values import Value, expect_tile, where
 
 #: In a transposed tile, the lanes of adjacent columns lie this far apart.
@@ -71,7 +71,7 @@ def sort_columns(x: Value) -> Value:
             result += *exchange(*upper), *exchange(*lower)
         else:
             # A column's two rows travel in one word.
-            left, right = (_unpack(each, x) for each in exchange(*map(_pack, upper, lower)))
+            left, right = (_unpack(each, x.dtype) for each in exchange(*map(_pack, upper, lower)))
             result += left[0], right[0], left[1], right[1]
     return _tiles.from_elements(result, x)
 
@@ -82,12 +82,21 @@ def _pack(low: Value, high: Value) -> Value:
     return _tiles.unpack(word, 1, i32)[0]
 
 
-def _unpack(word: Value, like: Value) -> tuple[Value, ...]:
-    pair = f"vector<2x{like.dtype}>"
+def _unpack(word: Value, dtype: DType) -> tuple[Value, ...]:
+    pair = f"vector<2x{dtype}>"
     one = _tiles.pack([word])
-    return _tiles.unpack(
-        emit(f"vector.bitcast {one} : vector<1xi32> to {pair}", pair)[0], 2, like.dtype
-    )
+    return _tiles.unpack(emit(f"vector.bitcast {one} : vector<1xi32> to {pair}", pair)[0], 2, dtype)
+
+
+def join(even: Value, odd: Value) -> Value:
+    """Returns the `i32`s in which two tiles of 16 bits take turns at the columns."""
+    return _tiles.from_elements(list(map(_pack, *map(_tiles.elements, (even, odd)))), even)
+
+
+def separate(words: Value, dtype: DType) -> list[Value]:
+    """The converse of `join`."""
+    halves = zip(*(_unpack(each, dtype) for each in _tiles.elements(words)), strict=True)
+    return [_tiles.from_elements(each, words) for each in halves]
 
 
 def store_transposed(

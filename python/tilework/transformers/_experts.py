@@ -1,5 +1,6 @@
 """The experts function that transformers calls."""
 
+import functools
 from typing import Any, NoReturn
 
 import torch
@@ -8,8 +9,8 @@ from transformers import activations
 from transformers.integrations.moe import _default_apply_gate
 from transformers.models.gpt_oss.modeling_gpt_oss import GptOssExperts
 
-from .. import language as tw
 from .. import moe
+from ..language._activations import gpt_oss
 
 _GATES = {
     torch.nn.SiLU: "swiglu",
@@ -53,13 +54,9 @@ def _find_gate(module: torch.nn.Module) -> tuple[Any, bool]:
         return _GATES[type(module.act_fn)], False
     if method is not GptOssExperts._apply_gate:
         _refuse(module, "a gate of its own")
-    alpha, limit = module.alpha, module.limit
-
-    def clamped(gate: Any, up: Any) -> Any:
-        gate = tw.minimum(gate, limit)
-        return gate * tw.sigmoid(alpha * gate) * (tw.clip(up, -limit, limit) + 1)
-
-    return "gpt_oss" if (alpha, limit) == (1.702, 7.0) else clamped, True
+    if (module.alpha, module.limit) == gpt_oss.__defaults__:
+        return "gpt_oss", True
+    return functools.partial(gpt_oss, alpha=module.alpha, limit=module.limit), True
 
 
 def _refuse(module: torch.nn.Module, what: str) -> NoReturn:

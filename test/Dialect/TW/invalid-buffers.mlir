@@ -152,14 +152,6 @@ func.func @invalid() {
 
 // -----
 
-func.func @invalid(%tile: !tw.shared<[64, 64], bf16, column>, %i: i32) {
-  // expected-error @below {{needs a row-major tile}}
-  tw.shared.clear %tile from %i : !tw.shared<[64, 64], bf16, column>
-  return
-}
-
-// -----
-
 func.func @invalid(%ring: !tw.ring<2, [!tw.shared<[64, 64], bf16>]>, %K: memref<?x?xbf16>, %i: i32) {
   // expected-error @below {{cannot gather 64 lines from 12 pieces}}
   tw.ring.fill %ring with %K[%i, %i] pieces 12 : !tw.ring<2, [!tw.shared<[64, 64], bf16>]>, memref<?x?xbf16>

@@ -50,6 +50,8 @@ func.func @schedules(%a: i32, %b: i32, %list: !list) {
   tw.schedule #tw.scheduler<> over batched(batch = %a, m = %b, n = %b, k = %b) tile [8, 8, 8]
   // CHECK: over grouped_k(%[[A]], %[[A]], %[[B]], %[[L]] : memref<?xi32>) tile
   tw.schedule #tw.scheduler<> over grouped_k(%a, %a, %b, %list : !list, %a if false) tile [8, 8, 8]
+  // CHECK: over grouped_k<ends = true>(
+  tw.schedule #tw.scheduler<> over grouped_k<ends = true>(%a, %a, %b, %list : !list) tile [8, 8, 8]
   // CHECK: over tile_list(
   tw.schedule #tw.scheduler<> over tile_list(%a, %a, %b, %list : !list, %list : !list) tile [8, 8, 8]
   // CHECK: over ragged_attention<causal = false, window = [7, -1], chunk = 64, key_bytes = 512>(%[[B]], %[[A]],

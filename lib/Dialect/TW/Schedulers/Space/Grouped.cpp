@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/TW/IR/Syntax.h"
 #include "Matrix.h"
 #include "Offsets.h"
 
@@ -18,17 +17,11 @@ enum GroupedOperand : uint8_t { kOffsets = 3, kActiveGroups };
 } // namespace
 
 Attribute GroupedSpaceAttr::parse(AsmParser &parser, Type) {
-  bool ends = false;
-  if (succeeded(parser.parseOptionalLess()) &&
-      (parser.parseKeyword("ends") || parser.parseEqual() ||
-       parseFlag(parser, ends) || parser.parseGreater()))
-    return {};
-  return get(parser.getContext(), ends);
+  return parseEnds<GroupedSpaceAttr>(parser);
 }
 
 void GroupedSpaceAttr::print(AsmPrinter &printer) const {
-  if (getEnds())
-    printer << "<ends = true>";
+  printEnds(printer, getEnds());
 }
 
 SmallVector<SpaceOperand> GroupedSpaceAttr::listOperands(Operation *) const {

@@ -14,6 +14,14 @@ using tilework::Status;
 
 static constexpr unsigned kOffsetsAlongK = 3;
 
+Attribute GroupedKSpaceAttr::parse(AsmParser &parser, Type) {
+  return parseEnds<GroupedKSpaceAttr>(parser);
+}
+
+void GroupedKSpaceAttr::print(AsmPrinter &printer) const {
+  printEnds(printer, getEnds());
+}
+
 SmallVector<SpaceOperand> GroupedKSpaceAttr::listOperands(Operation *) const {
   return {{"m"}, {"n"}, {"k"}, {"offsets", SpaceOperand::Array}};
 }
@@ -33,9 +41,10 @@ void GroupedKSpaceAttr::describe(ScheduleOp &schedule,
 }
 
 Int GroupedKSpaceAttr::boundTiles(ScheduleBuilder &builder) const {
-  return builder.multiplyCounts(
-      "tiles in all groups", MatrixProblem(builder).countCells(),
-      max(builder.getLength(kOffsetsAlongK, "the offsets"), 1) - 1);
+  Int length = builder.getLength(kOffsetsAlongK, "the offsets");
+  return builder.multiplyCounts("tiles in all groups",
+                                MatrixProblem(builder).countCells(),
+                                getEnds() ? length : max(length, 1) - 1);
 }
 
 Int GroupedKSpaceAttr::getK(ScheduleBuilder &builder) const {
@@ -47,8 +56,10 @@ void GroupedKSpaceAttr::decode(ScheduleBuilder &builder, Int tile,
   MatrixProblem problem(builder);
   Int group = problem.placeInStack(tile, item);
   auto readRange = [&] {
-    Int begin = builder.load(kOffsetsAlongK, group),
-        end = builder.load(kOffsetsAlongK, group + 1);
+    Int last = getEnds() ? group : group + 1;
+    Int before = builder.load(kOffsetsAlongK, max(last, 1) - 1),
+        end = builder.load(kOffsetsAlongK, last);
+    Int begin = getEnds() ? select(group != 0, before, 0) : before;
     builder.expect((begin <= end) & (end <= problem.k),
                    "the offsets of groups must not decrease, and must lie "
                    "between 0 and K");
@@ -87,7 +98,11 @@ struct GroupedKReference : MatrixReference {
 
   Operands getOperands(const Problem &problem) const override {
     SmallVector<int64_t> offsets = toOffsets(problem.getList("k_lens"));
-    return {{problem.get("m")}, {problem.get("n")}, {offsets.back()}, offsets};
+    bool hasEnds = cast<GroupedKSpaceAttr>(schedule.getSpace()).getEnds();
+    return {{problem.get("m")},
+            {problem.get("n")},
+            {offsets.back()},
+            llvm::to_vector(llvm::drop_begin(offsets, hasEnds))};
   }
 
   Status cover(const Problem &problem, AddArea add) const override {

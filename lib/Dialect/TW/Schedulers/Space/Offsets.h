@@ -8,6 +8,7 @@
 #ifndef TILEWORK_LIB_DIALECT_TW_SCHEDULERS_SPACE_OFFSETS_H
 #define TILEWORK_LIB_DIALECT_TW_SCHEDULERS_SPACE_OFFSETS_H
 
+#include "Dialect/TW/IR/Syntax.h"
 #include "tilework/Dialect/TW/IR/ScheduleBuilder.h"
 
 namespace mlir::tw {
@@ -29,6 +30,22 @@ inline tilework::Status checkOffsets(const Problem &problem, StringRef key,
     return tilework::Status::invalid("'", key.str(), "' adds up to ", total,
                                      ", but offsets must be below 2^31");
   return {};
+}
+
+/// Parses a space whose only option is `<ends = true>`.
+template <typename SpaceAttr>
+Attribute parseEnds(AsmParser &parser) {
+  bool ends = false;
+  if (succeeded(parser.parseOptionalLess()) &&
+      (parser.parseKeyword("ends") || parser.parseEqual() ||
+       parseFlag(parser, ends) || parser.parseGreater()))
+    return {};
+  return SpaceAttr::get(parser.getContext(), ends);
+}
+
+inline void printEnds(AsmPrinter &printer, bool ends) {
+  if (ends)
+    printer << "<ends = true>";
 }
 
 } // namespace mlir::tw

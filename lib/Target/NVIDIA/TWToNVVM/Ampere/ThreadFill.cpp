@@ -161,11 +161,16 @@ static SmallVector<Int> listOutwards(IntBuilder &builder, Value source,
 
 void tw::emitGatherCopies(NVVMBuilder &builder, KernelLowering &kernel,
                           RingGatherOp op, Int tiles) {
+  constexpr int64_t kSwizzlePeriod = 8;
   RegisterLayout holders = getLayout(op.getLines().getType());
   Value share = builder.create<ToVectorOp>(
       getShareType(op.getLines().getType()), op.getLines());
   Int thread = kernel.getThreadInRole(builder, op);
   Int ownLine = holders.getOffset(0, RegisterLayout::Index::Thread, thread);
+  // How many lines take part, from this thread's first one on.
+  std::optional<Int> counted;
+  if (op.getCount())
+    counted = max(builder.atLeastZero(op.getCount()), ownLine) - ownLine;
   const RingPlan &plan = kernel.getRingPlan(op.getRing().getDefiningOp());
   for (auto [number, tile, source, indices, offset] :
        llvm::enumerate(op.getRing().getType().getTiles(), op.getSources(),
@@ -178,20 +183,22 @@ void tw::emitGatherCopies(NVVMBuilder &builder, KernelLowering &kernel,
     auto copyChunks = [&, number = number, tile = tile](Int ownByte) {
       LineCopy copy(builder, array, tile, ownByte);
       for (int64_t index : llvm::seq(holders.getNumRegisters())) {
-        Int line = ownLine + holders.locateRegister(index)[0];
+        int64_t down = holders.locateRegister(index)[0];
         LineCopy::Source from = copy.locate(
             origin,
             builder.wrap(builder.create<vector::ExtractOp>(share, index)));
-        Int isCounted = op.getCount()
-                            ? line < builder.atLeastZero(op.getCount())
-                            : builder.i1(true);
+        Int isCounted =
+            counted ? builder.i32(down) < *counted : builder.i1(true);
         builder.create<ExpectOp>(
             (!isCounted) | (from.line < size),
             ("the index of a line lies outside source #" + Twine(number) +
              (op.getSources().size() > 1 ? "; each source is gathered" : ""))
                 .str());
         from.lines = select(isCounted, from.lines, 0);
-        copy.copyLine(start + layout.getOffset(line, ownByte), 0, from, 0);
+        // Lines that are whole periods apart share the register of an address.
+        int64_t within = down % kSwizzlePeriod;
+        copy.copyLine(start + layout.getOffset(ownLine + within, ownByte),
+                      down - within, from, 0);
       }
     };
     int64_t width = layout.getSwizzleBytes(),
