@@ -200,8 +200,7 @@ Status Program::findCallable(StringRef name, const Signature *&callable) const {
   if (llvm::is_contained(state->entries, name))
     return Status::invalid("@", name.str(),
                            " must take only scalars and strided memrefs, and "
-                           "return nothing; use floats and signless integers, "
-                           "and return a scalar as a tensor");
+                           "return nothing; return a scalar as a tensor");
   return findKernel(name, callable);
 }
 

@@ -18,6 +18,8 @@ using namespace mlir::tw;
 using tilework::ArgumentSpec;
 
 int64_t tw::getStorageBytes(Type scalar) {
+  if (auto complex = dyn_cast<ComplexType>(scalar))
+    return 2 * getStorageBytes(complex.getElementType());
   if (scalar.isIndex())
     return sizeof(int64_t);
   return static_cast<int64_t>(
@@ -91,6 +93,19 @@ Signature::Signature(KernelOp kernel) : name(kernel.getName()) {
   llvm::append_range(specs, llvm::map_range(arguments, describe));
 }
 
+/// Returns an argument's type as it was before `tw-make-signless`.
+static Type getDeclaredType(func::FuncOp function, unsigned index) {
+  Type type = function.getArgumentTypes()[index];
+  auto element = dyn_cast<IntegerType>(getElementTypeOrSelf(type));
+  if (!element || !function.getArgAttr(index, kUnsignedAttrName))
+    return type;
+  element = IntegerType::get(type.getContext(), element.getWidth(),
+                             IntegerType::Unsigned);
+  if (auto memref = dyn_cast<MemRefType>(type))
+    return memref.clone(element);
+  return element;
+}
+
 Signature::Signature(func::FuncOp function)
     : name(function.getName()), isFunction(true) {
   unsigned numResults = 0;
@@ -99,7 +114,7 @@ Signature::Signature(func::FuncOp function)
     bool isResult = function.getArgAttr(index, kResultAttrName) != nullptr;
     arguments.push_back({isResult ? "result" + std::to_string(numResults++)
                                   : "arg" + std::to_string(index),
-                         argument.getType(), "",
+                         getDeclaredType(function, index), "",
                          isResult || (isa<MemRefType>(argument.getType()) &&
                                       mayBeWritten(argument))});
   }

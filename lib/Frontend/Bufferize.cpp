@@ -9,6 +9,7 @@
 
 #include "Conversion/Utils/HostCode.h"
 #include "HiddenDeviceCode.h"
+#include "Kernels/Views.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -139,22 +140,14 @@ static void replaceAllocation(memref::AllocOp alloc, Value result,
   if (alloc.getType() != result.getType() ||
       !alloc.getType().hasStaticShape()) {
     Int needed = builder.constant(1, opBuilder.getIndexType()), given = needed;
-    SmallVector<OpFoldResult> sizes = alloc.getMixedSizes(), strides;
-    for (OpFoldResult size : llvm::reverse(sizes)) {
-      // The type has a dynamic stride wherever a dynamic size lies within.
-      bool isStatic = llvm::all_of(ArrayRef(sizes).take_back(strides.size()),
-                                   llvm::IsaPred<Attribute>);
-      strides.insert(strides.begin(), isStatic
-                                          ? getAsOpFoldResult(Value(needed))
-                                          : OpFoldResult(Value(needed)));
-      needed = needed * builder.wrap(getValueOrCreateConstantIndexOp(
-                            opBuilder, alloc.getLoc(), size));
-    }
+    SmallVector<OpFoldResult> sizes = alloc.getMixedSizes();
+    for (Value size :
+         getValueOrCreateConstantIndexOp(opBuilder, alloc.getLoc(), sizes))
+      needed = needed * builder.wrap(size);
     for (Int size : emitSizes(builder, result))
       given = given * size;
     requireEqual(given, needed, "the number of elements of " + name);
-    result = builder.create<memref::ReinterpretCastOp>(
-        alloc.getType(), result, opBuilder.getIndexAttr(0), sizes, strides);
+    result = emitPackedView(builder, result, alloc.getType(), sizes);
   }
   alloc.replaceAllUsesWith(result);
   alloc.erase();
@@ -166,11 +159,13 @@ static LogicalResult passResultsAsArguments(func::FuncOp function,
                                             const BitVector &wereTensors) {
   auto returns = llvm::to_vector(function.getOps<func::ReturnOp>());
   for (auto [number, index] : llvm::enumerate(wereTensors.set_bits())) {
-    Builder attrs(function);
+    NamedAttrList attrs;
+    attrs.set(kResultAttrName, UnitAttr::get(function.getContext()));
+    if (Attribute isUnsigned = function.getResultAttr(index, kUnsignedAttrName))
+      attrs.set(kUnsignedAttrName, isUnsigned);
     if (failed(function.insertArgument(
             function.getNumArguments(), function.getResultTypes()[index],
-            attrs.getDictionaryAttr({{kResultAttrName, attrs.getUnitAttr()}}),
-            function.getLoc())))
+            attrs.getDictionary(function.getContext()), function.getLoc())))
       return failure();
     Value result = function.getArguments().back();
     std::string name = "result" + std::to_string(number);

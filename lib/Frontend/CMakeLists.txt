@@ -2,13 +2,17 @@ add_subdirectory(Kernels)
 
 # libTilework.so leaves this out, to keep the wheel small.
 add_tilework_library(TileworkFrontend
+  BufferFlow.cpp
   Bufferize.cpp
   FormKernels.cpp
+  FreeTemporaries.cpp
   FuseLinalg.cpp
   HiddenDeviceCode.cpp
+  MakeSignless.cpp
   Normalize.cpp
   Pipeline.cpp
   PlaceTemporaries.cpp
+  Scalars.cpp
   TransformOps.cpp
 
   DEPENDS TileworkLinalgKernels

@@ -68,10 +68,16 @@ static void decompose(RewriterBase &rewriter, ModuleOp module) {
       (void)linalg::lowerPack(rewriter, pack);
     else if (auto unpack = dyn_cast<linalg::UnPackOp>(op))
       (void)linalg::lowerUnPack(rewriter, unpack);
+    else if (isa<tensor::BitcastOp>(op))
+      rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, op->getResultTypes(),
+                                                    op->getOperands());
   });
   module.walk([&](linalg::LinalgOp op) {
     rewriter.setInsertionPoint(op);
-    if (op.hasPureTensorSemantics() && !isa<linalg::FillOp>(op))
+    // A named op would not survive the expansion of its complex arithmetic.
+    bool isComplex = llvm::any_of(op.getBlock()->getArgumentTypes(),
+                                  llvm::IsaPred<ComplexType>);
+    if ((op.hasPureTensorSemantics() || isComplex) && !isa<linalg::FillOp>(op))
       (void)linalg::generalizeNamedOp(rewriter, op);
   });
 }

@@ -8,29 +8,17 @@
 #include "Normalize.h"
 
 #include "Conversion/Utils/HostCode.h"
-#include "Kernels/Group.h"
+#include "Kernels/Views.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 using namespace mlir::tw::frontend;
-
-static bool mayWrite(Operation *op, Value memref) {
-  auto effects = getEffectsRecursively(op);
-  return !effects ||
-         llvm::any_of(*effects, [&](MemoryEffects::EffectInstance &effect) {
-           return isa<MemoryEffects::Write, MemoryEffects::Free>(
-                      effect.getEffect()) &&
-                  !isa<RequireOp>(op) &&
-                  (!effect.getValue() || mayOverlap(effect.getValue(), memref));
-         });
-}
 
 /// Lets the one reader of a transposed temporary read the original, as fusion
 /// does on tensors.
@@ -49,10 +37,8 @@ static void foldTranspose(RewriterBase &rewriter, linalg::TransposeOp op) {
   if (!reader || reads[0]->get() != alloc || !reader.isDpsInput(reads[0]) ||
       reader->getBlock() != op->getBlock() || reader->isBeforeInBlock(op))
     return;
-  for (Operation &later : llvm::make_range(std::next(op->getIterator()),
-                                           std::next(reader->getIterator())))
-    if (mayWrite(&later, op.getInput()))
-      return;
+  if (mayBeWrittenBetween(op.getInput(), op, reader))
+    return;
   AffineMap permutation =
       AffineMap::getPermutationMap(op.getPermutation(), op.getContext());
   reads[0]->set(memref::TransposeOp::create(
@@ -95,55 +81,47 @@ static void spellOutStrides(RewriterBase &rewriter, memref::ExpandShapeOp op) {
       strides);
 }
 
-/// A static shape need not be read from memory, which a library's host cannot.
+/// Returns what a reshape finds at an index of its shape, or null. A
+/// `tensor.from_elements` leaves such stores.
+static Value findStoredSize(memref::ReshapeOp op, int64_t dim) {
+  if (!op.getShape().getDefiningOp<memref::AllocOp>())
+    return nullptr;
+  Value size;
+  for (Operation *user : op.getShape().getUsers()) {
+    if (isa<memref::ReshapeOp, memref::LoadOp, memref::DeallocOp>(user))
+      continue;
+    auto store = dyn_cast<memref::StoreOp>(user);
+    std::optional<int64_t> index =
+        store ? getConstantIntValue(store.getIndices()[0]) : std::nullopt;
+    if (!index || (*index == dim && size))
+      return nullptr;
+    if (*index != dim)
+      continue;
+    Operation *place = store->getBlock()->findAncestorOpInBlock(*op);
+    if (!place || !store->isBeforeInBlock(place))
+      return nullptr;
+    size = store.getValue();
+  }
+  return size;
+}
+
+/// Spares the host an array for the shape, which a library cannot have.
 static void dropShapeOperand(RewriterBase &rewriter, memref::ReshapeOp op) {
   auto type = dyn_cast<MemRefType>(op.getType());
-  if (type && type.hasStaticShape())
-    rewriter.replaceOpWithNewOp<memref::ReinterpretCastOp>(
-        op, type, op.getSource(), /*offset=*/0, type.getShape(),
-        type.getStridesAndOffset().first);
-}
-
-/// Makes the array of one element an input of `op`, in place of what the host
-/// has loaded from it.
-static void passAsInput(RewriterBase &rewriter, memref::LoadOp load,
-                        linalg::LinalgOp op) {
-  SmallVector<Value> inputs = op.getDpsInputs();
-  llvm::replace(inputs, Value(load), Value(load.getMemref()));
-  unsigned position = inputs.size();
-  inputs.push_back(load.getMemref());
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  maps.insert(maps.begin() + position,
-              AffineMap::get(op.getNumLoops(), 0, op.getContext()));
-  rewriter.setInsertionPoint(op);
-  auto generic =
-      linalg::GenericOp::create(rewriter, op.getLoc(), inputs, op.getDpsInits(),
-                                maps, op.getIteratorTypesArray());
-  Region &body = generic.getRegion();
-  body.takeBody(op->getRegion(0));
-  replaceAllUsesInRegionWith(
-      load, body.insertArgument(position, load.getType(), load.getLoc()), body);
-  rewriter.eraseOp(op);
-}
-
-/// Lets kernels read a scalar that only they use, so that it stays on the GPU.
-static void sinkScalarLoad(RewriterBase &rewriter, memref::LoadOp load) {
-  SetVector<Operation *> readers;
-  for (Operation *user : load->getUsers()) {
-    auto reader = dyn_cast_if_present<linalg::LinalgOp>(
-        load->getBlock()->findAncestorOpInBlock(*user));
-    if (!reader || !reader.hasPureBufferSemantics() ||
-        reader.getBlock()->getNumArguments() != reader->getNumOperands())
+  if (!type)
+    return;
+  SmallVector<OpFoldResult> sizes;
+  for (auto [dim, size] : llvm::enumerate(type.getShape())) {
+    if (ShapedType::isStatic(size))
+      sizes.push_back(rewriter.getIndexAttr(size));
+    else if (Value stored = findStoredSize(op, static_cast<int64_t>(dim)))
+      sizes.push_back(getValueOrCreateCastToIndexLike(
+          rewriter, op.getLoc(), rewriter.getIndexType(), stored));
+    else
       return;
-    for (Operation &later : llvm::make_range(std::next(load->getIterator()),
-                                             std::next(reader->getIterator())))
-      if (mayWrite(&later, load.getMemref()))
-        return;
-    readers.insert(reader);
   }
-  for (Operation *reader : readers)
-    passAsInput(rewriter, load, cast<linalg::LinalgOp>(reader));
-  rewriter.eraseOp(load);
+  IntBuilder builder(rewriter, op.getLoc());
+  rewriter.replaceOp(op, emitPackedView(builder, op.getSource(), type, sizes));
 }
 
 /// The host has no lowering for these, and a kernel only for the transfers.
@@ -196,12 +174,4 @@ void frontend::normalizeForKernels(Operation *root) {
                                                       apply.getMap(),
                                                       op->getOperands()));
   });
-  SmallVector<memref::LoadOp> scalars;
-  root->walk([&](memref::LoadOp load) {
-    if (isHostCode(load) && load.getIndices().empty() &&
-        KernelOp::isArgumentType(load.getMemRefType()))
-      scalars.push_back(load);
-  });
-  for (memref::LoadOp load : scalars)
-    sinkScalarLoad(rewriter, load);
 }

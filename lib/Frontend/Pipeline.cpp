@@ -50,12 +50,14 @@ void tw::buildFromUpstreamPipeline(OpPassManager &pm,
                                    const FromUpstreamOptions &options) {
   pm.addPass(createEraseTransformsPass());
   pm.addPass(createLinkPass());
+  pm.addPass(createMakeSignlessPass());
   // Ops fuse only within a function.
   pm.addPass(createInlinerPass());
   pm.addPass(createSymbolDCEPass());
-  // Neither kernels nor the host have complex numbers.
-  pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(createFuseLinalgPass());
+  // Kernels and the host only take complex numbers apart, and put them
+  // together.
+  pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(createBufferizePass());
   // What the branches of an `scf.if` yield can then be freed after it.
   OpPassManager hoisting;
@@ -68,6 +70,8 @@ void tw::buildFromUpstreamPipeline(OpPassManager &pm,
   // A fused op's buffer is dead once nothing asks for its size.
   pm.addPass(memref::createResolveRankedShapeTypeResultDimsPass());
   pm.addPass(createCSEPass());
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createFreeTemporariesPass());
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createPlaceTemporariesPass());
 }

@@ -183,3 +183,14 @@ func.func @scores(%q: tensor<64x64xf16>) -> !scores {
   %result = linalg.softmax dimension(1) ins(%squares : !scores) outs(%new : !scores) -> !scores
   return %result : !scores
 }
+
+// -----
+
+// A dynamic number of rows is not joined with them, as there may be 2^31 elements.
+// CHECK:       tw.kernel @elementwise(%in0: index, %in1: memref<?x1024xbf16>)
+// CHECK-LABEL: func @many_rows(
+// CHECK:         tw.launch @elementwise(
+func.func @many_rows(%x: memref<?x1024xbf16>) {
+  linalg.negf ins(%x : memref<?x1024xbf16>) outs(%x : memref<?x1024xbf16>)
+  return
+}

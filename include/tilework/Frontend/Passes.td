@@ -10,6 +10,15 @@
 
 include "mlir/Pass/PassBase.td"
 
+def MakeSignlessPass : Pass<"tw-make-signless", "::mlir::ModuleOp"> {
+  let summary = "Turn signed and unsigned integers into signless ones";
+  let description = [{
+    Front ends keep such types in signatures, and cast to those on which `arith` computes.
+    These casts then fold away. An unsigned argument or result of a public function gets
+    `tw.unsigned`, from which tools take its type.
+  }];
+}
+
 def FuseLinalgPass : Pass<"tw-fuse-linalg", "::mlir::ModuleOp"> {
   let summary = "Fuse `linalg` ops on tensors, with kernels in mind";
   let description = [{
@@ -59,11 +68,24 @@ def FormKernelsPass : Pass<"tw-form-kernels", "::mlir::ModuleOp"> {
     "::mlir::scf::SCFDialect", "::mlir::tw::TWDialect"];
 }
 
+def FreeTemporariesPass : Pass<"tw-free-temporaries", "::mlir::ModuleOp"> {
+  let summary = "Free the buffers of host code as early as possible";
+  let description = [{
+    A `memref.alloc` that stays in its block moves down to its first use, and is freed after
+    its last. One that a branch yields or a loop carries goes through upstream's
+    ownership-based deallocation, or gets a remark. A buffer that code outside the module
+    may keep or free is left alone.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::scf::SCFDialect"];
+}
+
 def PlaceTemporariesPass : Pass<"tw-place-temporaries", "::mlir::ModuleOp"> {
   let summary = "Keep on the device the buffers that only kernels use";
   let description = [{
-    Such a `memref.alloc` becomes a `gpu.alloc`, which is freed after its last launch.
-    Any other one that stays in its block, and that nothing frees, is freed there.
+    Such a `memref.alloc` becomes a `gpu.alloc`, and what frees it a `gpu.dealloc`.
+    It may pass through branches, loops and calls.
   }];
   let dependentDialects = ["::mlir::gpu::GPUDialect"];
 }

@@ -170,12 +170,20 @@ static void emitWorkLoop(RewriterBase &rewriter, scf::ForallOp loop,
   iterations.inlineBody(rewriter, row, column);
 }
 
+std::optional<int64_t> tw::countLastIterations(scf::ForallOp loop) {
+  int64_t begin = loop.getStaticLowerBound().back(),
+          end = loop.getStaticUpperBound().back(),
+          step = loop.getStaticStep().back();
+  if (ShapedType::isDynamicShape({begin, end, step}) || step < 1)
+    return std::nullopt;
+  return llvm::divideCeilSigned(std::max(begin, end) - begin, step);
+}
+
 /// Returns the rows and columns of iterations that a CTA's threads take.
 static std::array<int64_t, 2> chooseTile(scf::ForallOp loop, int64_t threads) {
   int64_t width = threads;
   if (loop.getRank() > 1) {
-    std::optional<int64_t> count =
-        getConstantIntValue(loop.getMixedUpperBound().back());
+    std::optional<int64_t> count = countLastIterations(loop);
     width =
         std::gcd<int64_t>(threads, llvm::PowerOf2Ceil(std::clamp<int64_t>(
                                        count.value_or(kWarpSize), 1, threads)));

@@ -23,6 +23,9 @@ LaunchOp convertForall(RewriterBase &rewriter, scf::ForallOp loop,
                        SchedulerAttr scheduler, int32_t threads,
                        bool fillsCtas);
 
+/// Returns the iterations of the loop's last dimension, if they are static.
+std::optional<int64_t> countLastIterations(scf::ForallOp loop);
+
 } // namespace mlir::tw
 
 #endif // TILEWORK_LIB_CONVERSION_FORALLTOTW_FORALLTOTW_H

@@ -6,5 +6,6 @@ add_tilework_library(TileworkConversionUtils
   UpstreamToLLVM.cpp
 
   DEPENDS TileworkTransforms
-  MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM MLIRFuncToLLVM MLIRIndexToLLVM
-       MLIRMathToLLVM MLIRMemRefToLLVM MLIRSCFToControlFlow MLIRUBToLLVM MLIRVectorToLLVM)
+  MLIR MLIRArithToLLVM MLIRArithTransforms MLIRComplexToLLVM MLIRControlFlowToLLVM MLIRFuncToLLVM
+       MLIRIndexToLLVM MLIRMathToLLVM MLIRMemRefToLLVM MLIRSCFToControlFlow MLIRUBToLLVM
+       MLIRVectorToLLVM)

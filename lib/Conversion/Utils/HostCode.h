@@ -25,6 +25,8 @@ constexpr llvm::StringLiteral kEntryAttrName = "tw.entry";
 /// Marks the arguments that stand for a function's results, as upstream's
 /// `buffer-results-to-out-params` does. They overlap no other argument.
 constexpr llvm::StringLiteral kResultAttrName = "bufferize.result";
+/// Marks the arguments and results whose integers were unsigned in the source.
+constexpr llvm::StringLiteral kUnsignedAttrName = "tw.unsigned";
 
 /// Returns the memref of which this one is a view.
 Value findBase(Value memref);

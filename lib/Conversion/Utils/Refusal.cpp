@@ -45,6 +45,7 @@ static StringRef findWayOut(StringRef name) {
           "use scf.for, scf.while or scf.if, on numbers, vectors and tiles")
       .Case("func.func", "use numbers, vectors and memrefs; tilework-opt "
                          "--tw-from-upstream converts linalg on tensors")
+      .StartsWith("complex.", "expand it with tilework-opt --tw-from-upstream")
       .StartsWith("linalg.", "convert it with tilework-opt --tw-from-upstream")
       .StartsWith("tw.", "docs/reference/tw.md says where it may stand")
       .Default("write it with the ops of arith, scf, memref and tw, on "

@@ -10,6 +10,7 @@ add_tilework_library(TileworkLinalgKernels
   Staging.cpp
   TileEmitter.cpp
   Views.cpp
+  WideLoop.cpp
 
   DEPENDS TileworkCostModel TileworkForallToTW TileworkParser
   MLIR MLIRAffineUtils MLIRLinalgTransforms)

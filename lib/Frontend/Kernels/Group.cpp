@@ -93,6 +93,24 @@ bool frontend::mayOverlap(Value lhs, Value rhs) {
   return lhs == rhs || least == Sharing::Unknown || most != Sharing::Exclusive;
 }
 
+static bool mayWrite(Operation *op, Value memref) {
+  auto effects = getEffectsRecursively(op);
+  return !effects ||
+         llvm::any_of(*effects, [&](MemoryEffects::EffectInstance &effect) {
+           return isa<MemoryEffects::Write, MemoryEffects::Free>(
+                      effect.getEffect()) &&
+                  !isa<RequireOp>(op) &&
+                  (!effect.getValue() || mayOverlap(effect.getValue(), memref));
+         });
+}
+
+bool frontend::mayBeWrittenBetween(Value memref, Operation *first,
+                                   Operation *last) {
+  return std::any_of(std::next(first->getIterator()),
+                     std::next(last->getIterator()),
+                     [&](Operation &op) { return mayWrite(&op, memref); });
+}
+
 //===----------------------------------------------------------------------===//
 // Queries
 //===----------------------------------------------------------------------===//

@@ -85,6 +85,9 @@ LoopList sortByStride(const Access &access);
 /// A function's arguments may, unless one is a result or has `llvm.noalias`.
 bool mayOverlap(Value lhs, Value rhs);
 
+/// Looks at the ops of one block after `first`, up to and including `last`.
+bool mayBeWrittenBetween(Value memref, Operation *first, Operation *last);
+
 } // namespace mlir::tw::frontend
 
 #endif // TILEWORK_LIB_FRONTEND_KERNELS_GROUP_H

@@ -43,6 +43,10 @@ KernelOp convertToPlainKernel(RewriterBase &rewriter, linalg::LinalgOp op,
 KernelOp convertLoop(RewriterBase &rewriter, scf::ForallOp loop,
                      const KernelOptions &options);
 
+/// Gives each iteration several consecutive ones, if they then share wide loads
+/// or stores. Returns the loop, or the one that has replaced it.
+scf::ForallOp widenAccesses(RewriterBase &rewriter, scf::ForallOp loop);
+
 /// These return why an op cannot run in a kernel, or "".
 std::string findPlainObstacle(linalg::LinalgOp op);
 std::string findLoopObstacle(scf::ForallOp loop);

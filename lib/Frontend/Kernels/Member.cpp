@@ -20,12 +20,18 @@ static bool isFp8(Type type) {
   return isa<Float8E4M3FNType, Float8E5M2Type>(type);
 }
 
-static bool isTileElement(Type type) {
+bool frontend::isTileElement(Type type) {
   if (type.isSignlessInteger())
     return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
                               type.getIntOrFloatBitWidth());
   return isFp8(type) ||
          isa<BFloat16Type, Float16Type, Float32Type, Float64Type>(type);
+}
+
+int64_t frontend::countRunElements(MemRefType type) {
+  constexpr int64_t kAccessBits = 128, kLongestRun = 8;
+  return std::min<int64_t>(kAccessBits / type.getElementTypeBitWidth(),
+                           kLongestRun);
 }
 
 /// Upstream calls these pure whatever the divisor, which is 0 in the padding.

@@ -65,6 +65,11 @@ struct Member {
   SmallVector<Combiner, 1> combiners;
 };
 
+bool isTileElement(Type type);
+
+/// Returns how many elements of such an array a thread should access at once.
+int64_t countRunElements(MemRefType type);
+
 /// Returns true if each op of the body has a form on register tiles, which may
 /// also run on their padding.
 bool hasTileBody(linalg::LinalgOp op);

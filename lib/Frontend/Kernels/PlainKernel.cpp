@@ -46,6 +46,8 @@ findParallelLoops(linalg::LinalgOp op) {
 
 static bool isDeviceType(Type type) {
   Type element = getElementTypeOrSelf(type);
+  if (auto complex = dyn_cast<ComplexType>(element))
+    element = complex.getElementType();
   return element.isSignlessIntOrIndexOrFloat() && !hasNegativeStride(type) &&
          !isa<TensorType, UnrankedMemRefType>(type) &&
          !isa<FloatTF32Type, Float80Type, Float128Type, Float8E8M0FNUType>(
@@ -75,9 +77,9 @@ static bool isDeviceOp(Operation *op) {
       (isa<scf::ParallelOp>(op) && op->getNumResults() > 0))
     return false;
   return isa<gpu::PrintfOp>(op) ||
-         llvm::is_contained<StringRef>(
-             {"affine", "arith", "cf", "index", "linalg", "math", "scf", "ub"},
-             op->getName().getDialectNamespace());
+         llvm::is_contained<StringRef>({"affine", "arith", "cf", "complex",
+                                        "index", "linalg", "math", "scf", "ub"},
+                                       op->getName().getDialectNamespace());
 }
 
 /// Returns what a kernel could not take or do of `root`, or "".
@@ -201,6 +203,9 @@ KernelOp frontend::convertLoop(RewriterBase &rewriter, scf::ForallOp loop,
     rewriter.setInsertionPoint(inner);
     (void)scf::parallelForToNestedFors(rewriter, inner);
   });
+  loop.getBody()->walk(
+      [&](scf::ForallOp inner) { widenAccesses(rewriter, inner); });
+  loop = widenAccesses(rewriter, loop);
   return findKernel(convertForall(
       rewriter, loop, getSchedulerOrDefault(options, loop.getContext()),
       kThreads, /*fillsCtas=*/true));

@@ -49,8 +49,9 @@ static bool needsTranspose(const Access &load, const Axis &rows,
 /// Joins the loops that are contiguous in all arrays. The columns are what is
 /// reduced, or else the result's innermost loops.
 static SmallVector<Axis> chooseAxes(const Group &group) {
-  // Longer rows gain nothing, and a size must stay below 2^31.
-  constexpr int64_t kLongRow = 4096;
+  // Rows that are long, or that fill whole warps, gain nothing, and a size must
+  // stay below 2^31.
+  constexpr int64_t kLongRow = 4096, kWarpRow = 256;
   LoopList reduced = group.getReducedLoops();
   LoopList order = sortByStride(findMainAccess(group));
   for (int loop : llvm::seq(group.getNumLoops()))
@@ -67,7 +68,9 @@ static SmallVector<Axis> chooseAxes(const Group &group) {
       joined.append(axes.front());
     int64_t inner = group.getStaticSize(ArrayRef(joined).drop_front());
     bool isLong = reduced.empty() && axes.size() == 1 &&
-                  (ShapedType::isDynamic(inner) || inner >= kLongRow);
+                  (ShapedType::isDynamic(inner) || inner >= kLongRow ||
+                   (inner % kWarpRow == 0 &&
+                    ShapedType::isDynamic(group.getStaticSize(loop))));
     if (!axes.empty() && !isLong &&
         group.getStaticSize(joined) <= std::numeric_limits<int32_t>::max() &&
         llvm::all_of(accesses, [&](const Access &access) {
@@ -103,13 +106,11 @@ static constexpr int64_t kCtaThreads = 128;
 
 /// Returns the elements of the narrowest array that fill one wide access.
 static int64_t chooseRun(const Group &group, const Axis &along) {
-  constexpr int64_t kAccessBits = 128, kLongestRun = 8;
   int64_t run = 1;
   for (const Access &access : group.getAccesses())
     if (runsAlong(access, along))
-      run = std::max<int64_t>(
-          run, kAccessBits / access.getType().getElementTypeBitWidth());
-  return std::min(run, kLongestRun);
+      run = std::max(run, countRunElements(access.getType()));
+  return run;
 }
 
 static Tiling chooseTiling(const Group &group, const Axis &rows,

@@ -36,6 +36,23 @@ Int frontend::emitSize(IntBuilder &builder, Value memref, unsigned dim) {
   return builder.pure<memref::DimOp>(memref, memref, dim);
 }
 
+Value frontend::emitPackedView(IntBuilder &builder, Value buffer,
+                               MemRefType type, ArrayRef<OpFoldResult> sizes) {
+  OpBuilder &opBuilder = builder.getOpBuilder();
+  SmallVector<int64_t> known = type.getStridesAndOffset().first;
+  SmallVector<OpFoldResult> strides(sizes.size());
+  Int stride = builder.constant(1, opBuilder.getIndexType());
+  for (size_t dim : llvm::reverse(llvm::seq(sizes.size()))) {
+    strides[dim] = ShapedType::isStatic(known[dim])
+                       ? OpFoldResult(opBuilder.getIndexAttr(known[dim]))
+                       : OpFoldResult(Value(stride));
+    stride = stride * builder.wrap(getValueOrCreateConstantIndexOp(
+                          opBuilder, builder.getLoc(), sizes[dim]));
+  }
+  return builder.create<memref::ReinterpretCastOp>(
+      type, buffer, opBuilder.getIndexAttr(0), sizes, strides);
+}
+
 Views::Views(IntBuilder &builder, const Group &group) : builder(builder) {
   for (int loop : llvm::seq(group.getNumLoops())) {
     auto [memref, dim] = group.findExtent(loop);

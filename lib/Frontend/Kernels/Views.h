@@ -26,6 +26,11 @@ struct StridedView {
 /// Emits a size of a memref, or finds the value that its view was made with.
 Int emitSize(IntBuilder &builder, Value memref, unsigned dim);
 
+/// Views a buffer from its start as a row-major array without gaps. `sizes` has
+/// an attribute wherever the type is static.
+Value emitPackedView(IntBuilder &builder, Value buffer, MemRefType type,
+                     ArrayRef<OpFoldResult> sizes);
+
 /// An array as a kernel takes it.
 struct Array {
   Value memref;

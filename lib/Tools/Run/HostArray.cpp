@@ -23,6 +23,11 @@ static unsigned getBitWidth(Type scalar) {
 
 Status HostArray::allocate(StringRef name, Type type, ArrayRef<int64_t> shape) {
   element = getElementTypeOrSelf(type);
+  uint64_t elementBytes = getStorageBytes(element), span = 1;
+  if (auto complex = dyn_cast<ComplexType>(element)) {
+    element = complex.getElementType();
+    parts = 2;
+  }
   auto memref = dyn_cast<MemRefType>(type);
   size_t rank = memref ? memref.getRank() : 0;
   if (shape.size() != rank)
@@ -34,7 +39,6 @@ Status HostArray::allocate(StringRef name, Type type, ArrayRef<int64_t> shape) {
   if (memref)
     strides = memref.getStridesAndOffset().first;
 
-  uint64_t elementBytes = getStorageBytes(element), span = 1;
   uint64_t padding = !memref || memref.getLayout().isIdentity()
                          ? 1
                          : tilework::TensorMapSpec::kAlignment / elementBytes;
@@ -80,7 +84,10 @@ bool HostArray::forEach(bool firstIsFastest,
     return true;
   int64_t elementBytes = getStorageBytes(element), offset = 0;
   SmallVector<int64_t> index(sizes.size());
-  while (visit(data.get() + offset * elementBytes)) {
+  auto visitPart = [&](int64_t part) {
+    return visit(data.get() + (offset * parts + part) * elementBytes);
+  };
+  while (llvm::all_of(llvm::seq(parts), visitPart)) {
     size_t carried = 0;
     for (; carried < sizes.size(); ++carried) {
       size_t dim = firstIsFastest ? carried : sizes.size() - 1 - carried;
@@ -114,10 +121,11 @@ bool HostArray::store(std::byte *place, const APSInt &value) const {
                                APFloat::rmNearestTiesToEven);
     return store(place, converted);
   }
-  // An integer type has no sign, so either reading of its bits may hold the
-  // value.
+  // Without a sign in the type, either reading of its bits may hold the value.
   unsigned width = getBitWidth(element);
-  if (value.isNegative() ? !value.isSignedIntN(width) : !value.isIntN(width))
+  if (value.isNegative()
+          ? element.isUnsignedInteger() || !value.isSignedIntN(width)
+          : !value.isIntN(width))
     return false;
   uint64_t bits = value.extOrTrunc(width).getZExtValue();
   std::memcpy(place, &bits, getStorageBytes(element));

@@ -21,7 +21,9 @@ public:
   /// Allocates the array and sets all its bits, which makes every float a NaN.
   tilework::Status allocate(StringRef name, Type type, ArrayRef<int64_t> shape);
 
+  /// An array of complex numbers has two elements for each, which are floats.
   Type getElementType() const { return element; }
+  bool isComplex() const { return parts == 2; }
   ArrayRef<int64_t> getShape() const { return sizes; }
   std::byte *getData() const { return data.get(); }
 
@@ -41,6 +43,7 @@ public:
 
 private:
   Type element;
+  int64_t parts = 1;
   SmallVector<int64_t> sizes, strides;
   std::unique_ptr<std::byte, decltype(&std::free)> data{nullptr, std::free};
 };

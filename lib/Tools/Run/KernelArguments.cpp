@@ -19,6 +19,9 @@ using tilework::Status;
 static Status readScalar(StringRef text, const Signature::Argument &argument,
                          HostArray &array) {
   TILEWORK_TRY(array.allocate(argument.name, argument.type, {}));
+  if (array.isComplex())
+    return Status::invalid(argument.name, " is a complex number; make it an "
+                                          "array without dimensions");
   auto *place = array.getData();
   int64_t integer = 0;
   double real = 0;

@@ -62,13 +62,12 @@ static std::string parseHeader(StringRef &file, Header &header) {
   if (!find("fortran_order", "(True|False)", order) ||
       !find("shape", "\\(([0-9L, ]*)\\)", shape))
     return "has a header without a valid shape and order";
-  if (!find("descr", "['\"]([<>|=]?)([biufV])([1248])['\"]", type) ||
-      (type[2] == "f" && type[3] == "1"))
+  if (!find("descr", "['\"]([<>|=]?)([biuV][1248]|f[248]|c8|c16)['\"]", type) ||
+      type[2].drop_front().getAsInteger(10, header.bytes))
     return "holds something other than booleans, integers or floats of up to "
-           "64 bits";
+           "64 bits, or complex numbers";
   header.isBigEndian = type[1] == ">";
   header.kind = type[2][0];
-  header.bytes = type[3][0] - '0';
   header.isFortranOrder = order[1] == "True";
 
   uint64_t dataBytes = header.bytes;
@@ -100,12 +99,19 @@ Status tw::readNpy(StringRef path, const Signature::Argument &argument,
       (header.bytes != 2 || !array.getElementType().isBF16()))
     return Status::invalid("'", path.str(),
                            "' holds raw bytes; save it as float32");
+  if ((header.kind == 'c') != array.isComplex())
+    return Status::invalid("'", path.str(), "' holds ",
+                           array.isComplex() ? "real" : "complex",
+                           " numbers, but ", argument.name, " takes ",
+                           debugString(getElementTypeOrSelf(argument.type)));
+  if (array.isComplex())
+    header.bytes /= 2;
   const llvm::fltSemantics &semantics =
       header.kind == 'V'  ? APFloat::BFloat()
       : header.bytes == 2 ? APFloat::IEEEhalf()
       : header.bytes == 4 ? APFloat::IEEEsingle()
                           : APFloat::IEEEdouble();
-  bool isFloat = header.kind == 'f' || header.kind == 'V';
+  bool isFloat = StringRef("fcV").contains(header.kind);
   bool fits = array.forEach(header.isFortranOrder, [&](std::byte *place) {
     APInt bits(8 * header.bytes,
                readUnsigned(file.take_front(header.bytes), header.isBigEndian));
@@ -130,10 +136,12 @@ std::string tw::encodeNpy(const HostArray &array) {
 
   std::string header =
       llvm::formatv("'descr': '<{0}{1}', 'fortran_order': False, 'shape': (",
-                    floatType              ? 'f'
-                    : element.isInteger(1) ? 'b'
-                                           : 'i',
-                    bytes);
+                    array.isComplex()             ? 'c'
+                    : floatType                   ? 'f'
+                    : element.isInteger(1)        ? 'b'
+                    : element.isUnsignedInteger() ? 'u'
+                                                  : 'i',
+                    array.isComplex() ? 2 * bytes : bytes);
   for (int64_t size : array.getShape())
     header += std::to_string(size) + ", ";
   header = "{" + header + ")}";

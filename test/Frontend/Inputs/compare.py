@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import re
 import subprocess
 import sys
 import tempfile
@@ -114,10 +113,7 @@ def convert_program(program: programs.Program, target: str) -> str:
         as_arguments = "--buffer-results-to-out-params=modify-public-functions add-result-attr"
         text = run(["mlir-opt", *_BUFFERIZE, as_arguments], text)
     converted = run(["tilework-opt", f"--tw-from-upstream=chip={target} rows=16,128"], text)
-    # Only what a loop yields may lie on the host, if it is dynamic or upstream has allocated it.
-    carried = re.findall(r"iter_args.* -> (.*)", program.text)
-    if not any(program.is_bufferized or "?" in each for each in carried):
-        assert "memref.alloc" not in converted, "an array is left on the host"
+    assert "memref.alloc" not in converted, "an array is left on the host"
     return converted
 
 

@@ -40,11 +40,12 @@ def check(text: str, given: dict[str, Any], expected: dict[str, Any], tolerance:
         for name, values in given.items():
             file = f"{folder}/{name}.npy"
             np.save(file, values)
-            flags.append(f"--arg={name}={values if isinstance(values, int) else file}")
+            flags.append(f"--arg={name}={values if isinstance(values, int | float) else file}")
         flags += [f"--out={name}={folder}/{name}.npy" for name in expected]
         run(["tilework-run", "--sanitize", "--trials=1", *flags], text)
         for name, values in expected.items():
-            actual = np.load(f"{folder}/{name}.npy").astype(np.float64)
+            actual = np.load(f"{folder}/{name}.npy")
+            actual = actual.astype(np.promote_types(actual.dtype, np.float64))
             np.testing.assert_allclose(actual, values, tolerance, tolerance, equal_nan=False)
 
 
@@ -121,6 +122,43 @@ def check_corners() -> None:
     check(select("tensors.mlir", "other_dialects"), {"arg0": x, "arg1": y}, expected, 1e-6)
 
 
+def check_wide_accesses() -> None:
+    text = select("memrefs.mlir", "flat")
+    # Rows of these lengths start at every alignment, and end within a run.
+    x, scales = draw(17, 45), draw(17)
+    y = -np.where(np.eye(17, 44), 1, x[:, 1:]) * scales[:, None]
+    check(text, {"arg0": x, "arg1": scales, "arg2": poison(17, 44)}, {"arg2": y}, 0)
+
+
+def check_on_device(name: str, given: dict[str, Any], expected: dict[str, Any]) -> None:
+    text = select("tensors.mlir", name)
+    assert "memref.alloc" not in text
+    check(text, given, expected, 1e-5)
+
+
+def check_buffers_and_types() -> None:
+    x = draw(3)
+    for count, copies in [(0, 1), (4, 14)]:
+        given = {"arg0": x, "arg1": count, "arg2": poison(3 * copies)}
+        check_on_device("growing", given, {"arg2": np.tile(-x, copies)})
+    x = draw(4, 6)
+    given = {"arg0": x, "arg1": 3, "arg2": 8, "result0": poison(3, 8)}
+    check_on_device("dynamic_view", given, {"result0": x.reshape(3, 8) * x[1, 1]})
+    x, y = random.integers(0, 256, (2, 3, 40)).astype(np.uint8)
+    given = {"arg0": x, "arg1": y.view(np.int8)}
+    check_on_device("unsigned", given, {"result0": np.maximum(x, y).T})
+    x = draw(6, 10)
+    y = x.copy()
+    y[1, 2] = x[0, 0] * x[1, 2]
+    check_on_device("elements", {"arg0": x}, {"result0": y, "result1": [y[1, 2], x[0, 0]]})
+    x = draw(10, 8)
+    check_on_device("ragged", {"arg0": x}, {"result0": softmax(x)})
+    x = draw(5, 5) + 1j * draw(5, 5)
+    product = x @ np.full((5, 5), 1 - 2j) + 0.5 + 0.5j
+    expected = {"result0": product * x, "result1": abs(product)}
+    check_on_device("complex", {"arg0": x, "arg1": 0.5}, expected)
+
+
 def check_llama(example: Path) -> None:
     hidden, inner = 128, 176
     text = example.read_text().replace("4096", str(hidden)).replace("14336", str(inner))
@@ -144,4 +182,6 @@ if __name__ == "__main__":
     check_front_ends()
     check_memrefs()
     check_corners()
+    check_wide_accesses()
+    check_buffers_and_types()
     check_llama(Path(sys.argv[1]))

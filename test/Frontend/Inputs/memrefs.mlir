@@ -132,3 +132,27 @@ func.func @rare_ops(%x: memref<8x4xf32>, %total: memref<f32>) {
   }
   return
 }
+
+// Y[i, j] = -X[i, j + 1] * S[i], or -S[i] on the diagonal. Each iteration reads what it has written.
+func.func @flat(%x: memref<?x?xbf16>, %scales: memref<?xf32>, %y: memref<?x?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %rows = memref.dim %y, %c0 : memref<?x?xf32>
+  %width = memref.dim %y, %c1 : memref<?x?xf32>
+  scf.forall (%i, %j) in (%rows, %width) {
+    %next = affine.apply affine_map<(j) -> (j + 1)>(%j)
+    %narrow = memref.load %x[%i, %next] : memref<?x?xbf16>
+    %wide = arith.extf %narrow : bf16 to f32
+    %scale = memref.load %scales[%i] : memref<?xf32>
+    %product = arith.mulf %wide, %scale : f32
+    memref.store %product, %y[%i, %j] : memref<?x?xf32>
+    %is_diagonal = arith.cmpi eq, %i, %j : index
+    scf.if %is_diagonal {
+      memref.store %scale, %y[%i, %j] : memref<?x?xf32>
+    }
+    %stored = memref.load %y[%i, %j] : memref<?x?xf32>
+    %negated = arith.negf %stored : f32
+    memref.store %negated, %y[%i, %j] : memref<?x?xf32>
+  }
+  return
+}

@@ -265,6 +265,17 @@ def _repeat(b: Builder, x: Tensor) -> Tensor:
     return result
 
 
+def _branch(b: Builder, x: Tensor) -> Tensor:
+    """An `scf.if` that yields either its operand or a new tensor."""
+    x = b.cast(x, "f32", most=16)
+    y = b.argument(_draw_dims(b, x.dims), "f32")
+    size = x.dims[0].name or b.constant(x.dims[0].size, "index")
+    is_short = b.emit(f"arith.cmpi ult, {size}, {b.constant(40, 'index')} : index")
+    result = b.tensor(f"scf.if {is_short} -> {x.type} {{", x.dims, "f32", 3 * (x.bound + 3))
+    b.lines += [f"scf.yield {_combine(b, x, y)}", "} else {", f"scf.yield {x}", "}"]
+    return result
+
+
 def _distribute(b: Builder, x: Tensor) -> Tensor:
     """An `scf.forall` over the first dimension, as tiling leaves it."""
     x, rest = b.cast(x, "f32"), x.dims[1:]
@@ -316,7 +327,7 @@ def _silu(b: Builder, x: Tensor) -> Tensor:
 Step = Callable[[Builder, Tensor], Tensor]
 _STEPS: dict[Step, int] = {_linear: 7, _gate: 2, _batched: 3, _binary: 6, _mask: 2, _reduce: 5}
 _STEPS |= {_transpose: 3, _reshape: 3, _slice: 2, _extend: 2, _gather: 1, _convolve: 1}
-_STEPS |= {_repeat: 1, _distribute: 1, _update: 4}
+_STEPS |= {_repeat: 2, _branch: 1, _distribute: 2, _update: 4}
 #: These round, so they come last. Each has the relative error that its result may have.
 _LAST_STEPS: dict[Step, float] = {_softmax: 1e-4, _normalize: 1e-5, _silu: 2**-7}
 

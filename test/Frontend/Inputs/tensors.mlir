@@ -90,3 +90,99 @@ func.func @tiled(%x: !m, %w: tensor<10x10xf32>) -> !m {
   }
   return %result : !m
 }
+
+// Each iteration has a longer array. One branch passes its operand on, and the callee returns its own.
+!line = tensor<?xf32>
+func.func private @negate(%x: !line) -> !line attributes {no_inline} {
+  %y = arith.negf %x : !line
+  return %y : !line
+}
+func.func private @lengthen(%x: !line, %count: index, %out: memref<?xf32>) attributes {no_inline} {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %pair:2 = scf.for %i = %c0 to %count step %c1 iter_args(%a = %x, %b = %x) -> (!line, !line) {
+    %longer = tensor.concat dim(0) %a, %b : (!line, !line) -> !line
+    %is_second = arith.cmpi eq, %i, %c1 : index
+    %next = scf.if %is_second -> !line {
+      %twice = tensor.concat dim(0) %longer, %longer : (!line, !line) -> !line
+      scf.yield %twice : !line
+    } else {
+      scf.yield %longer : !line
+    }
+    scf.yield %b, %next : !line, !line
+  }
+  bufferization.materialize_in_destination %pair#1 in writable %out : (!line, memref<?xf32>) -> ()
+  return
+}
+func.func @growing(%x: !line, %count: index, %out: memref<?xf32>) {
+  %negated = call @negate(%x) : (!line) -> !line
+  call @lengthen(%negated, %count, %out) : (!line, index, memref<?xf32>) -> ()
+  return
+}
+
+// As torch-mlir writes a `view` and an `item`.
+func.func @dynamic_view(%x: !any, %rows: i64, %columns: i64) -> !any {
+  %c1 = arith.constant 1 : index
+  %shape = tensor.from_elements %rows, %columns : tensor<2xi64>
+  %view = tensor.reshape %x(%shape) : (!any, tensor<2xi64>) -> !any
+  %number = tensor.extract %x[%c1, %c1] : !any
+  %result = linalg.map ins(%view : !any) outs(%view : !any) (%element: f32, %out: f32) {
+    %product = arith.mulf %element, %number : f32
+    linalg.yield %product : f32
+  }
+  return %result : !any
+}
+
+// As StableHLO's lowering casts them.
+!bytes = tensor<3x40xi8>
+func.func @unsigned(%x: tensor<3x40xui8>, %y: tensor<3x40xsi8>) -> tensor<40x3xui8> {
+  %a = builtin.unrealized_conversion_cast %x : tensor<3x40xui8> to !bytes
+  %b = tensor.bitcast %y : tensor<3x40xsi8> to !bytes
+  %most = arith.maxui %a, %b : !bytes
+  %cast = builtin.unrealized_conversion_cast %most : !bytes to tensor<3x40xui8>
+  %new = tensor.empty() : tensor<40x3xui8>
+  %result = linalg.transpose ins(%cast : tensor<3x40xui8>) outs(%new : tensor<40x3xui8>) permutation = [1, 0]
+  return %result : tensor<40x3xui8>
+}
+
+!complex = tensor<5x5xcomplex<f32>>
+func.func @complex(%a: !complex, %re: f32) -> (!complex, tensor<5x5xf32>) {
+  %start = complex.create %re, %re : complex<f32>
+  %new = tensor.empty() : !complex
+  %sums = linalg.fill ins(%start : complex<f32>) outs(%new : !complex) -> !complex
+  %b = arith.constant dense<(1.0, -2.0)> : !complex
+  %product = linalg.matmul ins(%a, %b : !complex, !complex) outs(%sums : !complex) -> !complex
+  %square = linalg.mul ins(%product, %a : !complex, !complex) outs(%new : !complex) -> !complex
+  %reals = tensor.empty() : tensor<5x5xf32>
+  %lengths = linalg.map { complex.abs } ins(%product : !complex) outs(%reals : tensor<5x5xf32>)
+  return %square, %lengths : !complex, tensor<5x5xf32>
+}
+
+func.func @elements(%x: !m) -> (!m, tensor<2xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %first = tensor.extract %x[%c0, %c0] : !m
+  %other = tensor.extract %x[%c1, %c2] : !m
+  %product = arith.mulf %first, %other : f32
+  %y = tensor.insert %product into %x[%c1, %c2] : !m
+  %both = tensor.from_elements %product, %first : tensor<2xf32>
+  return %y, %both : !m, tensor<2xf32>
+}
+
+// The last tile is short, and so are its temporaries.
+!tall = tensor<10x8xf32>
+!tile = tensor<?x8xf32>
+func.func @ragged(%x: !tall) -> !tall {
+  %new = tensor.empty() : !tall
+  %result = scf.forall (%i) = (0) to (10) step (4) shared_outs(%out = %new) -> !tall {
+    %height = affine.min affine_map<(i) -> (10 - i, 4)>(%i)
+    %rows = tensor.extract_slice %x[%i, 0] [%height, 8] [1, 1] : !tall to !tile
+    %own = tensor.empty(%height) : !tile
+    %shares = linalg.softmax dimension(1) ins(%rows : !tile) outs(%own : !tile) -> !tile
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %shares into %out[%i, 0] [%height, 8] [1, 1] : !tile into !tall
+    }
+  }
+  return %result : !tall
+}

@@ -98,8 +98,10 @@ bool KernelOp::isArgumentType(Type type) {
   auto memref = dyn_cast<MemRefType>(type);
   if (memref && (!memref.isStrided() || memref.getMemorySpace()))
     return false;
-  return (memref ? memref.getElementType() : type)
-      .isSignlessIntOrIndexOrFloat();
+  Type scalar = memref ? memref.getElementType() : type;
+  if (auto complex = dyn_cast<ComplexType>(scalar))
+    return isa<Float32Type, Float64Type>(complex.getElementType());
+  return scalar.isSignlessIntOrIndexOrFloat();
 }
 
 LogicalResult KernelOp::verify() {
