@@ -7,12 +7,15 @@
 // used:   a sequence has only its first used[b] keys.
 // piece:  if not 0, K and V are [pages, key heads, page, D], table[b] lists a
 //         sequence's pages, and this many rows divide both a page and BN.
+// With pair = true, two CTAs each take BM rows of a tile, and share its keys and values.
 // Under a split, part p of P writes entry b * P + p of O and L, which
 // attention_merge.mlir then combines. serving.mlir needs no second launch.
 
-#depth    = #tw.param<"depth", 128>
-#mainloop = #tw.source<"attention/mainloop.mlir",
-                       {depth = #depth, v_depth = #depth, local = false, softcap = false, sparse = false}>
+#scheduler = #tw.param<"scheduler", #tw.scheduler<order = longest_first, dispatch = queue>>
+#cta_group = #tw.calc<1 + pairs(#scheduler)>
+#depth     = #tw.param<"depth", 128>
+#mainloop  = #tw.source<"attention/mainloop.mlir", {depth = #depth, v_depth = #depth, cta_group = #cta_group,
+                                                    local = false, softcap = false, sparse = false}>
 #BM            = #tw.alias<#mainloop, BM>
 #BN            = #tw.alias<#mainloop, BN>
 #groups        = #tw.alias<#mainloop, groups>
@@ -39,7 +42,6 @@
 !flags         = !tw.alias<#mainloop, flags>
 !sums          = !tw.alias<#mainloop, sums>
 
-#scheduler = #tw.param<"scheduler", #tw.scheduler<order = longest_first, dispatch = queue>>
 #causal  = #tw.param<"causal", false>
 #ragged  = #tw.param<"ragged", false>
 #used    = #tw.param<"used", false>
@@ -157,6 +159,16 @@ func.func private @store_terms(%o: !o, %max: !row, %sum: !row, %scale: f32, %O: 
   return
 }
 
+// Returns the first of an item's queries that this CTA has.
+func.func private @find_first_query(%work: !tw.work) -> i32 {
+  %stride = arith.constant #tw.calc<#BM * (#cta_group - 1)>
+  %query, %column = tw.work.origin %work
+  %rank = tw.work.rank %work
+  %skipped = arith.muli %rank, %stride : i32
+  %own = arith.addi %query, %skipped : i32
+  return %own : i32
+}
+
 // Runs on the host.
 func.func private @check_lse(%entries: i32, %outputs: i32) {
   %each = arith.constant #tw.calc<select(#lse_terms, 3, 1)>
@@ -210,7 +222,7 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
           heads = %H, key_heads = %key_heads, queries = %bound, keys = %room,
           query_offsets = %q_offsets : !list if #ragged, key_offsets = %k_offsets : !list if #ragged,
           used = %used : !list if #used)
-      tile [#BM, #BN]
+      tile [#tw.calc<#BM * #cta_group>, #BN]
   %some_key_heads = arith.maxui %key_heads, %one : i32
   %gqa_ratio = arith.divui %H, %some_key_heads : i32
   %q_ring = tw.ring : !q_ring
@@ -226,7 +238,7 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
     ^bb0(%work: !tw.work):
       %sequence, %row_begin, %row_end = tw.work.group %work
       %key_begin, %key_end = tw.work.keys %work
-      %query, %column = tw.work.origin %work
+      %query = func.call @find_first_query(%work) : (!tw.work) -> i32
       %begin, %end = tw.work.range %work
       %head = tw.work.head %work
       %entry = arith.select %is_ragged, %zero, %sequence : i32
@@ -250,7 +262,7 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
     tw.for_each_work %work in %schedule {
       %sequence, %row_begin, %row_end = tw.work.group %work
       %key_begin, %key_end = tw.work.keys %work
-      %first_query, %column = tw.work.origin %work
+      %first_query = func.call @find_first_query(%work) : (!tw.work) -> i32
       %begin, %end = tw.work.range %work
       %skipped = arith.muli %group, %rows : i32
       %query = arith.addi %first_query, %skipped : i32
@@ -268,7 +280,10 @@ tw.kernel @attention(%Q: !heads, %K: !heads, %V: !heads, %scale: f32, %longest: 
       %others = arith.subi %live, %one : i32
       %widest = arith.addi %diagonal, %others : i32
       %has_rows = arith.cmpi sgt, %live, %zero : i32
-      %reach = arith.select %has_rows, %widest, %zero : i32
+      %own_reach = arith.select %has_rows, %widest, %zero : i32
+      %ctas = arith.constant #cta_group
+      %is_alone = arith.cmpi eq, %ctas, %one : i32
+      %reach = arith.select %is_alone, %own_reach, %end : i32
       %own_end = func.call @skip_keys(%keys, %values, %begin, %end, %reach)
           : (!kv_ring, !v_ring, i32, i32, i32) -> i32
       %o, %lse:3 = func.call @attend_in_terms(%q_ring, %keys, %values, %group, %scale,

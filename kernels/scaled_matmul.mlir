@@ -14,6 +14,10 @@
 #WM            = #tw.alias<#gemm, WM>
 #WN            = #tw.alias<#gemm, WN>
 #swap          = #tw.alias<#gemm, swap>
+#along_n       = #tw.alias<#gemm, along_n>
+#cta_group     = #tw.alias<#gemm, cta_group>
+#item_rows     = #tw.alias<#gemm, item_rows>
+#has_tcgen05   = #tw.alias<#gemm, has_tcgen05>
 #streaming     = #tw.alias<#gemm, streaming>
 #layout        = #tw.alias<#gemm, layout>
 !A             = !tw.alias<#gemm, A>
@@ -48,7 +52,7 @@
 !by_column = !tw.row_scales<#WN, enabled = #has_columns>
 !by_block  = !tw.row_scales<#WM, enabled = #has_blocks>
 
-!of_a       = !tw.shared<[#BM], !block>
+!of_a       = !tw.shared<[#item_rows], !block>
 !of_b       = !tw.shared<[4], f32>
 !scale_ring = !tw.ring<#tw.calc<max(#scale_stages, 1)>, [!of_a, !of_b]>
 
@@ -64,6 +68,7 @@
 // Every thread holds it.
 !scalar   = tensor<1xf32, #tw.rows<#tw.cyclic<128>>>
 
+func.func private @gemm.first_row(!tw.work) -> i32 attributes {tw.from = #gemm}
 func.func private @gemm.produce(!ring, !tw.work, !A, !B) attributes {tw.from = #gemm}
 func.func private @multiply(!ring, i32, i32, i32) -> !acc
     attributes {tw.from = #gemm, tw.symbol = @gemm.multiply}
@@ -121,7 +126,14 @@ func.func private @promote(%ring: !ring, %work: !tw.work, %group: i32,
   %index, %row_begin, %row_end = tw.work.group %work
   %rows = memref.dim %a_blocks, %c0 : !a_blocks
   %column = arith.index_castui %n : i32 to index
-  %j = arith.divui %column, %size : index
+  %own_j = arith.divui %column, %size : index
+  // With tcgen05, a warpgroup past the last column takes part too.
+  %c1 = arith.constant 1 : index
+  %may_lie_outside = arith.constant #has_tcgen05
+  %J = memref.dim %b_blocks, %c1 : !b_blocks
+  %last_j = arith.subi %J, %c1 : index
+  %nearest_j = arith.minui %own_j, %last_j : index
+  %j = arith.select %may_lie_outside, %nearest_j, %own_j : index
 
   %acc = scf.for %k = %begin to %end step %interval iter_args(%sum = %zeros) -> !acc : i32 {
     // From the position in all of K, which keeps a split right.
@@ -155,13 +167,14 @@ func.func private @produce(%ring: !ring, %scale_ring: !scale_ring, %work: !tw.wo
     %size = arith.constant 128 : i32
     %m, %n = tw.work.origin %work
     %begin, %end = tw.work.range %work
+    %row = func.call @gemm.first_row(%work) : (!tw.work) -> i32
     %j = arith.divui %n, %size : i32
     %by_step = memref.transpose %a_blocks (m, i) -> (i, m) : !a_blocks to !a_blocks
     scf.for %k = %begin to %end step %size : i32 {
       %i = arith.divui %k, %size : i32
       // Their slot is free first, so this does not hold up the operands.
       tw.ring.fill %scale_ring with %by_step[%i, %m], %b_blocks[%i, %j] : !scale_ring, !a_blocks, !b_blocks
-      tw.ring.fill %ring with %A[%m, %k], %B[%n, %k] {unpadded, streaming = [false, #streaming]}
+      tw.ring.fill %ring with %A[%row, %k], %B[%n, %k] {unpadded, streaming = [false, #streaming]}
           : !ring, !A, !B
     }
   } else {
@@ -175,7 +188,7 @@ func.func private @promote_staged(%ring: !ring, %scale_ring: !scale_ring, %work:
     -> !acc attributes {tw.always_inline} {
   %size = arith.constant 128 : i32
   %zeros = arith.constant dense<0.0> : !acc
-  %stride = arith.constant #tw.calc<not #swap>
+  %stride = arith.constant #tw.calc<not #along_n>
   %begin, %end = tw.work.range %work
   %m, %n = tw.work.origin %work
   %own_m, %own_n = tw.work.part %group of %work : !acc
@@ -187,7 +200,7 @@ func.func private @promote_staged(%ring: !ring, %scale_ring: !scale_ring, %work:
   %acc = scf.for %k = %begin to %end step %size iter_args(%sum = %zeros) -> !acc : i32 {
     %slot, %a, %b = tw.ring.take %ring : !ring
     %zero = tw.mma.zero : !due
-    %due = tw.mma %a, %b transposed into %zero part %group : !a, !b, !due
+    %due = tw.mma %a, %b transposed into %zero part %group cta_group #cta_group : !a, !b, !due
     // The scales are read while the MMA runs.
     %scale_slot, %of_a, %of_b = tw.ring.take %scale_ring : !scale_ring
     %stored = tw.shared.load %of_a part %rows : !of_a -> !stored
@@ -404,14 +417,16 @@ func.func private @skip_both(%ring: !ring, %scale_ring: !scale_ring, %work: !tw.
 }
 
 // Whether a warpgroup's share of an item has any element. One that has none
-// leaves the tensor cores to the others.
+// leaves the tensor cores to the others, unless one tcgen05 MMA serves them all.
 func.func private @has_elements(%work: !tw.work, %group: i32, %N: i32) -> i1 {
   %m, %n = tw.work.part %group of %work : !acc
   %index, %row_begin, %row_end = tw.work.group %work
   %has_rows = arith.cmpi ult, %m, %row_end : i32
   %has_columns = arith.cmpi ult, %n, %N : i32
   %both = arith.andi %has_rows, %has_columns : i1
-  return %both : i1
+  %is_one_mma = arith.constant #has_tcgen05
+  %takes_part = arith.ori %both, %is_one_mma : i1
+  return %takes_part : i1
 }
 
 // Reads the scales of a warpgroup's share of an item. They arrive while the MMAs run.

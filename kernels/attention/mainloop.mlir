@@ -1,19 +1,25 @@
 // The two sides of an attention kernel: a producer that loads blocks of keys and values, and
 // consumers that attend 64 rows each to them. Blocks run from the last to the first.
 
-// The compiler sets these three for its target.
+// The compiler sets these four for its target.
 #has_tma      = #tw.param<"target.has_tma", true>
 #has_wgmma    = #tw.param<"target.has_wgmma", true>
+#has_tcgen05  = #tw.param<"target.has_tcgen05", false>
 #shared_bytes = #tw.param<"target.shared_bytes", 232448>
+#is_async     = #tw.calc<#has_wgmma or #has_tcgen05>
+
+// With 2, the MMAs span a pair of CTAs. Each has BM rows, half of a block's keys, and half of
+// the columns of its values. All their consumers must then attend to the same blocks.
+#cta_group = #tw.param<"cta_group", 1>
 
 // D, or more: the columns past D read as zero.
 #depth   = #tw.param<"depth", 128>
 // Likewise for V and the result.
 #v_depth = #tw.param<"v_depth", #depth>
-// Without wgmma, roles cannot reallocate registers, and shared memory may be small.
+// With mma.sync, roles cannot reallocate registers, and shared memory may be small.
 #most_keys = #tw.calc<min(2, #shared_bytes floordiv 65536) * 4096 floordiv max(#depth, 64)>
-#BM      = #tw.param<"BM", #tw.calc<select(#has_wgmma or #depth le 128, 128, 64)>>
-#BN      = #tw.param<"BN", #tw.calc<select(#has_wgmma, 128, #most_keys)>>
+#BM      = #tw.param<"BM", #tw.calc<select(#is_async or #depth le 128, 128, 64)>>
+#BN      = #tw.param<"BN", #tw.calc<select(#is_async, 128, #most_keys)>>
 // If not 0, K and V are [pages, key heads, page, D], and this many rows divide both a page and BN.
 #piece   = #tw.param<"piece", 0>
 #pieces  = #tw.calc<select(#piece, #BN floordiv max(#piece, 1), 1)>
@@ -58,8 +64,8 @@
 !table = memref<?x?xi32, strided<[?, ?], offset: ?>>
 
 !q       = !tw.shared<[#BM, #depth], !in>
-!kv      = !tw.shared<[#BN, #depth], !in>
-!v       = !tw.shared<[#BN, #v_depth], !in>
+!kv      = !tw.shared<[#tw.calc<#BN floordiv #cta_group>, #depth], !in>
+!v       = !tw.shared<[#BN, #tw.calc<#v_depth floordiv #cta_group>], !in>
 !q_ring  = !tw.ring<1, [!q]>
 !kv_ring = !tw.ring<#stages, [!kv]>
 !v_ring  = !tw.ring<#v_stages, [!v]>
@@ -85,6 +91,9 @@ func.func private @check_keys(%K: !heads, %table: !table, %D: i32, %rows: i32, %
   %piece = arith.constant #piece
   %fits = arith.cmpi ule, %D, %depth : i32
   tw.require %fits, "the head size must be at most the parameter 'depth'"
+  %paged_pair = arith.constant #tw.calc<#piece and #cta_group eq 2>
+  %suits = arith.cmpi eq, %paged_pair, %zero : i32
+  tw.require %suits, "a pair of CTAs cannot read pages"
   %is_paged = arith.cmpi ne, %piece, %zero : i32
   %room = scf.if %is_paged -> i32 {
     %step = arith.constant #BN
@@ -199,12 +208,12 @@ func.func private @load_k(%ring: !kv_ring, %K: !heads, %page: i32, %head: i32, %
   return
 }
 
-func.func private @load_v(%ring: !v_ring, %V: !heads, %page: i32, %head: i32, %row: i32, %is_own: i1) {
-  %zero = arith.constant 0 : i32
+func.func private @load_v(%ring: !v_ring, %V: !heads, %page: i32, %head: i32, %row: i32, %column: i32,
+                          %is_own: i1) {
   scf.if %is_own {
-    tw.ring.fill %ring with %V[%page, %head, %row, %zero] pieces #pieces {streaming = [true]} : !v_ring, !heads
+    tw.ring.fill %ring with %V[%page, %head, %row, %column] pieces #pieces {streaming = [true]} : !v_ring, !heads
   } else {
-    tw.ring.fill %ring with %V[%page, %head, %row, %zero] pieces #pieces {streaming = [#streaming]} : !v_ring, !heads
+    tw.ring.fill %ring with %V[%page, %head, %row, %column] pieces #pieces {streaming = [#streaming]} : !v_ring, !heads
   }
   return
 }
@@ -245,6 +254,11 @@ func.func private @load_shown_keys(%work: !tw.work, %keys: !kv_ring, %values: !v
   %is_sparse = arith.constant #sparse
   %blocks = func.call @count_shown(%listing, %begin, %end) : (i32, i32, i32) -> i32
   %top = func.call @find_last_block(%begin, %end) : (i32, i32) -> i32
+  %rank = tw.work.rank %work
+  %key_stride = arith.constant #tw.calc<#BN - #BN floordiv #cta_group>
+  %column_stride = arith.constant #tw.calc<#v_depth - #v_depth floordiv #cta_group>
+  %skipped_keys = arith.muli %rank, %key_stride : i32
+  %column = arith.muli %rank, %column_stride : i32
   %last:3 = scf.for %done = %zero to %blocks step %one
       iter_args(%old_page = %zero, %old_row = %zero, %latest = %top) -> (i32, i32, i32) : i32 {
     %left = arith.subi %blocks, %done : i32
@@ -257,9 +271,11 @@ func.func private @load_shown_keys(%work: !tw.work, %keys: !kv_ring, %values: !v
         : (!heads, !table, i32, i32, i32, i32, i32) -> (i32, i32)
     %follows = arith.cmpi ne, %done, %zero : i32
     scf.if %follows {
-      func.call @load_v(%values, %V, %old_page, %head, %old_row, %is_own) : (!v_ring, !heads, i32, i32, i32, i1) -> ()
+      func.call @load_v(%values, %V, %old_page, %head, %old_row, %column, %is_own)
+          : (!v_ring, !heads, i32, i32, i32, i32, i1) -> ()
     }
-    func.call @load_k(%keys, %K, %page, %head, %row, %is_own) : (!kv_ring, !heads, i32, i32, i32, i1) -> ()
+    %key_row = arith.addi %row, %skipped_keys : i32
+    func.call @load_k(%keys, %K, %page, %head, %key_row, %is_own) : (!kv_ring, !heads, i32, i32, i32, i1) -> ()
     %before = arith.subi %key, %step : i32
     scf.yield %page, %row, %before : i32, i32, i32
   }
@@ -272,7 +288,8 @@ func.func private @load_shown_keys(%work: !tw.work, %keys: !kv_ring, %values: !v
   }
   %has_keys = arith.cmpi ne, %blocks, %zero : i32
   scf.if %has_keys {
-    func.call @load_v(%values, %V, %last#0, %head, %last#1, %is_own) : (!v_ring, !heads, i32, i32, i32, i1) -> ()
+    func.call @load_v(%values, %V, %last#0, %head, %last#1, %column, %is_own)
+        : (!v_ring, !heads, i32, i32, i32, i32, i1) -> ()
   }
   %next = scf.if %steps_early -> !tw.work {
     scf.yield %early : !tw.work
@@ -382,10 +399,10 @@ func.func private @start_scores(%keys: !kv_ring, %queries: !queries, %q: !q, %gr
   %in_registers = arith.constant #q_in_registers
   %zero = tw.mma.zero : !tw.pending<!s>
   %due = scf.if %in_registers -> !tw.pending<!s> {
-    %s = tw.mma %queries, %k transposed into %zero : !queries, !kv, !tw.pending<!s>
+    %s = tw.mma %queries, %k transposed into %zero cta_group #cta_group : !queries, !kv, !tw.pending<!s>
     scf.yield %s : !tw.pending<!s>
   } else {
-    %s = tw.mma %q, %k transposed into %zero part %group : !q, !kv, !tw.pending<!s>
+    %s = tw.mma %q, %k transposed into %zero part %group cta_group #cta_group : !q, !kv, !tw.pending<!s>
     scf.yield %s : !tw.pending<!s>
   }
   return %slot, %due : !tw.slot, !tw.pending<!s>
@@ -399,7 +416,7 @@ func.func private @start_values(%values: !v_ring, %p: !p, %o: !o, %first: i32, %
   %zero = arith.constant 0 : i32
   tw.shared.clear %v from %zero to %first : !v
   tw.shared.clear %v from %live : !v
-  %due = tw.mma %p, %v into %o : !p, !v, !o
+  %due = tw.mma %p, %v into %o cta_group #cta_group : !p, !v, !o
   return %slot, %due : !tw.slot, !tw.pending<!o>
 }
 

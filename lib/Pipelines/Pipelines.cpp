@@ -49,6 +49,8 @@ static void addLoweringToGPU(OpPassManager &pm, const Backend &backend,
   int64_t warpSize = chip ? chip->getWarpSize() : 32;
   pm.addPass(createCheckKernelsPass({warpSize}));
   pm.addPass(createCheckSchedulesPass());
+  if (chip && chip->hasTcgen05() && options.overlapEpilogue)
+    pm.addPass(createOffloadMmasPass({options.chip}));
   pm.addPass(createInferMulticastPass());
   pm.addPass(createDeriveWaitsPass());
   pm.addPass(createExpandTeamsPass());

@@ -46,6 +46,7 @@ bool tilework::runsOn(std::string_view target, const GpuInfo &gpu) {
   constexpr std::string_view kPrefix = "sm_";
   if (target.substr(0, kPrefix.size()) != kPrefix)
     return false;
+  target = target.substr(0, target.find('+'));
   int capability = 0;
   std::from_chars(target.data() + kPrefix.size(), target.data() + target.size(),
                   capability);

@@ -27,7 +27,8 @@ static constexpr Chip kChips[] = {
 };
 
 std::map<std::string, std::string> Chip::getFacts() const {
-  return {{"target.has_tma", hasTma() ? "true" : "false"},
+  return {{"target.has_tcgen05", hasTcgen05() ? "true" : "false"},
+          {"target.has_tma", hasTma() ? "true" : "false"},
           {"target.has_wgmma", hasWgmma() ? "true" : "false"},
           {"target.shared_bytes", std::to_string(sharedBytesPerCta)},
           {"target.warp_size", std::to_string(getWarpSize())}};
@@ -42,8 +43,9 @@ int64_t Chip::getMaxParameterBytes() const {
 
 int64_t Chip::getMaxStaticSharedBytes() const {
   // PTX lifts its limit for the architecture-specific targets.
-  return vendor == Vendor::AMD || name.ends_with("a") ? sharedBytesPerCta
-                                                      : 48 * kKiB;
+  return vendor == Vendor::AMD || getArchitecture().ends_with("a")
+             ? sharedBytesPerCta
+             : 48 * kKiB;
 }
 
 const Chip *tw::lookupChip(StringRef name) {

@@ -46,11 +46,16 @@ struct Chip {
   /// without its dot.
   unsigned ptxVersion;
 
+  /// Returns the name that LLVM and ptxas know.
+  StringRef getArchitecture() const { return name.split('+').first; }
   int64_t getWarpSize() const { return vendor == Vendor::AMD ? 64 : 32; }
   bool has(ChipFeature feature) const { return features & feature; }
   bool hasMfma() const { return mma == "Mfma"; }
   bool hasMmaSync() const { return mma == "MmaSync"; }
   bool hasWgmma() const { return mma == "Wgmma"; }
+  bool hasTcgen05() const { return mma == "Tcgen05"; }
+  /// Returns true if an MMA outlives its op, and reads shared memory itself.
+  bool hasAsyncMma() const { return hasWgmma() || hasTcgen05(); }
   bool hasTma() const { return copy == "Tma"; }
 
   /// Returns the bytes that a kernel's parameters may have.

@@ -80,9 +80,9 @@ constexpr int64_t kBarrierBytes = 8;
 constexpr int64_t kClusterBarrierBytes = 2 * kBarrierBytes;
 
 /// TMA empties one buffer while a warp fills the other. Kernels for the chips
-/// without `wgmma` are sized for one.
+/// with `mma.sync` are sized for one.
 inline int64_t countStagingBuffers(const Chip &chip) {
-  return chip.hasWgmma() ? 2 : 1;
+  return chip.hasAsyncMma() ? 2 : 1;
 }
 
 /// Returns the bytes of the warps that run a `tw.store_async`.
@@ -93,6 +93,22 @@ inline int64_t countStagingBytes(const Chip &chip, int64_t warps) {
 /// A stage of a ring is a slot, with one barrier for full and one for free.
 inline int64_t countStageBytes(int64_t slotBytes) {
   return slotBytes + 2 * kBarrierBytes;
+}
+
+//===----------------------------------------------------------------------===//
+// Tensor memory
+//===----------------------------------------------------------------------===//
+
+/// It has 128 lanes of this many words.
+constexpr int64_t kTensorColumns = 512;
+/// The largest N of an MMA instruction.
+constexpr int64_t kMaxMmaWidth = 256;
+
+/// Returns the columns that a matrix of words takes.
+inline int64_t countTensorColumns(int64_t rows, int64_t words) {
+  constexpr int64_t kLanes = 128, kAlignment = 16;
+  return (rows + kLanes - 1) / kLanes *
+         ((words + kAlignment - 1) / kAlignment * kAlignment);
 }
 
 //===----------------------------------------------------------------------===//

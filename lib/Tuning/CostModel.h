@@ -60,6 +60,10 @@ std::string explain(ArrayRef<Variant> variants);
 double estimateGemmItem(int64_t rows, int64_t columns, int64_t k,
                         int64_t partials);
 double estimateAttentionItem(int64_t rows, int64_t keys, int64_t depth);
+/// The time of one step of attention's backward pass, and from the start of a
+/// turn at a sum to that of the next.
+double estimateBackwardStep(int64_t keys, int64_t queries, int64_t depth);
+double estimateTurn();
 /// The time to start a CTA, and to move bytes to or from memory.
 double estimateStart();
 double estimateTraffic(double bytes);

@@ -46,10 +46,12 @@ struct Family {
   ListVariants *listVariants;
 };
 
-ListVariants listAttentionVariants, listGemmVariants, listServingVariants;
+ListVariants listAttentionVariants, listBackwardVariants, listGemmVariants,
+    listServingVariants;
 /// A request goes to the first whose key it has. The last one takes a request
 /// that has none of the keys.
-inline constexpr Family kFamilies[] = {{"v_depth", listServingVariants},
+inline constexpr Family kFamilies[] = {{"backward", listBackwardVariants},
+                                       {"v_depth", listServingVariants},
                                        {"heads", listAttentionVariants},
                                        {"m", listGemmVariants}};
 

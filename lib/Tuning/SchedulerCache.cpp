@@ -40,8 +40,8 @@ std::string SchedulerCache::spell(const PartialScheduler &keys) {
   ClusterShape cluster = keys.cluster.value_or(ClusterShape{-1, -1});
   auto [entry, isNew] = spelled.try_emplace(
       Identity{ofPart(keys.dispatch), ofPart(keys.order), ofPart(keys.split),
-               ofPart(keys.reduction), cluster.alongM, cluster.alongN,
-               ofFlag(keys.swap), ofFlag(keys.pair)});
+               ofPart(keys.reduction), ofPart(keys.steps), cluster.alongM,
+               cluster.alongN, ofFlag(keys.swap), ofFlag(keys.pair)});
   if (isNew)
     entry->second = keys.str();
   return entry->second;

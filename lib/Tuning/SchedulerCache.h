@@ -46,8 +46,8 @@ public:
 
 private:
   llvm::StringMap<PartialScheduler> parsed;
-  /// The four components, the cluster, and the two flags; -1 if left out.
-  using Identity = std::array<intptr_t, 8>;
+  /// The five components, the cluster, and the two flags; -1 if left out.
+  using Identity = std::array<intptr_t, 9>;
   std::map<Identity, std::string> spelled;
 };
 
@@ -55,7 +55,8 @@ private:
 inline bool haveSameKeys(const PartialScheduler &a, const PartialScheduler &b) {
   return a.cluster == b.cluster && a.split == b.split &&
          a.dispatch == b.dispatch && a.order == b.order &&
-         a.reduction == b.reduction && a.swap == b.swap && a.pair == b.pair;
+         a.reduction == b.reduction && a.swap == b.swap && a.pair == b.pair &&
+         a.steps == b.steps;
 }
 
 } // namespace mlir::tw

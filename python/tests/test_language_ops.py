@@ -12,7 +12,8 @@ from matrices import assert_gemm, random_matrix
 
 EXEMPT = {
     **dict.fromkeys(
-        ["mark", "audit", "log", "resident_ctas", "device_address"], "lowering makes it"
+        ["mark", "audit", "log", "resident_ctas", "device_address", "cluster.cancel"],
+        "lowering makes it",
     ),
     **dict.fromkeys(
         ["launch", "try", "workspace", "schedule.grid", "schedule.workspace"], "host code"
@@ -333,6 +334,35 @@ def test_the_functions_and_kernels_of_a_file(device, rng, function):
     a, c = random_matrix(device, rng, (72, 200)), device.array(nan(72, 72), "bf16")
     function(a, c)
     assert_gemm(device, c, a, a.T, "bf16")
+
+
+@kernel(target="sm_100a+tcgen05")
+def gram_in_a_pair(A: array("mk", tw.bf16), C: array("mm")):
+    layout = tw.wgmma_transposed.with_band(32)
+    schedule = tw.Schedule(
+        tw.over("matmul", *C.shape, A.shape[1]), (16, 128, 64), "swap = true, pair = true"
+    )
+    ring = tw.Ring(2, tw.shared((16, 64), tw.bf16), tw.shared((128, 64), tw.bf16))
+    sums = tw.Ring(2, tw.pending((32, 128), layout))
+    with tw.role("load", warps=1):
+        for work in schedule:
+            m, n = work.origin
+            ring.fill(A.at(m + 16 * work.rank, 0), A.at(n, 0))
+    with tw.role("issue", warps=1):
+        for _ in schedule:
+            slot, (a, b) = ring.take()
+            sums.send(tw.mma(a, b.T, tw.accumulator((32, 128), layout), cta_group=2))
+            slot.release()
+    with tw.role("finish", warps=4, replicas=2) as half:
+        for work in schedule:
+            acc = sums.receive((16, 128), part=half)
+            C.at(*work.part(half, acc)).store(acc)
+
+
+def test_a_ring_of_accumulators(emulator, draw):
+    a, c = draw(150, 64), emulator.array(nan(150, 150), "f32")
+    gram_in_a_pair(emulator.array(a, "bf16"), c, max_ctas=2)
+    np.testing.assert_array_equal(c, a @ a.T)
 
 
 def test_every_op_has_a_spelling():

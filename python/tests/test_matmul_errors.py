@@ -38,7 +38,7 @@ def half(*shape):
         ),
         ({"scheduler": "split = stream_k, dispatch = queue"}, ValueError, "dispatch = persistent"),
         ({"scheduler": "split = split_k<0>"}, ValueError, "the count of parts is 0"),
-        ({"scheduler": "pair = true, swap = true"}, ValueError, "cannot span a pair of CTAs"),
+        ({"scheduler": "pair = true, swap = true"}, ValueError, "needs tcgen05 for a pair"),
         ({"target": "sm_12"}, ValueError, "unsupported target 'sm_12'"),
     ],
 )

@@ -48,7 +48,8 @@ def test_block_scales_follow_the_position_in_all_of_k(device, split):
 
 
 def with_tile(rows, columns, scheduler, **more):
-    parameters = {"BM": rows, "BN": columns, "BK": 128, "groups": 2, "stages": 2} | more
+    parameters = {"BM": rows, "BN": columns, "BK": 128, "groups": 2, "stages": 2, "band": 16}
+    parameters |= more
     spelled = {name: str(value) for name, value in parameters.items()}
     return forcing(Choice(spelled | {"scheduler": scheduler}, 1, True))
 

@@ -1,5 +1,6 @@
 add_executable(tilework-unit-tests EXCLUDE_FROM_ALL
   ClockTest.cpp
+  DescriptorsTest.cpp
   DivisionTest.cpp
   RegisterLayoutTest.cpp
   Tcgen05FormatsTest.cpp)

@@ -245,10 +245,11 @@ struct ConvertTileToThreadPass
     target.addDynamicallyLegalOp<QLoadOp>([](QLoadOp load) {
       return isa<SharedType>(load.getSource().getType());
     });
-    target.addLegalOp<AwaitOp, MmaOp, SettleOp, StoreAsyncOp, SplitReduceOp,
-                      PartialAccumulateOp, PartialAddOp, PartialLoadOp,
-                      PartialStoreOp, ForEachWorkOp, YieldOp, ClusterSumOp,
-                      RingGatherOp, SharedLoadOp, SharedStoreOp>();
+    target
+        .addLegalOp<AwaitOp, MmaOp, MmaReceiveOp, SettleOp, StoreAsyncOp,
+                    SplitReduceOp, PartialAccumulateOp, PartialAddOp,
+                    PartialLoadOp, PartialStoreOp, ForEachWorkOp, YieldOp,
+                    ClusterSumOp, RingGatherOp, SharedLoadOp, SharedStoreOp>();
 
     RewritePatternSet patterns(&getContext());
     populateTileToThreadPatterns(converter, patterns, warpSize);

@@ -140,7 +140,7 @@ FailureOr<Kernels> frontend::emitGemmKernels(RewriterBase &rewriter,
   ArrayRef<Access> first = gemms[0]->accesses;
   request.element = findMmaType(first[0].getType().getElementType(),
                                 first[1].getType().getElementType());
-  if (request.element.isFloat(8) && !options.chip.hasWgmma())
+  if (request.element.isFloat(8) && !options.chip.hasAsyncMma())
     request.element = rewriter.getBF16Type();
 
   // FP8 must be contiguous along K, and two B's must agree.

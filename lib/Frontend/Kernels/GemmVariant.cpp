@@ -46,7 +46,7 @@ static bool shareColumns(ParameterOverrides &parameters,
   int64_t half = getNumber(parameters, "BN") / 2;
   if (!StringRef(parameters["scheduler"]).contains("swap = true")) {
     parameters["BN"] = std::to_string(half);
-    bool needsPanels = request.bMajor != Major::Row || !chip.hasWgmma();
+    bool needsPanels = request.bMajor != Major::Row || !chip.hasAsyncMma();
     return !needsPanels || half % kPanel == 0;
   }
   // One warpgroup takes the least that it can of both, in fewer stages.

@@ -13,6 +13,9 @@ using namespace mlir::tw;
 LogicalResult tw::checkTileThreads(
     KernelOp kernel, int64_t kernelThreads,
     function_ref<std::pair<int64_t, int64_t>(RoleOp)> placeRole) {
+  DenseSet<Operation *> senders;
+  kernel.walk(
+      [&](MmaSendOp send) { senders.insert(send->getParentOfType<RoleOp>()); });
   WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
     auto role = op->getParentOfType<RoleOp>();
     if (op->hasTrait<OpTrait::ConstantLike>() && !role)
@@ -21,7 +24,9 @@ LogicalResult tw::checkTileThreads(
         role ? placeRole(role) : std::pair(int64_t{0}, kernelThreads);
     for (Type type :
          llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes())) {
-      if (!getLayoutAttr(type))
+      // No thread holds a sum that is sent.
+      if (!getLayoutAttr(type) ||
+          (isa<PendingType>(type) && senders.contains(role)))
         continue;
       if (auto pending = dyn_cast<PendingType>(type))
         type = pending.getTile();

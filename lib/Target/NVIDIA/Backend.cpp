@@ -14,6 +14,7 @@
 #include "mlir/Dialect/LLVMIR/Transforms/InlinerInterfaceImpl.h"
 #include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "tilework/Dialect/TW/IR/TW.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
 #include "tilework/Target/NVIDIA/Passes.h"
 
@@ -70,8 +71,11 @@ struct NVIDIABackend : Backend {
     if (failed(ptx))
       return failure();
     auto target = cast<NVVM::NVVMTargetAttr>(module.getTargetsAttr()[0]);
-    return assembleCubin(*ptx, target.getChip(), module.getLoc(),
-                         rejectSlowCode);
+    // NVVM's target has only the architecture.
+    StringAttr chip = TWDialect::TargetAttrHelper(module.getContext())
+                          .getAttr(module->getParentOp());
+    return assembleCubin(*ptx, chip ? chip.getValue() : target.getChip(),
+                         module.getLoc(), rejectSlowCode);
   }
 };
 } // namespace

@@ -2,6 +2,7 @@ file(GLOB generations CONFIGURE_DEPENDS TWToNVVM/*/*.cpp)
 add_tilework_library(TileworkNVIDIA
   Backend.cpp
   NVVMBuilder.cpp
+  TWToNVVM/CancelToNVVM.cpp
   TWToNVVM/CheckedArrays.cpp
   TWToNVVM/ClusterSumToNVVM.cpp
   TWToNVVM/DeferredStore.cpp
@@ -10,6 +11,7 @@ add_tilework_library(TileworkNVIDIA
   TWToNVVM/RingToNVVM.cpp
   TWToNVVM/SharedToNVVM.cpp
   TWToNVVM/StoreToNVVM.cpp
+  TWToNVVM/StripWriter.cpp
   TWToNVVM/SubtilesToNVVM.cpp
   TWToNVVM/TWToNVVM.cpp
   TWToNVVM/TensorMaps.cpp
@@ -32,6 +34,7 @@ add_tilework_library(TileworkNVIDIA
   Transforms/Prefetch.cpp
   Transforms/RegisterBudget.cpp
   Transforms/Stagger.cpp
+  Transforms/TensorMemoryPlan.cpp
   ${generations}
 
   DEPENDS TileworkNVDialect TileworkTarget ${CMAKE_DL_LIBS}

@@ -10,6 +10,7 @@
 #include "Target/NVIDIA/Transforms/KernelPlan.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
 
 using namespace mlir;
@@ -24,6 +25,33 @@ Type NVVMBuilder::getSharedPointerType(bool inCluster) {
 Value NVVMBuilder::sharedPointer(Int address, bool inCluster) {
   return create<LLVM::IntToPtrOp>(getSharedPointerType(inCluster),
                                   Value(address));
+}
+
+Value NVVMBuilder::remotePointer(Int address, Int rank) {
+  return create<NVVM::MapaOp>(getSharedPointerType(/*inCluster=*/true),
+                              sharedPointer(address), rank);
+}
+
+void NVVMBuilder::initializeBarrier(Int barrier, int64_t arrivals) {
+  Value pointer = sharedPointer(barrier);
+  create<NVVM::MBarrierInitOp>(pointer, i32(arrivals), Value());
+}
+
+void NVVMBuilder::arrive(Int barrier) {
+  create<NVVM::MBarrierArriveOp>(getOpBuilder().getI64Type(),
+                                 sharedPointer(barrier), Value());
+}
+
+void NVVMBuilder::arriveInCluster(Int barrier, Int rank) {
+  create<NVVM::MBarrierArriveOp>(Type(), remotePointer(barrier, rank), Value(),
+                                 NVVM::MemScopeKind::CLUSTER);
+}
+
+void NVVMBuilder::waitInCluster(Int barrier, Int parity, const Twine &awaited) {
+  auto poll = create<twnv::PollOp>(barrier, parity, /*nanoseconds=*/0);
+  twnv::TWNVDialect::InClusterAttrHelper(poll.getContext())
+      .setAttr(poll, getOpBuilder().getUnitAttr());
+  setAwaited(poll, awaited);
 }
 
 void NVVMBuilder::onElectedThread(function_ref<void()> emit) {
@@ -83,6 +111,15 @@ void NVVMBuilder::storeMatrices(Value pointer, ValueRange words,
       pointer, words, getMatrixLayout(transposes),
       getOpBuilder().getAttr<NVVM::LdStMatrixShapeAttr>(8, 8),
       NVVM::LdStMatrixEltType::B16);
+}
+
+SmallVector<Value> NVVMBuilder::unpack(Value tile, Type type) {
+  VectorType share = getShareType(tile.getType());
+  Value words = create<vector::BitCastOp>(
+      VectorType::get(
+          share.getNumElements() * share.getElementTypeBitWidth() / 32, type),
+      create<ToVectorOp>(share, tile));
+  return create<vector::ToElementsOp>(words).getElements();
 }
 
 void NVVMBuilder::copyAsync(Int destination, Int source, int64_t bytes,

@@ -21,6 +21,15 @@ public:
   /// is also valid in the cluster's address space.
   Value sharedPointer(Int address, bool inCluster = false);
   Type getSharedPointerType(bool inCluster);
+  /// Returns a pointer to that place in another CTA of the cluster.
+  Value remotePointer(Int address, Int rank);
+
+  void initializeBarrier(Int barrier, int64_t arrivals);
+  void arrive(Int barrier);
+  /// This and the wait order memory accesses across the cluster.
+  void arriveInCluster(Int barrier, Int rank);
+  void waitInCluster(Int barrier, Int parity, const Twine &awaited);
+
   /// Runs `emit` on one thread of the warp, always the same one.
   void onElectedThread(function_ref<void()> emit);
   void syncWarp();
@@ -40,6 +49,8 @@ public:
   SmallVector<Value> loadMatrices(Value pointer, int64_t count,
                                   bool transposes);
   void storeMatrices(Value pointer, ValueRange words, bool transposes);
+  /// Returns a thread's share of a tile or Q buffer as 32-bit values of `type`.
+  SmallVector<Value> unpack(Value tile, Type type);
   /// Starts a `cp.async` of `bytes`, of which those from `valid` on are
   /// cleared.
   void copyAsync(Int destination, Int source, int64_t bytes, Int valid);

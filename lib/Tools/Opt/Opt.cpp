@@ -37,7 +37,7 @@ using namespace mlir::tw;
 static const Chip *findNamedChip(ArrayRef<char *> arguments) {
   SmallVector<StringRef> found;
   for (StringRef argument : arguments)
-    if (llvm::Regex("[=,{ ]chip=([a-z0-9_]+)").match(argument, &found))
+    if (llvm::Regex("[=,{ ]chip=([a-z0-9_+]+)").match(argument, &found))
       return lookupChip(found[1]);
   for (StringRef argument : arguments)
     if (llvm::Regex("tw-(lower-)?to-(gpu|nvvm|emulator|rocdl)")

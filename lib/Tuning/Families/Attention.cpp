@@ -68,6 +68,18 @@ double tw::estimateAttentionItem(int64_t rows, int64_t keys, int64_t depth) {
              timeAttentionBlock(costs, rows, kBlock, depth);
 }
 
+double tw::estimateBackwardStep(int64_t keys, int64_t queries, int64_t depth) {
+  // It has five products in place of two.
+  return 2.5 * (estimateAttentionItem(keys, queries, depth) -
+                estimateAttentionItem(keys, 0, depth));
+}
+
+double tw::estimateTurn() {
+  // A poll, the add and the release each make a trip to L2.
+  constexpr double kTrips = 3, kTrip = 0.5;
+  return kTrips * kTrip;
+}
+
 static double timeMemory(const AttentionShape &shape, const Costs &costs) {
   auto lines =
       static_cast<double>(shape.queries) * static_cast<double>(shape.heads) +
@@ -165,7 +177,7 @@ private:
   void addPrefill(const PrefillPlan &plan) {
     bool readsOnce = isLow() && shape.heads == shape.keyHeads;
     Variant &variant = add(plan.tile, parts.spell(plan.keys), readsOnce);
-    if (search.chip.hasWgmma() && plan.tile.rows == 2 * kWarpgroupRows)
+    if (search.chip.hasAsyncMma() && plan.tile.rows == 2 * kWarpgroupRows)
       avoidSpills(variant, plan.keys, plan.splits);
     variant.partitions = plan.splits;
     variant.estimate = [shape = shape, plan,
@@ -176,7 +188,7 @@ private:
 
   /// Returns the kernel's default BN.
   int64_t countKeys() const {
-    if (search.chip.hasWgmma())
+    if (search.chip.hasAsyncMma())
       return depth <= 128 ? 128 : 64;
     return (search.chip.sharedBytesPerCta < (128 << 10) ? 4096 : 8192) / depth;
   }
@@ -186,15 +198,21 @@ private:
     return shape.maxQueries <= kWarpgroupRows && !(isInvariant && given.split);
   }
 
+  bool isPair() const {
+    return search.chip.hasTcgen05() && given.pair.value_or(false);
+  }
+
   SmallVector<AttentionTile> listTiles() const {
+    if (isPair())
+      return {{2 * kWarpgroupRows, countKeys()}};
     AttentionTile low = {kWarpgroupRows, countKeys()};
     // At the largest head size, two consumers leave too few registers for the
     // producer's lookups.
-    if (isLow() || (depth > 128 && (!search.chip.hasWgmma() ||
+    if (isLow() || (depth > 128 && (!search.chip.hasAsyncMma() ||
                                     shape.page != 0 || shape.isPadded)))
       return {low};
     SmallVector<AttentionTile> tiles = {{2 * kWarpgroupRows, countKeys()}};
-    if (shape.isRagged || given.split || !search.chip.hasWgmma())
+    if (shape.isRagged || given.split || !search.chip.hasAsyncMma())
       return tiles;
     tiles.push_back(low);
     // A row of the result is bitwise the same for all tiles of one BN.
@@ -269,21 +287,27 @@ private:
   }
 
   Variant &add(AttentionTile tile, const std::string &scheduler, bool streams) {
-    bool isDeep = search.chip.hasWgmma() && tile.rows + 2 * tile.keys <= 320 &&
-                  depth == 128;
-    int64_t stages = depth == 64 && search.chip.hasWgmma() ? 4 : isDeep ? 3 : 2;
+    bool isDeep = search.chip.hasAsyncMma() &&
+                  tile.rows + 2 * tile.keys <= 320 && depth == 128;
+    int64_t stages = depth == 64 && search.chip.hasAsyncMma() ? 4
+                     : isDeep                                 ? 3
+                                                              : 2;
     int64_t piece = shape.page ? std::gcd(shape.page, tile.keys) : 0;
+    // tcgen05 would get them through tensor memory, for each block anew.
+    bool keepsQueries = search.chip.hasTcgen05() ? isPair() : depth <= 128;
     Variant &variant = variants.emplace_back();
     variant.parameters = {{"BM", std::to_string(tile.rows)},
                           {"BN", std::to_string(tile.keys)},
                           {"depth", std::to_string(depth)},
                           {"stages", std::to_string(stages)},
-                          {"q_in_registers", depth <= 128 ? "true" : "false"},
+                          {"q_in_registers", keepsQueries ? "true" : "false"},
                           {"piece", std::to_string(piece)},
                           {"streaming", streams ? "true" : "false"},
                           {"scheduler", scheduler}};
+    if (search.chip.hasTcgen05())
+      variant.parameters["overlaps"] = "true";
     // Short items gain from a spare slot, which only this tile has room for.
-    if (search.chip.hasWgmma() && depth == 128 && !isDeep && shape.isCausal)
+    if (search.chip.hasAsyncMma() && depth == 128 && !isDeep && shape.isCausal)
       variant.parameters["v_stages"] = "3";
     return variant;
   }
@@ -329,6 +353,10 @@ Status tw::listAttentionVariants(const llvm::json::Value &request,
   if (shape.keyHeads < 1 || shape.depth < 1 || shape.depth > 256)
     return Status::invalid("attention needs a key head, and a head size from 1 "
                            "to 256");
+  if (search.chip.hasTcgen05() && search.given.pair.value_or(false) &&
+      (shape.depth > 128 || shape.page != 0))
+    return Status::invalid("attention with pair = true needs a head size up to "
+                           "128, and keys without pages");
   AttentionPlanner planner(shape, search, variants);
   shape.isDecode ? planner.planDecode() : planner.planPrefill();
   return {};

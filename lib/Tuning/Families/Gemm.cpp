@@ -19,8 +19,9 @@ enum Use : uint8_t {
   SplitK = 2,
   StreamK = 4,
   Grouped = 8,
-  Tall = 16,
-  Wide = 32
+  AlongK = 16,
+  Tall = 32,
+  Wide = 64
 };
 
 struct TileUse {
@@ -60,7 +61,7 @@ static constexpr TileUse kTiles[] = {
     {{ 64,  40, {1, 1}, false}, Whole},
     {{ 64,  48, {1, 1}, false}, Whole},
     {{ 64,  56, {1, 1}, false}, Whole},
-    {{ 64,  64, {1, 1}, false}, Whole | Grouped},
+    {{ 64,  64, {1, 1}, false}, Whole | Grouped | AlongK},
     {{ 64,  64, {1, 4}, false}, SplitK},
     {{ 64,  64, {2, 1}, false}, Whole},
     {{ 64,  80, {2, 1}, false}, Whole},
@@ -68,7 +69,7 @@ static constexpr TileUse kTiles[] = {
     {{ 64,  96, {1, 2}, false}, Whole | Tall},
     {{ 64, 112, {1, 1}, false}, Whole},
     {{ 64, 112, {1, 2}, false}, Whole | Tall},
-    {{ 64, 128, {1, 1}, false}, Whole},
+    {{ 64, 128, {1, 1}, false}, Whole | AlongK},
     {{128,  64, {1, 1}, false}, Whole | SplitK},
     {{128,  64, {2, 2}, false}, SplitK},
     {{128,  80, {1, 1}, false}, Whole},
@@ -76,16 +77,16 @@ static constexpr TileUse kTiles[] = {
     {{128,  96, {1, 2}, false}, SplitK},
     {{128,  96, {2, 1}, false}, Whole},
     {{128, 112, {1, 1}, false}, Whole},
-    {{128, 128, {1, 1}, false}, Whole | Grouped},
+    {{128, 128, {1, 1}, false}, Whole | Grouped | AlongK},
     {{128, 128, {1, 2}, false}, SplitK},
     {{128, 128, {2, 1}, false}, Whole},
     {{128, 144, {1, 1}, false}, Whole},
     {{128, 160, {2, 1}, false}, Whole},
     {{128, 192, {1, 1}, false}, Whole | Grouped},
     {{128, 224, {1, 1}, false}, Whole},
-    {{128, 256, {1, 1}, false}, Whole | Grouped},
+    {{128, 256, {1, 1}, false}, Whole | Grouped | AlongK},
     {{128, 256, {1, 2}, false}, Grouped},
-    {{128, 256, {2, 1}, false}, Whole | SplitK | StreamK},
+    {{128, 256, {2, 1}, false}, Whole | SplitK | StreamK | AlongK},
     {{192, 112, {1, 2}, false}, Whole},
     {{192, 128, {1, 2}, false}, Whole},
     {{192, 144, {1, 2}, false}, Whole},
@@ -118,19 +119,21 @@ public:
 private:
   /// Gives the tile the request's cluster. Returns false if it cannot run.
   bool adapt(GemmTile &tile) const {
-    if (!search.chip.hasWgmma() || sumsInCluster())
+    if (!search.chip.hasAsyncMma() || sumsInCluster() || isPair())
       tile.cluster = {1, 1};
     tile.cluster = given.cluster.value_or(tile.cluster);
     if (given.swap && tile.swap != *given.swap)
       return false;
     if (!given.cluster && tile.cluster.size() > search.ctas)
       return false;
+    if (search.chip.hasTcgen05() && !suitsTensorMemory(tile))
+      return false;
     // An operand that is not contiguous along K is copied in wide panels.
     auto isWide = [](int64_t size) {
       return size % 64 == 0 || size == 16 || size == 32;
     };
     if ((!shape.isKMajorA && !isWide(tile.rows)) ||
-        ((!shape.isKMajorB || !search.chip.hasWgmma()) &&
+        ((!shape.isKMajorB || !search.chip.hasAsyncMma()) &&
          !isWide(tile.columns)))
       return false;
     int64_t width = tile.columns / (tile.swap ? tile.countWarpgroups() : 1);
@@ -138,6 +141,28 @@ private:
     if (shape.pairsColumns && width % 16 != 0)
       return false;
     return !shape.hasBlockScales || 128 % width == 0 || hasHalves(tile);
+  }
+
+  bool isPair() const {
+    return search.chip.hasTcgen05() && given.pair.value_or(false);
+  }
+
+  /// Returns true if `tcgen05` can run the tile with 128 rows an instruction.
+  bool fillsLanes(const GemmTile &tile) const {
+    auto [m, n] = tile.swap ? std::pair(tile.columns, tile.rows)
+                            : std::pair(tile.rows, tile.columns);
+    // Kernels that work on pairs of columns count on bands of 16.
+    return search.chip.hasTcgen05() && m == 2 * kWarpgroupRows && n % 16 == 0 &&
+           !shape.pairsColumns && !shape.isGated;
+  }
+
+  /// Tensor memory holds two sums of up to 128 rows. Each CTA of a pair loads
+  /// half of the rows, which are one panel if they are not contiguous along K.
+  bool suitsTensorMemory(const GemmTile &tile) const {
+    if (isPair())
+      return tile.swap && fillsLanes(tile) &&
+             (shape.isKMajorA || tile.rows == 32 || tile.rows == 64);
+    return (tile.swap ? tile.columns : tile.rows) <= 2 * kWarpgroupRows;
   }
 
   /// Under block scales, two halves of the widest tile's columns take turns at
@@ -148,7 +173,8 @@ private:
   }
   /// The other tiles have a ring for those scales.
   bool stagesScales(const GemmTile &tile) const {
-    return shape.hasBlockScales && search.chip.hasWgmma() && !hasHalves(tile);
+    return shape.hasBlockScales && search.chip.hasAsyncMma() &&
+           !hasHalves(tile);
   }
 
   bool fits(const GemmTile &tile) const {
@@ -196,7 +222,7 @@ private:
     // A reduction and scales need registers beside the accumulator.
     bool isPlain =
         !isSplit && !shape.hasScales && !shape.hasEpilogue && copies == 1;
-    if (!search.chip.hasWgmma()) {
+    if (!search.chip.hasAsyncMma()) {
       int64_t most = shape.hasHeavyEpilogue || shape.pairsColumns ? 64 : 96;
       return warpgroups > 2 || sums * copies > (isPlain ? 128 : most);
     }
@@ -228,6 +254,8 @@ private:
 
   /// Foresees what `tw-overlap-epilogue` decides for a tile without a split.
   bool overlapsEpilogue(const GemmTile &tile) const {
+    if (search.chip.hasTcgen05())
+      return true;
     int64_t bytes =
         tile.countAccumulatorRegisters() * (shape.isResultF32 ? 4 : 2);
     return search.chip.hasWgmma() && !shape.promotes &&
@@ -256,6 +284,9 @@ private:
             ? 4 * tile.getArea() + tile.countWarpgroups() * kClusterBarrierBytes
             : 0;
     int64_t room = search.chip.sharedBytesPerCta - partial - kQueueBytes;
+    // A cancellation's state is a static array, after which rings are aligned.
+    if (search.given.dispatch && search.given.dispatch.cancelsWorkers())
+      room -= SharedLayout::kAlignment;
     int64_t stages = (room - staging) / stage;
     // A fourth stage gains more than a second staging buffer.
     if (stages == 3 && !sumsInCluster())
@@ -268,7 +299,7 @@ private:
   bool doublesSteps(const GemmPlan &plan) const {
     constexpr int64_t kMostLines = 96, kLeastSteps = 32;
     const GemmTile &tile = plan.tile;
-    return search.chip.hasWgmma() && search.mode != Mode::BatchInvariant &&
+    return search.chip.hasAsyncMma() && search.mode != Mode::BatchInvariant &&
            plan.streams && plan.keys.split == parts.whole && !tile.swap &&
            tile.rows + tile.columns <= kMostLines && shape.elementBytes == 2 &&
            !shape.hasBlockScales && !shape.promotes &&
@@ -276,11 +307,21 @@ private:
            countSteps(shape) >= kLeastSteps;
   }
 
+  int64_t chooseStepBytes(const GemmPlan &plan) const {
+    // A shorter step wastes less at a group's end, and gives one more stage.
+    if (shape.hasGroupsAlongK && search.chip.hasWgmma() &&
+        plan.tile.getArea() >= kLargeArea)
+      return getStepBytes() * 3 / 4;
+    return getStepBytes() * (doublesSteps(plan) ? 2 : 1);
+  }
+
   /// Leaves out what the estimates were not fitted for, and would never win.
   bool isUseful(const TileUse &use) const {
     const GemmTile &tile = use.tile;
     if (shape.groups > 0)
       return use.uses & Grouped;
+    if (shape.hasGroupsAlongK && !(use.uses & AlongK))
+      return false;
     if (use.uses == Grouped ||
         (!given.cluster && shape.m <= tile.rows * (tile.cluster.alongM - 1) &&
          tile.cluster.alongM > 1))
@@ -312,7 +353,7 @@ private:
     bool isOpen = leavesPartitionsOpen(given);
     if (sumsInCluster() && (isOpen || !given.split))
       return planCluster(tile);
-    if (shape.groups > 0)
+    if (shape.groups > 0 || shape.hasGroupsAlongK)
       return add(tile, parts.whole,
                  getPartitions(given).value_or(isOpen ? 2 : 1));
     if (given.split && !isOpen)
@@ -399,7 +440,7 @@ private:
     if (shape.groups == 0 && shape.hasScales &&
         plan.tile.countAccumulatorRegisters() >= 128)
       return false;
-    return shape.groups > 0 ||
+    return shape.groups > 0 || shape.hasGroupsAlongK ||
            (plan.keys.split == parts.whole &&
             plan.tile.getArea() >= kLargeArea &&
             countTiles(plan.tile) >= kManyWaves * search.ctas);
@@ -438,7 +479,7 @@ private:
     if (!isNew(plan) || !offer(plan))
       return;
 
-    bool canCrowd = search.chip.hasWgmma() && !search.isStatic &&
+    bool canCrowd = search.chip.hasAsyncMma() && !search.isStatic &&
                     shape.groups == 0 && !plan.isStreamK() && shape.m <= 256 &&
                     8 * countTiles(tile) * splits < 7 * search.ctas;
     plan.startsEarly = false;
@@ -474,7 +515,7 @@ private:
     constexpr int64_t kMostArea = int64_t{128} * 96, kMostBytes = 48 << 20;
     const GemmTile &tile = plan.tile;
     if (plan.isSerial() || plan.isStreamK() || !plan.startsEarly ||
-        !search.chip.hasWgmma() || shape.groups > 0 || shape.batch > 1)
+        !search.chip.hasAsyncMma() || shape.groups > 0 || shape.batch > 1)
       return false;
     // Beside a streamed B, an A that many clusters read is better kept.
     if (plan.streams)
@@ -486,15 +527,27 @@ private:
                           std::max<int64_t>(1, shape.m + shape.n);
   }
 
+  /// Returns a gate's tile in each half of B. FP8 results are scaled in whole
+  /// blocks of 128.
+  GemmTile halve(GemmTile tile) const {
+    tile.columns =
+        shape.hasBlockScales ? 128 : std::max(tile.columns / 2, kWarpgroupRows);
+    return tile;
+  }
+
   Variant describe(const GemmPlan &plan) const {
-    const GemmTile &tile = plan.tile;
-    int64_t stepBytes = getStepBytes() * (doublesSteps(plan) ? 2 : 1);
+    GemmTile tile = shape.isGated ? halve(plan.tile) : plan.tile;
+    int64_t stepBytes = chooseStepBytes(plan);
+    int64_t stages = countStages(plan.tile, stepBytes);
+    if (shape.isGated)
+      stages = std::min(stages, stages * (tile.rows + plan.tile.columns) /
+                                    (tile.rows + 2 * tile.columns));
     Variant variant = {
-        {{"BM", std::to_string(tile.rows)},
+        {{"BM", std::to_string(tile.rows / (isPair() ? 2 : 1))},
          {"BN", std::to_string(tile.columns)},
          {"BK", std::to_string(stepBytes / shape.elementBytes)},
          {"groups", std::to_string(tile.countWarpgroups())},
-         {"stages", std::to_string(countStages(tile, stepBytes))},
+         {"stages", std::to_string(stages)},
          {"streaming", plan.streams ? "true" : "false"},
          {"scheduler", parts.spell(plan.keys)}},
         plan.splits,
@@ -502,7 +555,9 @@ private:
         [shape = shape, plan, search = search](const Costs &costs) {
           return estimateGemm(shape, plan, search, costs);
         }};
-    if (stagesScales(tile))
+    if (search.chip.hasTcgen05())
+      variant.parameters["band"] = fillsLanes(tile) ? "32" : "16";
+    if (stagesScales(tile) && !shape.isGated)
       variant.parameters["scale_stages"] = std::to_string(plan.stages);
     if (streamsBoth(plan))
       variant.parameters["streaming"] = variant.parameters["streaming_a"] =
@@ -538,7 +593,9 @@ static bool read(llvm::json::ObjectMapper &in, GemmShape &shape) {
          in.mapOptional("block_scales", shape.hasBlockScales) &&
          in.mapOptional("epilogue", shape.hasEpilogue) &&
          in.mapOptional("heavy_epilogue", shape.hasHeavyEpilogue) &&
-         in.mapOptional("pairs", shape.pairsColumns);
+         in.mapOptional("pairs", shape.pairsColumns) &&
+         in.mapOptional("gated", shape.isGated) &&
+         in.mapOptional("along_k", shape.hasGroupsAlongK);
 }
 
 Status tw::listGemmVariants(const llvm::json::Value &request,
@@ -550,6 +607,12 @@ Status tw::listGemmVariants(const llvm::json::Value &request,
     return Status::invalid("an element must have 1 or 2 bytes");
   TILEWORK_TRY(
       checkSizes({shape.m, shape.n, shape.k, shape.groups, shape.batch}));
+  // Groups along K are timed as a batch. Each wastes half of its last step.
+  if (shape.hasGroupsAlongK) {
+    int64_t step = GemmPlan::kStepBytes / shape.elementBytes;
+    shape.batch = std::exchange(shape.groups, 0);
+    shape.k = (shape.k / std::max<int64_t>(shape.batch, 1) / step + 1) * step;
+  }
   shape.batch = std::max<int64_t>(shape.batch, 1);
   bool isInvariant = search.mode == Mode::BatchInvariant;
   if (search.mode != Mode::Fast &&

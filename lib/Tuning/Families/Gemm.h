@@ -20,6 +20,8 @@ struct GemmShape {
   int64_t groups = 0;
   /// The dense GEMMs of this size.
   int64_t batch = 1;
+  /// Whether these are groups along K, of which `k` is the mean size.
+  bool hasGroupsAlongK = false;
   int64_t elementBytes = 2;
   /// Whether A and B are contiguous along K.
   bool isKMajorA = true, isKMajorB = true;
@@ -37,6 +39,8 @@ struct GemmShape {
   bool hasEpilogue = false, hasHeavyEpilogue = false;
   /// Whether it joins pairs of columns.
   bool pairsColumns = false;
+  /// Whether B is a gate and up, in each of which the kernel has a tile.
+  bool isGated = false;
 };
 
 struct GemmTile {

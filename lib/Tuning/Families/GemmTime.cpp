@@ -148,7 +148,7 @@ private:
       return ofA / static_cast<double>(n) + ofB / static_cast<double>(m);
     };
     // `mma.sync` reaches little more than half the speed of `wgmma`.
-    double elements = area * (search.chip.hasWgmma() ? 1 : 1.75) *
+    double elements = area * (search.chip.hasAsyncMma() ? 1 : 1.75) *
                       (1 - costs.groupSkip * cover.emptyShare);
     bool straddles = shape.k * shape.elementBytes % GemmPlan::kStepBytes != 0;
     // A group's tile copies the next group's rows too.

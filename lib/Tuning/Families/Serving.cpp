@@ -78,8 +78,9 @@ private:
   int64_t chooseRows() const {
     bool isCrowded = valueDepth > 192 || (holdsTwoResults() && depth > 128) ||
                      (valueDepth > 128 && (gathersRows || depth > 192));
-    bool fitsTwo = search.chip.hasWgmma() ? !isCrowded
-                                          : std::max(depth, valueDepth) <= 128;
+    bool fitsTwo = search.chip.hasAsyncMma()
+                       ? !isCrowded
+                       : std::max(depth, valueDepth) <= 128;
     return fitsTwo && shape.maxQueries * pack > kWarpgroupRows
                ? 2 * kWarpgroupRows
                : kWarpgroupRows;
@@ -87,7 +88,7 @@ private:
 
   SmallVector<int64_t> listBlocks() const {
     int64_t deepest = std::max(depth, valueDepth);
-    if (!search.chip.hasWgmma())
+    if (!search.chip.hasAsyncMma())
       return {(search.chip.sharedBytesPerCta < (128 << 10) ? 4096 : 8192) /
               static_cast<int64_t>(llvm::PowerOf2Ceil(deepest))};
     if (deepest > 128)
@@ -132,7 +133,7 @@ private:
   std::pair<Stages, int64_t> shareMemory(int64_t keys) const {
     static constexpr Stages kStages[] = {{4, 4}, {3, 3}, {2, 3}, {2, 2}};
     ArrayRef<Stages> choices =
-        ArrayRef(kStages).take_back(!search.chip.hasWgmma()     ? 1
+        ArrayRef(kStages).take_back(!search.chip.hasAsyncMma()  ? 1
                                     : depth + valueDepth <= 128 ? 4
                                                                 : 3);
     // More reads in flight lower the memory's bandwidth.
@@ -155,7 +156,9 @@ private:
     bool isLocal = chosen.reduction && chosen.reduction.isLocal();
     usual.dispatch = isLocal ? parts.persistent : parts.queue;
     bool spills = isInvariant && !holdsTwoResults();
-    if (!isLocal && !spills && !isa_and_present<TransientAttr>(chosen.dispatch))
+    if (!isLocal && !spills &&
+        !isa_and_present<ClusterLaunchControlAttr, TransientAttr>(
+            chosen.dispatch))
       usual.split = SplitKVAttr::get(parts.context, isInvariant);
     // A few decodes have many splits each, which one worker is slow to combine.
     if (usual.split && !isInvariant && rows == kWarpgroupRows)
@@ -170,6 +173,8 @@ private:
   /// Returns true if Q stays in registers. test_spills.py checks this rule and
   /// the next.
   bool keepsQueries() const {
+    if (search.chip.hasTcgen05())
+      return false;
     bool isCrowded = rows > kWarpgroupRows &&
                      (gathersRows || hasMaskAndMore() ||
                       (shape.isLocal && (shape.isCapped || isInvariant)));
@@ -205,6 +210,8 @@ private:
         {"loading_regs", std::to_string(countLoadingRegisters())},
         {"streaming", readsOnce() ? "true" : "false"},
         {"scheduler", search.schedulers->spell(chooseScheduler())}};
+    if (search.chip.hasTcgen05())
+      variant.parameters["overlaps"] = "true";
     if (leavesPartitionsOpen(search.given))
       variant.partitions = kOpenPartitions;
     variant.estimate = makeEstimator(keys);

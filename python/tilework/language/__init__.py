@@ -69,7 +69,7 @@ from ._math import (
     tanh,
     trunc,
 )
-from ._mma import Pending, Shared, accumulator, mma, shared
+from ._mma import Pending, Shared, accumulator, mma, pending, shared
 from ._rings import OpenSlot, Ring, Slot, role, role_barrier
 from ._schedules import Schedule, Work, over
 from ._signatures import F32, I32, Parameter
@@ -245,6 +245,7 @@ __all__ = [
     "otherwise",
     "over",
     "partitions",
+    "pending",
     "pi",
     "power",
     "printf",

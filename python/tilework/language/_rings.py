@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from . import _ir
 from ._arrays import Position, spell_clause
 from ._ir import Ssa, Traced, check_count, emit, fail
-from ._mma import Pending, Shared, SharedType
+from ._mma import Pending, PendingType, Shared, SharedType
 from ._places import quote
-from ._types import DType, i32
+from ._types import DType, i32, tile_type
 from ._values import Operand, Value, expect_tile, fill, make, to_scalar
 
 
@@ -60,16 +60,18 @@ class Ring(Traced):
     """A pipeline in shared memory, from one producer to its consumers.
 
     Each of its `stages` slots holds the tiles that `tw.shared` describes, or with `tw.i32`
-    a message.
+    a message. With `tw.pending` it holds an accumulator, and lies in tensor memory.
     """
 
-    def __init__(self, stages: int, *contents: SharedType | DType) -> None:
+    def __init__(self, stages: int, *contents: SharedType | DType | PendingType) -> None:
         self._tiles = [each for each in contents if isinstance(each, SharedType)]
         self._message = (
-            contents[0] if len(contents) == 1 and isinstance(contents[0], DType) else None
+            contents[0]
+            if len(contents) == 1 and isinstance(contents[0], DType | PendingType)
+            else None
         )
         if not self._message and (not contents or len(self._tiles) != len(contents)):
-            fail("a ring holds tiles that tw.shared describes, or tw.i32")
+            fail("a ring holds tiles that tw.shared describes, or tw.i32, or one tw.pending")
         held = self._message or f"[{', '.join(map(str, self._tiles))}]"
         type = f"!tw.ring<{check_count(stages, 'stages')}, {held}>"
         super().__init__(emit(f"tw.ring : {type}", type)[0])
@@ -139,12 +141,27 @@ class Ring(Traced):
         """Passes over a slot that another role takes."""
         emit(f"tw.ring.skip {self._ssa} : {self._ssa.type}")
 
-    def _get_message(self) -> DType:
+    def _get_message(self) -> DType | PendingType:
         return self._message or fail("this ring holds tiles; use fill and take")
 
-    def send(self, value: Operand) -> None:
-        message = to_scalar(value, self._get_message(), "the message")
-        emit(f"tw.ring.send {self._ssa}, {message._ssa} : {self._ssa.type}")
+    def send(self, value: Operand | Pending) -> None:
+        """Takes a message, or an accumulator, whose MMAs need not be done."""
+        held = self._get_message()
+        if isinstance(held, DType):
+            message = to_scalar(value, held, "the message")
+            emit(f"tw.ring.send {self._ssa}, {message._ssa} : {self._ssa.type}")
+        elif isinstance(value, Pending) and value._type == held.tile:
+            emit(f"tw.mma.send {self._ssa}, {value._ssa} : {self._ssa.type}")
+        else:
+            fail(f"this ring holds accumulators of {held.tile}, not {value!r}")
 
-    def receive(self) -> Value:
-        return make(f"tw.ring.receive {self._ssa} : {self._ssa.type}", self._get_message())
+    def receive(self, shape: Sequence[int] | None = None, *, part: Operand | None = None) -> Value:
+        """Of an accumulator, a smaller shape takes the subtile with the row-major index `part`."""
+        held = self._get_message()
+        if isinstance(held, DType):
+            if shape is not None or part is not None:
+                fail("a message has no parts")
+            return make(f"tw.ring.receive {self._ssa} : {self._ssa.type}", held)
+        type = tile_type(shape or held.tile.shape, held.tile.dtype, held.tile.layout)
+        text = f"{self._ssa}{spell_clause('part', part)} : {self._ssa.type}"
+        return make(f"tw.mma.receive {text} -> {type}", type)

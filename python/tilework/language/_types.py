@@ -72,6 +72,18 @@ class Layout:
     def columns(self) -> "Layout":
         return self._keep("columns", 1)
 
+    def with_band(self, rows: int) -> "Layout":
+        """`tw.wgmma` or `tw.wgmma_transposed`, with 16 or 32 consecutive rows in each warp."""
+        if not self.text.startswith("#tw.wgmma"):
+            fail(f"{self} has no bands; use tw.wgmma or tw.wgmma_transposed")
+        if rows not in (16, 32):
+            fail(f"a band has 16 or 32 rows, not {rows!r}", ValueError)
+        plain = wgmma_transposed if "transposed" in self.text else wgmma
+        if rows == 16:
+            return plain
+        text = f"#tw.wgmma<{'transposed, ' * (plain != wgmma)}band = {rows}>"
+        return Layout(text, plain._spread, (4 * rows, 8) if plain == wgmma else (8, 4 * rows))
+
     def _keep(self, name: str, axis: int) -> "Layout":
         if len(self._spread) != 2:
             fail(f"{self} has no layout for its {name}; use tw.wgmma or a 2-D tw.blocked")

@@ -6,6 +6,7 @@ add_tilework_library(TileworkAnalysis
   ScheduleUses.cpp
   SharedArrays.cpp
   Sources.cpp
+  SumChains.cpp
   ThreadShape.cpp
   Uniformity.cpp
   Variance.cpp

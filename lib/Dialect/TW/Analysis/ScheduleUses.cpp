@@ -47,6 +47,8 @@ bool ScheduleUses::isQueue() {
 
 bool ScheduleUses::keepsLocks() {
   SchedulerAttr scheduler = schedule.getScheduler();
+  if (!filter<TurnOp>().empty())
+    return true;
   return scheduler.isSplit() && !scheduler.getReduction().isLocal() &&
          !scheduler.getReduction().spansCluster() &&
          !filter<SplitCombineOp, SplitReduceOp>().empty();
@@ -194,18 +196,6 @@ static bool isRelative(Value offset) {
       return false;
   }
   return true;
-}
-
-/// Returns the values to which a region op or its terminator passes `use`.
-static SmallVector<Value> getForwarded(OpOperand &use) {
-  Operation *user = use.getOwner();
-  auto branch = dyn_cast<RegionBranchOpInterface>(
-      user->hasTrait<OpTrait::IsTerminator>() ? user->getParentOp() : user);
-  if (!branch)
-    return {};
-  RegionBranchSuccessorMapping inputs;
-  branch.getSuccessorOperandInputMapping(inputs);
-  return llvm::to_vector(inputs.lookup(&use));
 }
 
 /// Returns the values that are the start of an item's K plus an offset.
@@ -374,6 +364,12 @@ SmallVector<PartUse> tw::findPartUses(Operation *root) {
         .Case([&](MmaOp mma) {
           add(op, mma.getPart(), mma.getProductShape(),
               mma.getTileType().getShape());
+        })
+        .Case([&](MmaReceiveOp receive) {
+          ArrayRef<int64_t> sum =
+              receive.getRing().getType().getSum().getShape();
+          add(op, receive.getPart(), {sum[0], sum[1]},
+              receive.getType().getShape());
         })
         .Case<SharedLoadOp, SharedStoreOp>([&](auto access) {
           auto toMatrix = [](ArrayRef<int64_t> shape) {

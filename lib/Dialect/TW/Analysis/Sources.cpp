@@ -80,6 +80,17 @@ SmallVector<Operation *> tw::findSlotOpeners(Value tile) {
   return openers;
 }
 
+SmallVector<Value> tw::getForwarded(OpOperand &use) {
+  Operation *user = use.getOwner();
+  auto branch = dyn_cast<RegionBranchOpInterface>(
+      user->hasTrait<OpTrait::IsTerminator>() ? user->getParentOp() : user);
+  if (!branch)
+    return {};
+  RegionBranchSuccessorMapping inputs;
+  branch.getSuccessorOperandInputMapping(inputs);
+  return llvm::to_vector(inputs.lookup(&use));
+}
+
 Value tw::findViewedArray(Value view) {
   if (auto op = view.getDefiningOp<ViewLikeOpInterface>())
     return findViewedArray(op.getViewSource());
@@ -90,9 +101,16 @@ Value tw::findViewedArray(Value view) {
 
 bool tw::addsToArray(Operation *op) {
   return llvm::TypeSwitch<Operation *, bool>(op)
-      .Case<ScatterOp, StoreAsyncOp, StoreOp>(
+      .Case<ScatterOp, SharedCopyOp, StoreAsyncOp, StoreOp>(
           [](auto store) { return store.getAdd(); })
       .Default(false);
+}
+
+bool tw::multipliesInPairs(KernelOp kernel) {
+  return containsIf(kernel, [](Operation *op) {
+    auto mma = dyn_cast<MmaOp>(op);
+    return mma && mma.getCtaGroup() == 2;
+  });
 }
 
 SmallVector<SmallVector<Operation *>>
@@ -115,7 +133,9 @@ tw::splitByTeam(ArrayRef<Operation *> ops) {
 bool tw::isPeek(Operation *op) {
   ScheduleOp schedule =
       isa<WorkFirstOp>(op) ? findSchedule(op->getOperand(0)) : ScheduleOp();
-  return schedule && isa<QueueAttr>(schedule.getScheduler().getDispatch()) &&
+  return schedule &&
+         isa<ClusterLaunchControlAttr, QueueAttr>(
+             schedule.getScheduler().getDispatch()) &&
          !schedule.getScheduler().partsWait() &&
          llvm::all_of(
              op->getUsers(),

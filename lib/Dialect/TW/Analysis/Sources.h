@@ -23,11 +23,17 @@ RingOp findRing(Value handle);
 /// unknown.
 SmallVector<Operation *> findSlotOpeners(Value tile);
 
+/// Returns the values to which a region op or its terminator passes `use`.
+SmallVector<Value> getForwarded(OpOperand &use);
+
 /// Returns the array of which `view` is a view, or else `view` itself.
 Value findViewedArray(Value view);
 
 /// Returns true for a store or a scatter with `add`.
 bool addsToArray(Operation *op);
+
+/// Returns true if a kernel's MMAs span a pair of CTAs.
+bool multipliesInPairs(KernelOp kernel);
 
 /// Splits ops by the team of their role. Teams run different items, and an op
 /// of a role without teams joins each of them.

@@ -115,14 +115,14 @@ private:
   }
 
   ParseResult parseFactor(int64_t &value) {
-    if (succeeded(parser.parseOptionalKeyword("swaps"))) {
+    StringRef function;
+    if (succeeded(parser.parseOptionalKeyword(&function, {"pairs", "swaps"}))) {
       SchedulerAttr scheduler;
       if (parser.parseLParen() || parsePart(parser, scheduler, "scheduler"))
         return failure();
-      value = scheduler.getSwap();
+      value = function == "pairs" ? scheduler.getPair() : scheduler.getSwap();
       return parser.parseRParen();
     }
-    StringRef function;
     bool isCall = succeeded(
         parser.parseOptionalKeyword(&function, {"min", "max", "select"}));
     if (!isCall && failed(parser.parseOptionalLParen()))

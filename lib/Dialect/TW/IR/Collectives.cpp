@@ -74,6 +74,10 @@ CollectiveRules SharedStoreOp::getCollectiveRules() {
   return {ThreadScope::Warp, listScalars(*this), "a shared tile or a part"};
 }
 
+CollectiveRules SharedCopyOp::getCollectiveRules() {
+  return {ThreadScope::Replica, getOperands(), "a tile or indices"};
+}
+
 CollectiveRules SharedClearOp::getCollectiveRules() {
   return {ThreadScope::Replica, getOperands(), "a tile or a row"};
 }
@@ -91,13 +95,19 @@ CollectiveRules MmaOp::getCollectiveRules() {
   auto isPlace = [](Value operand) {
     return isa<SharedType, IntegerType>(operand.getType());
   };
-  return {getMmaScope(getTileType()),
+  return {spansReplicas() ? ThreadScope::Role : getMmaScope(getTileType()),
           llvm::filter_to_vector(getOperands(), isPlace),
           "a part or a shared tile"};
 }
 
 CollectiveRules AwaitOp::getCollectiveRules() {
   return {getMmaScope(getType())};
+}
+
+CollectiveRules MmaSendOp::getCollectiveRules() { return {ThreadScope::Warp}; }
+
+CollectiveRules MmaReceiveOp::getCollectiveRules() {
+  return {ThreadScope::Replica, getOperands().drop_front(), "a part"};
 }
 
 //===----------------------------------------------------------------------===//
@@ -171,6 +181,10 @@ CollectiveRules SplitReduceOp::getCollectiveRules() {
   if (getPart())
     rules.uniformOperands.push_back(getPart());
   return rules;
+}
+
+CollectiveRules TurnOp::getCollectiveRules() {
+  return {ThreadScope::Role, getOperands(), "an item or a step"};
 }
 
 CollectiveRules ClusterSumOp::getCollectiveRules() {

@@ -87,18 +87,40 @@ static LogicalResult verifyMatrix(Attribute layout, ArrayRef<int64_t> shape,
 Attribute WgmmaLayoutAttr::parse(AsmParser &parser, Type) {
   if (failed(parser.parseOptionalLess()))
     return get(parser.getContext(), /*transposed=*/false);
-  bool transposed = true;
-  if (parser.parseKeyword("transposed") ||
-      (succeeded(parser.parseOptionalEqual()) &&
-       parseFlag(parser, transposed)) ||
+  SMLoc loc = parser.getCurrentLocation();
+  bool transposed = false,
+       hasBand = succeeded(parser.parseOptionalKeyword("band"));
+  if (!hasBand) {
+    transposed = true;
+    if (parser.parseKeyword("transposed") ||
+        (succeeded(parser.parseOptionalEqual()) &&
+         parseFlag(parser, transposed)))
+      return {};
+    hasBand = succeeded(parser.parseOptionalComma());
+    if (hasBand && parser.parseKeyword("band"))
+      return {};
+  }
+  int64_t band = kBlockBand;
+  if ((hasBand && (parser.parseEqual() || parseSize(parser, band))) ||
       parser.parseGreater())
     return {};
-  return get(parser.getContext(), transposed);
+  return parser.getChecked<WgmmaLayoutAttr>(loc, parser.getContext(),
+                                            transposed, band);
 }
 
 void WgmmaLayoutAttr::print(AsmPrinter &printer) const {
-  if (getTransposed())
+  if (getBand() != kBlockBand)
+    printer << '<' << (getTransposed() ? "transposed, " : "")
+            << "band = " << getBand() << '>';
+  else if (getTransposed())
     printer << "<transposed>";
+}
+
+LogicalResult WgmmaLayoutAttr::verify(EmitErrorFn emitError, bool,
+                                      int64_t band) {
+  if (band == kBlockBand || band == 2 * kBlockBand)
+    return success();
+  return emitError() << "#tw.wgmma needs bands of 16 or 32 rows, not " << band;
 }
 
 LogicalResult WgmmaLayoutAttr::verifyShape(ArrayRef<int64_t> shape,
@@ -107,17 +129,22 @@ LogicalResult WgmmaLayoutAttr::verifyShape(ArrayRef<int64_t> shape,
 }
 
 SmallVector<int64_t> WgmmaLayoutAttr::getUnitShape(size_t rank) const {
-  return keepIfRank(rank, {getTransposed() ? 8 : 64, getTransposed() ? 64 : 8});
+  return keepIfRank(rank, {getTransposed() ? 8 : getHeight(),
+                           getTransposed() ? getHeight() : 8});
 }
 
 int64_t WgmmaLayoutAttr::countLanes() const { return 32; }
 
 RegisterLayout WgmmaLayoutAttr::expand(ArrayRef<int64_t> shape) const {
-  int64_t m = shape[getTransposed()], n = shape[!getTransposed()];
-  RegisterLayout::Coordinate alongM = {{kRegister, m / 64, n / 2},
-                                       {kThread, 4, 32},
-                                       {kRegister, 2, 2},
-                                       {kThread, 8, 4}};
+  int64_t m = shape[getTransposed()], n = shape[!getTransposed()],
+          blocks = getBand() / kBlockBand;
+  RegisterLayout::Coordinate alongM = {
+      {kRegister, m / getHeight(), blocks * n / 2},
+      {kThread, 4, 32},
+      {kRegister, 2, 2},
+      {kThread, 8, 4}};
+  if (blocks > 1)
+    alongM.insert(alongM.begin() + 2, {kRegister, blocks, n / 2});
   RegisterLayout::Coordinate alongN = {
       {kRegister, n / 8, 4}, {kThread, 4, 1}, {kRegister, 2, 1}};
   if (getTransposed())

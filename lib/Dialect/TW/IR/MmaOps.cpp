@@ -55,6 +55,17 @@ std::array<int64_t, 2> MmaOp::getShapeOfB() {
 
 Type MmaOp::getElementType() { return describeOperand(getA()).element; }
 
+std::array<int64_t, 2> MmaOp::getProductShape() {
+  std::array shape = {getShapeOfA()[0], getShapeOfB()[1 - getSummedDimOfB()]};
+  if (auto layout = dyn_cast<WgmmaLayoutAttr>(getTileType().getEncoding()))
+    shape[!layout.getTransposed()] *= getCtaGroup();
+  return shape;
+}
+
+bool MmaOp::spansReplicas() {
+  return getCtaGroup() == 2 && readsRegistersInFlight();
+}
+
 bool MmaOp::readsRegistersInFlight() {
   return !isa<SharedType>(getA().getType()) &&
          isa<WgmmaLayoutAttr>(getTileType().getEncoding());
@@ -116,6 +127,9 @@ LogicalResult MmaOp::verify() {
       failed(verifyIsMatrix(*this, getB().getType())))
     return failure();
   auto mfma = dyn_cast<MfmaLayoutAttr>(getTileType().getEncoding());
+  if (getCtaGroup() != 1 && (getCtaGroup() != 2 || mfma))
+    return emitOpError() << "has cta_group " << getCtaGroup()
+                         << ", but needs 1, or 2 with a #tw.wgmma tile";
   FailureOr<int64_t> step =
       mfma ? verifyForMfma(*this, mfma) : verifyForWgmma(*this);
   if (failed(step))
@@ -154,4 +168,16 @@ LogicalResult MmaOp::verify() {
                          << " accumulator, which must be the whole result or "
                             "an even 'part' of it";
   return success();
+}
+
+LogicalResult MmaReceiveOp::verify() {
+  RankedTensorType sum = getRing().getType().getSum(), tile = getType();
+  auto divides = [](int64_t part, int64_t whole) { return whole % part == 0; };
+  if (tile.getEncoding() == sum.getEncoding() &&
+      (getPart() ? llvm::equal(tile.getShape(), sum.getShape(), divides)
+                 : tile == sum))
+    return success();
+  return emitOpError()
+         << "reads " << tile << " from " << sum
+         << ", but needs all of it or an even 'part', in its layout";
 }

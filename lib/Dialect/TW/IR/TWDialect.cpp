@@ -44,7 +44,7 @@ struct TWBytecodeInterface : BytecodeDialectInterface {
       : BytecodeDialectInterface(dialect) {}
 
   /// Each `TW_NewProp` says which version added it.
-  static constexpr uint64_t kVersion = 3;
+  static constexpr uint64_t kVersion = 4;
 
   void writeVersion(DialectBytecodeWriter &writer) const final {
     writer.writeVarInt(kVersion);

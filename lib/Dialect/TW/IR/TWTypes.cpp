@@ -230,12 +230,17 @@ bool RingType::hasVectors() const {
   return llvm::any_of(getTiles(), std::mem_fn(&SharedType::isVector));
 }
 
+RankedTensorType RingType::getSum() const {
+  auto pending = dyn_cast_if_present<PendingType>(getMessage());
+  return pending ? pending.getTile() : nullptr;
+}
+
 LogicalResult RingType::verify(EmitErrorFn emitError, int64_t stages,
                                ArrayRef<SharedType> tiles, Type message) {
   if (tiles.empty() != static_cast<bool>(message) ||
-      (message && !isMessage(message)))
+      (message && !isMessage(message) && !isa<PendingType>(message)))
     return emitError() << "a ring needs at least one tile, or else i32 or a "
-                          "vector of up to 32 of them";
+                          "vector of up to 32 of them, or a !tw.pending";
   return verifySize("the number of stages", stages, emitError);
 }
 

@@ -120,14 +120,14 @@ public:
 private:
   void auditStep(Operation *step) {
     EventBuilder events(builder, step, number);
-    bool drawsTickets = schedule.getScheduler().drawsTickets();
+    SchedulerAttr scheduler = schedule.getScheduler();
     if (isa<WorkFirstOp>(step)) {
       if (Value counters = schedule.getCounters();
-          counters && (drawsTickets || uses.keepsLocks()))
+          counters && (scheduler.drawsFromCounter() || uses.keepsLocks()))
         events.emit<audit::Counters>(events.wrap(ValueRange{
             events.create<memref::ExtractAlignedPointerAsIndexOp>(counters),
             events.create<memref::DimOp>(counters, 0)}));
-      if (drawsTickets)
+      if (scheduler.drawsTickets())
         events.emit<audit::Start>(events.i64(queue));
     }
     if (!uses.isQueue())
@@ -167,6 +167,13 @@ private:
     // The rows of attention count from the start of their sequence.
     Int top = events.wrap(origin.getRow()).toI64();
     Int bottom = events.wrap(group.getRowEnd()).toI64();
+    // Under MMAs of a pair, each CTA has half of a tile's queries.
+    if (auto kernel = dyn_cast<KernelOp>(uses.launch);
+        kernel && !isMatrix && multipliesInPairs(kernel)) {
+      rows /= 2;
+      Int cta = events.wrap(events.create<WorkRankOp>(store.work).getRank());
+      top = top + cta.toI64() * rows;
+    }
     if (store.sequenceStart)
       top = top + events.wrap(store.sequenceStart).toI64();
     else if (!isMatrix)

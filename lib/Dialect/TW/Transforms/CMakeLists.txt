@@ -14,8 +14,10 @@ add_tilework_library(TileworkTransforms
   KeepLaunches.cpp
   Link.cpp
   MarkWork.cpp
+  OffloadMmas.cpp
   PlaceSharedArrays.cpp
   SetScheduler.cpp
+  Skeleton.cpp
 
   DEPENDS TileworkAnalysis
-  MLIR MLIRFuncDialect MLIRPass MLIRTransforms)
+  MLIR MLIRFuncDialect MLIRPass MLIRTransforms MLIRUBDialect)

@@ -10,6 +10,7 @@
 #include "Checks.h"
 #include "Dialect/TW/Analysis/RingBalance.h"
 #include "Dialect/TW/Analysis/Sources.h"
+#include "Dialect/TW/Analysis/SumChains.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace mlir::tw {
@@ -20,7 +21,6 @@ namespace mlir::tw {
 using namespace mlir;
 using namespace mlir::tw;
 
-/// Adds a note at the other party to an error.
 //===----------------------------------------------------------------------===//
 // Structure
 //===----------------------------------------------------------------------===//
@@ -52,9 +52,6 @@ static LogicalResult checkScheduler(KernelOp kernel) {
     return success();
   for (ScheduleOp schedule : kernel.getOps<ScheduleOp>()) {
     SchedulerAttr scheduler = schedule.getScheduler();
-    if (scheduler.getPair())
-      return schedule.emitOpError("has pair = true, but tw.mma cannot span a "
-                                  "pair of CTAs; use a cluster");
     if (scheduler.isSplit() && !containsIf(kernel, addsToArray) &&
         !contains<SplitCombineOp, SplitReduceOp, WorkSplitOp>(kernel))
       return schedule.emitOpError("splits K, but the kernel never sums the "
@@ -62,6 +59,28 @@ static LogicalResult checkScheduler(KernelOp kernel) {
                                   "through tw.split.reduce");
   }
   return success();
+}
+
+/// The hardware cannot mix MMAs of one CTA with those of a pair.
+static LogicalResult checkPairs(KernelOp kernel) {
+  auto hasPair = [](ScheduleOp op) { return op.getScheduler().getPair(); };
+  auto hasTwo = [](GridOp op) {
+    return llvm::product_of(op.getCluster()) == 2;
+  };
+  bool isPair = llvm::any_of(kernel.getOps<ScheduleOp>(), hasPair) ||
+                (llvm::any_of(kernel.getOps<GridOp>(), hasTwo) &&
+                 multipliesInPairs(kernel));
+  WalkResult result = kernel.walk([&](MmaOp mma) -> WalkResult {
+    if (isPair == (mma.getCtaGroup() == 2))
+      return success();
+    if (isPair)
+      return mma.emitOpError("is in a kernel that runs as pairs of CTAs, so it "
+                             "needs 'cta_group 2'; "
+                             "for independent CTAs, use a cluster");
+    return mma.emitOpError(
+        "with 'cta_group 2' needs a scheduler with pair = true");
+  });
+  return failure(result.wasInterrupted());
 }
 
 static LogicalResult checkPlacement(Operation *op) {
@@ -264,7 +283,7 @@ static LogicalResult checkLinear(ValueRange values) {
     SmallVector<Operation *> users;
     for (OpOperand &use : value.getUses()) {
       Operation *user = use.getOwner();
-      if (!isa<MmaOp, AwaitOp, RingCommitOp, RingReleaseOp,
+      if (!isa<MmaOp, MmaSendOp, AwaitOp, RingCommitOp, RingReleaseOp,
                RegionBranchOpInterface, RegionBranchTerminatorOpInterface>(
               user))
         return user->emitOpError() << "cannot take a " << value.getType();
@@ -273,6 +292,37 @@ static LogicalResult checkLinear(ValueRange values) {
     }
     if (failed(checkConsumedOnce(value, *value.getParentBlock(), users)))
       return failure();
+  }
+  return success();
+}
+
+/// A sum lies in its ring's next slot from its start on, so that ring must be
+/// known there.
+static LogicalResult checkSentSums(Operation *op) {
+  auto role = dyn_cast<RoleOp>(op);
+  if (!role || !contains<MmaSendOp>(role))
+    return success();
+  if (role.getTotalWarps() != 1)
+    return role.emitOpError() << "sends sums, so it needs one warp, but has "
+                              << role.getTotalWarps();
+  SmallVector<SumChain> chains = findSumChains(role);
+  for (const SumChain &chain : chains) {
+    Value ring = chain.ends.front()->getOperand(0);
+    for (Operation *end : chain.ends) {
+      if (isa<AwaitOp>(end))
+        return end->emitOpError(
+            "cannot be in a role that sends sums; send this one too");
+      if (end->getOperand(0) != ring)
+        return withNote(
+            end->emitOpError("takes a sum that may go to another ring too"),
+            chain.ends.front()->getLoc(), "the other ring");
+    }
+    if (chain.mostLive > 1 || llvm::any_of(chain.neighbors, [&](size_t other) {
+          return chains[other].ends.front()->getOperand(0) == ring;
+        }))
+      return chain.ends.front()->emitOpError(
+          "has two sums of its ring under way at a time; send one before the "
+          "next starts, or use a ring for each");
   }
   return success();
 }
@@ -299,7 +349,8 @@ LogicalResult tw::checkKernel(KernelOp kernel) {
   };
   return success(succeeded(checkTopLevel(kernel)) &&
                  succeeded(checkScheduler(kernel)) &&
-                 holdsForAll(checkPlacement) && holdsForAll(checkDataFlow));
+                 succeeded(checkPairs(kernel)) && holdsForAll(checkPlacement) &&
+                 holdsForAll(checkDataFlow) && holdsForAll(checkSentSums));
 }
 
 LogicalResult tw::checkKernels(Operation *root, int64_t warpSize) {

@@ -137,7 +137,7 @@ static LogicalResult checkReduction(ScheduleUses &uses, OpTy reduce) {
   if (!scheduler.isSplit())
     return success();
   if (contains<MmaOp>(uses.launch) &&
-      uses.filter<WorkRangeOp, WorkSplitOp>().empty())
+      uses.filter<WorkRangeOp, WorkSplitOp, WorkStepsOp>().empty())
     return withNote(
         reduce.emitOpError("sums the splits of K, but the kernel never asks "
                            "which K an item has; loop over tw.work.range"),
@@ -408,9 +408,11 @@ static LogicalResult checkStores(ScheduleUses &uses) {
 
 static LogicalResult checkUses(ScheduleUses &uses,
                                SmallVectorImpl<Operation *> &starts) {
-  // An MMA cannot span a pair, which tw-check-kernels reports more clearly.
-  if (isa<KernelOp>(uses.launch) && uses.schedule.getScheduler().getPair() &&
-      contains<MmaOp>(uses.launch))
+  // A pair needs MMAs that span it, which tw-check-kernels reports more
+  // clearly.
+  if (auto kernel = dyn_cast<KernelOp>(uses.launch);
+      kernel && uses.schedule.getScheduler().getPair() &&
+      contains<MmaOp>(kernel) && !multipliesInPairs(kernel))
     return success();
   if (failed(checkStarts(uses, starts)) || failed(checkSteps(uses)))
     return failure();

@@ -49,6 +49,32 @@ static bool needsClusters(Operation *op) {
                              gpu::ClusterIdOp>);
 }
 
+/// Returns the number in the name of an NVIDIA chip, or 0.
+static unsigned getGeneration(const Chip &chip) {
+  StringRef name = chip.name;
+  unsigned generation = 0;
+  if (name.consume_front("sm_"))
+    (void)name.consumeInteger(10, generation);
+  return generation;
+}
+
+static LogicalResult checkLaunchControl(Operation *op, const Chip &chip) {
+  int64_t ctas = 0;
+  if (auto cancel = dyn_cast<ClusterCancelOp>(op))
+    ctas = static_cast<int64_t>(cancel.getCtas());
+  else if (auto schedule = dyn_cast<ScheduleOp>(op);
+           schedule && schedule.getScheduler().getDispatch().cancelsWorkers())
+    ctas = schedule.getScheduler().getWorkerShape().size();
+  if (ctas > 0 && getGeneration(chip) < 100)
+    return reportLack(op, "cluster launch control", chip.name,
+                      "use dispatch = queue, or compile for sm_100 or later");
+  if (ctas > 1 && !chip.has(kMulticast))
+    return reportLack(op, "multicast to cancel a cluster", chip.name,
+                      "use dispatch = queue or cluster = [1, 1], or compile "
+                      "for sm_100a");
+  return success();
+}
+
 static LogicalResult checkMma(MmaOp mma, const Chip &chip) {
   bool isMfma = isa<MfmaLayoutAttr>(mma.getTileType().getEncoding());
   if (isMfma && !chip.hasMfma())
@@ -62,6 +88,15 @@ static LogicalResult checkMma(MmaOp mma, const Chip &chip) {
   if (chip.hasMmaSync() && mma.getElementType().isFloat(8))
     return reportLack(mma, "wgmma for FP8", chip.name,
                       "use bf16 or f16 operands, or compile for sm_90a");
+  if (isMfma || chip.hasTcgen05())
+    return success();
+  if (mma.getCtaGroup() == 2)
+    return reportLack(mma, "tcgen05 for a pair of CTAs", chip.name,
+                      "use a cluster, or compile for sm_100a+tcgen05");
+  if (cast<WgmmaLayoutAttr>(mma.getTileType().getEncoding()).getBand() !=
+      WgmmaLayoutAttr::kBlockBand)
+    return reportLack(mma, "tcgen05 for bands of 32 rows", chip.name,
+                      "use bands of 16, or compile for sm_100a+tcgen05");
   return success();
 }
 
@@ -100,14 +135,13 @@ static LogicalResult checkGeneration(Operation *op, const Chip &chip) {
 
   // A name such as sm_120a is a generation, and an "a" for the instructions
   // that only this chip has.
-  StringRef suffix = chip.name.drop_front(3);
-  unsigned generation = 0;
-  (void)suffix.consumeInteger(10, generation);
-  bool isSpecific = suffix == "a";
+  unsigned generation = getGeneration(chip);
+  bool isSpecific = chip.getArchitecture().ends_with("a");
   if (!isSpecific && isAnyOf({"nvvm.setmaxregister"}))
     return reportLack(op, "setmaxnreg", chip.name,
                       "remove it, or compile for sm_90a, sm_100a or sm_120a");
-  if (chip.name != "sm_100a" && isAnyOf({"nvvm.convert.f32x4", "nvvm.tcgen05"}))
+  if (chip.getArchitecture() != "sm_100a" &&
+      isAnyOf({"nvvm.convert.f32x4", "nvvm.tcgen05"}))
     return reportLack(op, "the instructions of sm_100a", chip.name,
                       "compile for sm_100a, or use tw and arith ops");
   if ((generation < 100 || !isSpecific) &&
@@ -231,8 +265,15 @@ LogicalResult tw::checkTarget(Operation *root, const Chip &chip) {
           return reportLack(
               op, "clusters", chip.name,
               "use cluster = [1, 1], without pairs or reduction = cluster");
+        if (failed(checkLaunchControl(op, chip)))
+          return failure();
         if (auto mma = dyn_cast<MmaOp>(op))
           return checkMma(mma, chip);
+        if (auto ring = dyn_cast<RingOp>(op);
+            ring && ring.getType().getSum() && !chip.hasTcgen05())
+          return reportLack(op, "tcgen05 for accumulators in tensor memory",
+                            chip.name,
+                            "use tw.await, or compile for sm_100a+tcgen05");
         return checkVendor(op, chip);
       });
   if (result.wasInterrupted())

@@ -12,6 +12,7 @@
 
 #include "Checks.h"
 #include "Dialect/TW/Analysis/Sources.h"
+#include "Skeleton.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -25,186 +26,32 @@ namespace mlir::tw {
 using namespace mlir;
 using namespace mlir::tw;
 
-namespace {
-/// What of an item's code a team runs for another team's item: enough to skip
-/// its slots, and to receive its messages.
-class Skeleton {
-public:
-  explicit Skeleton(ForEachWorkOp items) : items(items) {}
+/// Returns what of an item's code a team runs for another team's item: enough
+/// to skip its slots, and to receive its messages.
+static Skeleton findSkeleton(ForEachWorkOp items) {
+  Skeleton::Seeds seeds;
+  items.walk([&](Operation *op) {
+    if (op->hasTrait<TakesSlot>())
+      seeds[op] = llvm::to_vector(op->getOperands());
+  });
+  return {items, std::move(seeds)};
+}
 
-  LogicalResult find() {
-    WalkResult result = items.walk([&](Operation *op) {
-      cause = op;
-      return WalkResult(
-          success(!op->hasTrait<TakesSlot>() || succeeded(keep(op))));
-    });
-    return failure(result.wasInterrupted());
-  }
-
-  void emit(OpBuilder &builder) { emit(builder, *items.getBody()); }
-
-private:
-  LogicalResult refuse(Location loc, const Twine &what) {
-    InFlightDiagnostic error =
-        cause->emitOpError("is in a role with teams, so the other teams must "
-                           "know how often it runs");
-    error.attachNote(loc) << "that depends on " << what;
-    return error;
-  }
-
-  /// Without a split, whether an item has the total is a fact of the item.
-  static bool onlyAsksIfLive(Operation *op) {
-    auto reduce = dyn_cast<SplitReduceOp>(op);
-    ScheduleOp schedule =
-        reduce ? findSchedule(reduce.getWork()) : ScheduleOp();
-    return schedule && !schedule.getScheduler().isSplit();
-  }
-
-  bool isWrittenByItems(Value array) {
-    return isa<MemRefType>(array.getType()) &&
-           containsIf(items, [&](Operation *op) {
-             return llvm::any_of(op->getOperands(), [&](Value operand) {
-               return findViewedArray(operand) == findViewedArray(array) &&
-                      hasEffect<MemoryEffects::Write>(op, operand);
-             });
-           });
-  }
-
-  LogicalResult keep(Operation *op) {
-    if (op == items || !kept.insert(op).second)
-      return success();
-    SmallVector<Value> needed(op->getOperands());
-    if (auto loop = dyn_cast<scf::ForOp>(op))
-      needed.truncate(loop.getNumControlOperands());
-    else if (onlyAsksIfLive(op))
-      needed = {cast<SplitReduceOp>(op).getWork()};
-    else if (!isa<scf::IfOp>(op) && !op->hasTrait<TakesSlot>() &&
-             (op->getNumRegions() > 0 || isa<CollectiveOpInterface>(op) ||
-              !(isMemoryEffectFree(op) ||
-                hasSingleEffect<MemoryEffects::Read>(op))))
-      return refuse(op->getLoc(), "this op, which only one team runs");
-    for (Value operand : needed) {
-      if (!isMemoryEffectFree(op) && isWrittenByItems(operand))
-        return refuse(op->getLoc(), "this read of an array that items write");
-      if (failed(keep(operand)))
-        return failure();
-    }
-    return keep(op->getParentOp());
-  }
-
-  LogicalResult keep(Value value) {
-    if (!items.getRegion().isAncestor(value.getParentRegion()) ||
-        value == items.getWork() || !keptValues.insert(value).second)
-      return success();
-    if (!value.getType().isIntOrIndexOrFloat() &&
-        !isa<MemRefType, VectorType, WorkType>(value.getType()))
-      return refuse(value.getLoc(), "this tile");
-    Operation *owner = value.getDefiningOp();
-    if (!owner)
-      owner = value.getParentBlock()->getParentOp();
-    if (owner == items)
-      return refuse(value.getLoc(),
-                    "a value that each team carries for itself");
-    if (failed(keep(owner)))
-      return failure();
-    if (auto branch = dyn_cast<scf::IfOp>(owner)) {
-      unsigned index = cast<OpResult>(value).getResultNumber();
-      return failure(failed(keep(branch.thenYield().getOperand(index))) ||
-                     failed(keep(branch.elseYield().getOperand(index))));
-    }
-    auto loop = dyn_cast<scf::ForOp>(owner);
-    if (!loop || value == loop.getInductionVar())
-      return success();
-    unsigned index = isa<OpResult>(value)
-                         ? cast<OpResult>(value).getResultNumber()
-                         : cast<BlockArgument>(value).getArgNumber() - 1;
-    for (Value tied : {loop.getResult(index), loop.getInitArgs()[index],
-                       loop.getYieldedValues()[index]})
-      if (failed(keep(tied)))
-        return failure();
+static LogicalResult checkSkeleton(ForEachWorkOp items) {
+  std::optional<Skeleton::Obstacle> obstacle =
+      findSkeleton(items).getObstacle();
+  if (!obstacle)
     return success();
-  }
-
-  /// Returns those of `values` that go with the kept results of `op`.
-  SmallVector<Value> filter(Operation *op, ValueRange values) {
-    SmallVector<Value> found;
-    for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
-      if (keptValues.contains(result))
-        found.push_back(value);
-    return found;
-  }
-
-  SmallVector<Value> getCopies(ValueRange values) {
-    return llvm::map_to_vector(
-        values, [&](Value value) { return copies.lookupOrDefault(value); });
-  }
-
-  /// Emits a region of an `scf.if` or an `scf.for`, which may be empty.
-  void emitBody(OpBuilder &builder, Region &region) {
-    Operation *op = region.getParentOp();
-    SmallVector<Value> yielded;
-    if (!region.empty()) {
-      emit(builder, region.front());
-      yielded = filter(op, region.front().getTerminator()->getOperands());
-    }
-    scf::YieldOp::create(builder, op->getLoc(), getCopies(yielded));
-  }
-
-  Operation *emit(OpBuilder &builder, scf::IfOp branch) {
-    return scf::IfOp::create(
-        builder, branch.getLoc(), copies.lookupOrDefault(branch.getCondition()),
-        [&](OpBuilder &inner, Location) {
-          emitBody(inner, branch.getThenRegion());
-        },
-        [&](OpBuilder &inner, Location) {
-          emitBody(inner, branch.getElseRegion());
-        });
-  }
-
-  Operation *emit(OpBuilder &builder, scf::ForOp loop) {
-    SmallVector<Value> bounds = getCopies(loop->getOperands().take_front(3));
-    return scf::ForOp::create(
-        builder, loop.getLoc(), bounds[0], bounds[1], bounds[2],
-        getCopies(filter(loop, loop.getInitArgs())),
-        [&](OpBuilder &inner, Location, Value index, ValueRange carried) {
-          copies.map(loop.getInductionVar(), index);
-          copies.map(filter(loop, loop.getRegionIterArgs()), carried);
-          emitBody(inner, loop.getRegion());
-        },
-        loop.getUnsignedCmp());
-  }
-
-  void emit(OpBuilder &builder, Block &block) {
-    for (Operation &op : block) {
-      if (!kept.contains(&op))
-        continue;
-      if (auto take = dyn_cast<RingTakeOp>(op)) {
-        RingSkipOp::create(builder, op.getLoc(), take.getRing());
-      } else if (auto reduce = dyn_cast<SplitReduceOp>(op)) {
-        copies.map(
-            reduce.getIsTotal(),
-            WorkIsLiveOp::create(builder, op.getLoc(),
-                                 copies.lookupOrDefault(reduce.getWork()))
-                .getLive());
-      } else if (isa<scf::ForOp, scf::IfOp>(op)) {
-        Operation *copy = isa<scf::IfOp>(op)
-                              ? emit(builder, cast<scf::IfOp>(op))
-                              : emit(builder, cast<scf::ForOp>(op));
-        copies.map(filter(&op, op.getResults()), copy->getResults());
-      } else {
-        builder.clone(op, copies);
-      }
-    }
-  }
-
-  ForEachWorkOp items;
-  /// The op for whose sake others are being kept.
-  Operation *cause = nullptr;
-  DenseSet<Operation *> kept;
-  DenseSet<Value> keptValues;
-  IRMapping copies;
-};
-} // namespace
+  // In the order of the kinds.
+  static constexpr StringLiteral kCauses[] = {
+      "this op, which only one team runs",
+      "this read of an array that items write", "this tile",
+      "a value that each team carries for itself"};
+  return withNote(obstacle->seed->emitOpError(
+                      "is in a role with teams, so the other teams must "
+                      "know how often it runs"),
+                  obstacle->loc, "that depends on " + kCauses[obstacle->kind]);
+}
 
 static bool takesFrom(Operation &op, Value ring) {
   return llvm::any_of(ring.getUsers(), [&](Operation *user) {
@@ -245,15 +92,19 @@ static void specialize(RewriterBase &rewriter, RoleOp role, int64_t team,
   rewriter.setInsertionPoint(old);
   IntBuilder builder(rewriter, old.getLoc());
   Int zero = builder.i32(0);
-  Skeleton skeleton(old);
-  (void)skeleton.find();
+  Skeleton skeleton = findSkeleton(old);
 
   // The loop counts its items in one more value.
   SmallVector<Value> carried(old.getCarried());
   Int count = builder.wrap(body->addArgument(zero.getType(), old.getLoc()));
   Block skipping;
   rewriter.setInsertionPointToStart(&skipping);
-  skeleton.emit(rewriter);
+  skeleton.emit(rewriter, [&](Operation &op, IRMapping &copies) {
+    if (auto take = dyn_cast<RingTakeOp>(op))
+      RingSkipOp::create(rewriter, op.getLoc(), take.getRing());
+    else
+      rewriter.clone(op, copies);
+  });
   builder.create<scf::YieldOp>(carried);
   for (const auto &[ring, turn] : turns) {
     Value own = turn[team], next = turn[(team + 1) % teams];
@@ -320,7 +171,7 @@ static FailureOr<ForEachWorkOp> findItems(RoleOp role) {
                              "share; use a ring for each");
     return WalkResult::advance();
   });
-  if (result.wasInterrupted() || failed(Skeleton(items).find()))
+  if (result.wasInterrupted() || failed(checkSkeleton(items)))
     return failure();
   return items;
 }

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/TW/Analysis/Sources.h"
 #include "Dialect/TW/Analysis/Uniformity.h"
 #include "tilework/Dialect/TW/Transforms/Passes.h"
 
@@ -55,7 +56,7 @@ struct InferMulticastPass
   void runOnOperation() override {
     getOperation()->walk([](KernelOp kernel) {
       auto schedules = kernel.getOps<ScheduleOp>();
-      if (!llvm::hasSingleElement(schedules))
+      if (!llvm::hasSingleElement(schedules) || multipliesInPairs(kernel))
         return;
       ScheduleOp schedule = *schedules.begin();
       if (!schedule.getSpace().isMatrix())

@@ -69,27 +69,12 @@ private:
             own + first * threads * 4);
   }
 
-  Value getRemote(Int address, Int rank) {
-    return builder.create<NVVM::MapaOp>(
-        builder.getSharedPointerType(/*inCluster=*/true),
-        builder.sharedPointer(address), rank);
-  }
-
   /// Arrives for the warp, at the barrier of the CTA that each lane may name.
   void arrive(Int barrier, Int isNamed) {
     builder.syncWarp();
     builder.ifThen(isNamed, [&] {
-      builder.create<NVVM::MBarrierArriveOp>(
-          Type(), getRemote(barrier, builder.wrap(kernel.lane)), Value(),
-          NVVM::MemScopeKind::CLUSTER);
+      builder.arriveInCluster(barrier, builder.wrap(kernel.lane));
     });
-  }
-
-  void wait(Int barrier, const Twine &awaited) {
-    auto poll = builder.create<twnv::PollOp>(barrier, phase, /*nanoseconds=*/0);
-    twnv::TWNVDialect::InClusterAttrHelper(poll.getContext())
-        .setAttr(poll, builder.getOpBuilder().getUnitAttr());
-    setAwaited(poll, awaited);
   }
 
   void offer() {
@@ -99,18 +84,21 @@ private:
           builder.sharedPointer(address), SharedLayout::kChunkBytes);
     });
     arrive(buffer.written, builder.wrap(kernel.lane) == 0);
-    wait(buffer.read, "the first CTA of its cluster to add its tile");
+    builder.waitInCluster(buffer.read, phase,
+                          "the first CTA of its cluster to add its tile");
   }
 
   Int addOthers() {
-    wait(buffer.written, "the other CTAs of its cluster to offer their tiles");
+    builder.waitInCluster(buffer.written, phase,
+                          "the other CTAs of its cluster to offer their tiles");
     int64_t size = kernel.plan.clusterSize;
     auto addOne = [&](ArrayRef<Int> state) {
       SmallVector<Value> terms;
       forEachChunk([&](int64_t, int64_t count, Int address) {
         Value chunk = builder.create<LLVM::LoadOp>(
             VectorType::get(count, type.getElementType()),
-            getRemote(address, state[0]), SharedLayout::kChunkBytes);
+            builder.remotePointer(address, state[0]),
+            SharedLayout::kChunkBytes);
         llvm::append_range(
             terms, builder.create<vector::ToElementsOp>(chunk).getElements());
       });
@@ -162,8 +150,7 @@ void tw::emitClusterSumSetup(NVVMBuilder &builder, KernelLowering &kernel,
     for (auto [barrier, arrivals] :
          {std::pair(buffer.written, warps * (kernel.plan.clusterSize - 1)),
           std::pair(buffer.read, warps)})
-      builder.create<NVVM::MBarrierInitOp>(builder.sharedPointer(barrier),
-                                           builder.i32(arrivals), Value());
+      builder.initializeBarrier(barrier, arrivals);
   }
 }
 

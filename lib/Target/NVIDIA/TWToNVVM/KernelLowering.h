@@ -108,6 +108,15 @@ struct KernelLowering {
     Value unreleased;
   };
 
+  /// Those of a role that uses tensor memory.
+  struct TensorVariables {
+    /// The address of the CTA's columns.
+    Value base;
+    /// A bit for each pair of barriers: the parity of their phase, and whether
+    /// their buffer holds a sum.
+    Value phases, occupied;
+  };
+
   /// Host code goes before `sharedBase`, the first of these values.
   KernelLowering(const KernelPlan &plan, Value sharedBase)
       : plan(plan), mma(MmaLowering::get(plan.chip)),
@@ -136,9 +145,19 @@ struct KernelLowering {
     return getWarpInRole(builder, op) * kWarpSize + builder.wrap(lane);
   }
 
-  /// A synchronous MMA has read its operands when `tw.mma` returns.
+  /// A warp can only learn that a `wgmma` is done by waiting for it.
   bool defersRelease(RingReleaseOp release) const {
-    return release.getAfter() && mma.isAsynchronous();
+    return release.getAfter() && plan.chip.hasWgmma();
+  }
+  /// Returns true if `tcgen05` frees the slot when the MMAs are done.
+  bool commitsRelease(RingReleaseOp release) const {
+    const auto *role =
+        plan.tensorMemory.roles.find(release->getParentOfType<RoleOp>());
+    if (role == plan.tensorMemory.roles.end())
+      return false;
+    return role->second.sendsSums
+               ? cast<RingOp>(releasedRings.at(release)).getType().hasMatrices()
+               : release.getAfter() != nullptr;
   }
 
   const KernelPlan &plan;
@@ -151,6 +170,8 @@ struct KernelLowering {
   Value rank;
   /// The rings that `copy` cannot fill.
   DenseSet<Operation *> threadFilledRings;
+  /// The rings with a release for which `commitsRelease` holds.
+  DenseSet<Operation *> committedRings;
   /// The ring of each `tw.ring.release`.
   DenseMap<Operation *, Operation *> releasedRings;
   /// The accesses of a shared tile whose part may not exist.
@@ -159,10 +180,16 @@ struct KernelLowering {
   DenseSet<Operation *> proxyCrossings;
   /// The MMAs in loops whose registers of A may be the same in each step.
   DenseSet<Operation *> invariantOperands;
+  /// The shared operands of MMAs whose descriptors each step computes anew.
+  DenseSet<OpOperand *> redescribedTiles;
   /// The roles for which `alternatesBuffers` holds.
   DenseSet<Operation *> alternatingRoles;
   /// For each role with a `tw.cluster.sum`, the parity of its barriers' phase.
   DenseMap<Operation *, Value> clusterPhases;
+  /// The MMAs to whose result no other adds.
+  DenseSet<Operation *> lastMmas;
+  /// By role.
+  DenseMap<Operation *, TensorVariables> tensorVariables;
   /// By role and ring.
   DenseMap<std::pair<Operation *, Operation *>, RingVariables> variables;
 };
@@ -181,6 +208,25 @@ protected:
   KernelLowering &kernel;
 };
 
+/// The addresses of a ring's slot, and the parity of its phase.
+struct RingSlot {
+  Int tiles, fullBarrier, freeBarrier, phase, index;
+};
+/// These move on the role around `op`, and wait until its slot is free or full.
+RingSlot acquireSlot(NVVMBuilder &builder, KernelLowering &kernel,
+                     Operation *op, RingOp ring);
+RingSlot takeSlot(NVVMBuilder &builder, KernelLowering &kernel, Operation *op,
+                  RingOp ring);
+/// The phase is left out.
+RingSlot locateSlot(NVVMBuilder &builder, KernelLowering &kernel, RingOp ring,
+                    Int index);
+/// Arrives for the warp at a slot's free barrier, if `condition` holds.
+void emitRelease(NVVMBuilder &builder, KernelLowering &kernel, Operation *ring,
+                 Int barrier, Int condition);
+/// Returns a bit for the rank of each CTA whose free barriers this one reaches.
+Int findPeers(NVVMBuilder &builder, KernelLowering &kernel,
+              const RingPlan &plan);
+
 /// Initializes the barriers of a ring; run by one thread.
 void emitRingSetup(NVVMBuilder &builder, KernelLowering &kernel, RingOp ring);
 /// Creates the variables through which the roles step through their rings.
@@ -192,7 +238,8 @@ void emitDeferredReleases(NVVMBuilder &builder, KernelLowering &kernel,
                           Operation *op);
 
 /// Keeps a role that has filled a cluster's ring until each slot is free, since
-/// no CTA may leave while another can still arrive at its barriers.
+/// no CTA may leave while another can still arrive at its barriers. The same
+/// goes for the arrivals of `tcgen05.commit`.
 void emitRingDrains(NVVMBuilder &builder, KernelLowering &kernel, RoleOp role);
 
 /// The CTAs with which this one shares a copy.

@@ -14,6 +14,7 @@
 
 #include "KernelLowering.h"
 
+#include "Blackwell/TensorMemory.h"
 #include "Dialect/TW/Analysis/Sources.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "tilework/Dialect/TWNV/TWNV.h"
@@ -30,14 +31,16 @@ void tw::emitRingSetup(NVVMBuilder &builder, KernelLowering &kernel,
   if (producer)
     producers = plan.isWritten ? producer.getTotalWarps()
                                : kernel.getCopy(ring).countArrivals(producer);
+  // Two CTAs, or else the sender of a sum and its MMAs.
+  if (plan.feedsPair || ring.getType().getSum())
+    producers = 2;
   for (int64_t slot : llvm::seq(ring.getType().getStages()))
     for (auto [offset, arrivals] :
          {std::pair(plan.fullOffset, producers),
           std::pair(plan.freeOffset, plan.takingWarps * plan.countPeers())}) {
-      Value barrier = builder.sharedPointer(builder.wrap(kernel.sharedBase) +
-                                            (offset + slot * kBarrierBytes));
-      builder.create<NVVM::MBarrierInitOp>(barrier, builder.i32(arrivals),
-                                           Value());
+      builder.initializeBarrier(builder.wrap(kernel.sharedBase) +
+                                    (offset + slot * kBarrierBytes),
+                                arrivals);
     }
 }
 
@@ -60,30 +63,31 @@ void tw::emitRingVariables(NVVMBuilder &builder, KernelLowering &kernel,
       Value &unreleased = kernel.getVariables(user, ring).unreleased;
       if (kernel.defersRelease(release) && !unreleased)
         unreleased = builder.createVariable();
+      if (kernel.commitsRelease(release))
+        kernel.committedRings.insert(ring);
     }
   });
 }
 
-namespace {
-/// The addresses of the slot at a cursor.
-struct Slot {
-  Int tiles, fullBarrier, freeBarrier, phase;
-};
-
-} // namespace
+RingSlot tw::locateSlot(NVVMBuilder &builder, KernelLowering &kernel,
+                        RingOp ring, Int index) {
+  const RingPlan &plan = kernel.getRingPlan(ring);
+  Int base = builder.wrap(kernel.sharedBase);
+  return {base + plan.offset + index * plan.slotBytes,
+          base + plan.fullOffset + index * kBarrierBytes,
+          base + plan.freeOffset + index * kBarrierBytes, /*phase=*/{}, index};
+}
 
 /// Returns the slot at the cursor, and moves the cursor on.
-static Slot advance(NVVMBuilder &builder, KernelLowering &kernel, RingOp ring,
-                    KernelLowering::Cursor cursor) {
-  const RingPlan &plan = kernel.getRingPlan(ring);
+static RingSlot advance(NVVMBuilder &builder, KernelLowering &kernel,
+                        RingOp ring, KernelLowering::Cursor cursor) {
   Int slot = builder.read(cursor.slot), phase = builder.read(cursor.phase);
   Int staysInPhase = slot != ring.getType().getStages() - 1;
   builder.write(cursor.slot, select(staysInPhase, slot + 1, 0));
   builder.write(cursor.phase, select(staysInPhase, phase, phase ^ 1));
-  Int base = builder.wrap(kernel.sharedBase);
-  return {base + plan.offset + slot * plan.slotBytes,
-          base + plan.fullOffset + slot * kBarrierBytes,
-          base + plan.freeOffset + slot * kBarrierBytes, phase};
+  RingSlot found = locateSlot(builder, kernel, ring, slot);
+  found.phase = phase;
+  return found;
 }
 
 void tw::emitWait(NVVMBuilder &builder, KernelLowering &kernel, Int barrier,
@@ -99,18 +103,33 @@ void tw::emitWait(NVVMBuilder &builder, KernelLowering &kernel, Int barrier,
              awaited);
 }
 
-static void waitUntilFull(NVVMBuilder &builder, KernelLowering &kernel,
-                          RingOp ring, Slot slot) {
-  emitWait(builder, kernel, slot.fullBarrier, slot.phase, /*nanoseconds=*/0,
-           kernel.plan.rings.lookup(ring).producerNames + " to fill a slot");
-}
-
 static void waitUntilFree(NVVMBuilder &builder, KernelLowering &kernel,
-                          RingOp ring, Slot slot) {
+                          RingOp ring, RingSlot slot) {
   // A fresh barrier counts as having ended the phase before its first.
   emitWait(builder, kernel, slot.freeBarrier, slot.phase ^ 1,
            /*nanoseconds=*/64,
            kernel.plan.rings.lookup(ring).consumerNames + " to release a slot");
+}
+
+RingSlot tw::acquireSlot(NVVMBuilder &builder, KernelLowering &kernel,
+                         Operation *op, RingOp ring) {
+  RingSlot slot =
+      advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
+  waitUntilFree(builder, kernel, ring, slot);
+  return slot;
+}
+
+RingSlot tw::takeSlot(NVVMBuilder &builder, KernelLowering &kernel,
+                      Operation *op, RingOp ring) {
+  const RingPlan &plan = kernel.getRingPlan(ring);
+  RingSlot slot =
+      advance(builder, kernel, ring, kernel.getVariables(op, ring).take);
+  builder.ifThen(
+      plan.feedsPair ? builder.wrap(kernel.rank) == 0 : builder.i1(true), [&] {
+        emitWait(builder, kernel, slot.fullBarrier, slot.phase,
+                 /*nanoseconds=*/0, plan.producerNames + " to fill a slot");
+      });
+  return slot;
 }
 
 void tw::emitRingDrains(NVVMBuilder &builder, KernelLowering &kernel,
@@ -118,7 +137,8 @@ void tw::emitRingDrains(NVVMBuilder &builder, KernelLowering &kernel,
   for (const auto &entry : kernel.plan.rings) {
     auto ring = cast<RingOp>(entry.first);
     KernelLowering::Cursor cursor = kernel.variables.lookup({role, ring}).fill;
-    if (!cursor.slot || entry.second.countPeers() == 1)
+    if (!cursor.slot || (entry.second.countPeers() == 1 &&
+                         !kernel.committedRings.contains(ring)))
       continue;
     Int isFiller =
         builder.wrap(kernel.warp) == kernel.plan.roles.lookup(role).firstWarp;
@@ -132,31 +152,27 @@ void tw::emitRingDrains(NVVMBuilder &builder, KernelLowering &kernel,
   }
 }
 
-static void emitArrival(NVVMBuilder &builder, Int barrier) {
-  builder.create<NVVM::MBarrierArriveOp>(builder.getOpBuilder().getI64Type(),
-                                         builder.sharedPointer(barrier),
-                                         Value());
-}
-
-/// Arrives at a slot's free barrier, if `condition` holds.
-static void emitRelease(NVVMBuilder &builder, KernelLowering &kernel,
-                        Operation *ring, Int barrier, Int condition) {
-  const RingPlan &plan = kernel.getRingPlan(ring);
-  Int lane = builder.wrap(kernel.lane);
-  if (plan.countPeers() == 1) {
-    builder.ifThen(condition & (lane == 0),
-                   [&] { emitArrival(builder, barrier); });
-    return;
-  }
-  // Lane r tells the CTA of rank r.
+Int tw::findPeers(NVVMBuilder &builder, KernelLowering &kernel,
+                  const RingPlan &plan) {
   Int peers = builder.i32(0);
   for (unsigned axes : plan.multicast)
     peers = peers | findSharers(builder, kernel, plan, axes).mask;
+  return peers;
+}
+
+void tw::emitRelease(NVVMBuilder &builder, KernelLowering &kernel,
+                     Operation *ring, Int barrier, Int condition) {
+  const RingPlan &plan = kernel.getRingPlan(ring);
+  Int lane = builder.wrap(kernel.lane);
+  if (plan.countPeers() == 1) {
+    builder.ifThen(condition & (lane == 0), [&] { builder.arrive(barrier); });
+    return;
+  }
+  // Lane r tells the CTA of rank r.
+  Int peers = findPeers(builder, kernel, plan);
   builder.ifThen(condition & (((peers >> lane) & 1) != 0), [&] {
-    Value remote = builder.create<NVVM::MapaOp>(
-        builder.getSharedPointerType(/*inCluster=*/true),
-        builder.sharedPointer(barrier), lane);
-    builder.create<NVVM::MBarrierArriveOp>(Type(), remote, Value());
+    builder.create<NVVM::MBarrierArriveOp>(
+        Type(), builder.remotePointer(barrier, lane), Value());
   });
 }
 
@@ -176,7 +192,7 @@ void tw::emitDeferredReleases(NVVMBuilder &builder, KernelLowering &kernel,
 }
 
 /// Returns a slot's handle, and then its tiles.
-static SmallVector<Value> listResults(Int handle, Slot slot,
+static SmallVector<Value> listResults(Int handle, RingSlot slot,
                                       const RingPlan &plan) {
   SmallVector<Value> results = {handle};
   for (int64_t offset : plan.tileOffsets)
@@ -193,7 +209,7 @@ struct FillLowering : KernelPattern<RingFillOp> {
                   ConversionPatternRewriter &rewriter) const override {
     NVVMBuilder builder(rewriter, op.getLoc());
     auto ring = op.getRing().getDefiningOp<RingOp>();
-    Slot slot =
+    RingSlot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
     auto emitWait = [&] { waitUntilFree(builder, kernel, ring, slot); };
     kernel.getCopy(ring).emitFill(builder, kernel, op, slot.tiles,
@@ -211,9 +227,7 @@ struct GatherLowering : KernelPattern<RingGatherOp> {
                   ConversionPatternRewriter &rewriter) const override {
     NVVMBuilder builder(rewriter, op.getLoc());
     auto ring = op.getRing().getDefiningOp<RingOp>();
-    Slot slot =
-        advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
-    waitUntilFree(builder, kernel, ring, slot);
+    RingSlot slot = acquireSlot(builder, kernel, op, ring);
     emitGatherCopies(builder, kernel, op, slot.tiles);
     builder.create<NVVM::CpAsyncMBarrierArriveOp>(
         builder.sharedPointer(slot.fullBarrier), /*noinc=*/true);
@@ -230,9 +244,7 @@ struct AcquireLowering : KernelPattern<RingAcquireOp> {
                   ConversionPatternRewriter &rewriter) const override {
     NVVMBuilder builder(rewriter, op.getLoc());
     auto ring = op.getRing().getDefiningOp<RingOp>();
-    Slot slot =
-        advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
-    waitUntilFree(builder, kernel, ring, slot);
+    RingSlot slot = acquireSlot(builder, kernel, op, ring);
     rewriter.replaceOp(
         op, listResults(slot.fullBarrier, slot, kernel.getRingPlan(ring)));
     return success();
@@ -250,7 +262,7 @@ struct CommitLowering : KernelPattern<RingCommitOp> {
       builder.fenceSharedProxy();
     builder.syncWarp();
     builder.ifThen(builder.wrap(kernel.lane) == 0, [&] {
-      emitArrival(builder, builder.wrap(operands.getSlot().front()));
+      builder.arrive(builder.wrap(operands.getSlot().front()));
     });
     rewriter.eraseOp(op);
     return success();
@@ -279,9 +291,7 @@ struct TakeLowering : KernelPattern<RingTakeOp> {
                   ConversionPatternRewriter &rewriter) const override {
     NVVMBuilder builder(rewriter, op.getLoc());
     auto ring = op.getRing().getDefiningOp<RingOp>();
-    Slot slot =
-        advance(builder, kernel, ring, kernel.getVariables(op, ring).take);
-    waitUntilFull(builder, kernel, ring, slot);
+    RingSlot slot = takeSlot(builder, kernel, op, ring);
     if (kernel.mma.isAsynchronous() && !kernel.getCopy(ring).usesAsyncProxy())
       builder.fenceSharedProxy();
     rewriter.replaceOp(
@@ -298,13 +308,13 @@ struct SendLowering : KernelPattern<RingSendOp> {
                   ConversionPatternRewriter &rewriter) const override {
     NVVMBuilder builder(rewriter, op.getLoc());
     auto ring = op.getRing().getDefiningOp<RingOp>();
-    Slot slot =
+    RingSlot slot =
         advance(builder, kernel, ring, kernel.getVariables(op, ring).fill);
     builder.ifThen(kernel.getThreadInRole(builder, op) == 0, [&] {
       waitUntilFree(builder, kernel, ring, slot);
       builder.create<LLVM::StoreOp>(
           op.getValue(), builder.sharedPointer(slot.tiles), kMessageAlignment);
-      emitArrival(builder, slot.fullBarrier);
+      builder.arrive(slot.fullBarrier);
     });
     rewriter.eraseOp(op);
     return success();
@@ -319,9 +329,7 @@ struct ReceiveLowering : KernelPattern<RingReceiveOp> {
                   ConversionPatternRewriter &rewriter) const override {
     NVVMBuilder builder(rewriter, op.getLoc());
     auto ring = op.getRing().getDefiningOp<RingOp>();
-    Slot slot =
-        advance(builder, kernel, ring, kernel.getVariables(op, ring).take);
-    waitUntilFull(builder, kernel, ring, slot);
+    RingSlot slot = takeSlot(builder, kernel, op, ring);
     Value message = builder.create<LLVM::LoadOp>(
         op.getType(), builder.sharedPointer(slot.tiles), kMessageAlignment);
     builder.syncWarp();
@@ -351,6 +359,8 @@ struct ReleaseLowering : KernelPattern<RingReleaseOp> {
       builder.create<NVVM::WgmmaWaitGroupSyncOp>(op.getInFlight().value_or(0));
       exchangeUnreleased(builder, kernel, ring,
                          kernel.getVariables(op, ring).unreleased, barrier);
+    } else if (kernel.commitsRelease(op)) {
+      emitCommittedRelease(builder, kernel, op, barrier);
     } else {
       emitRelease(builder, kernel, ring, barrier, builder.i1(true));
     }

@@ -9,13 +9,10 @@
 // along N and sends them through buffers of its own, so a store needs no
 // barrier between warps. Where there is no TMA, the warp empties them itself.
 
-#include "KernelLowering.h"
+#include "StripWriter.h"
 
-#include "Conversion/Utils/AtomicAdd.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "tilework/Dialect/TWNV/TWNV.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -39,22 +36,6 @@ SmallVector<int64_t> cutBand(RankedTensorType tile) {
   return widths;
 }
 
-/// A staged strip, and what of it lies inside the memref.
-struct Strip {
-  Int buffer;
-  SharedLayout box;
-  /// Its first element, the dimensions along and across its lines, and their
-  /// count.
-  SmallVector<Int> origin;
-  size_t inner, outer;
-  Int lines;
-  /// The elements of a line that are in whole chunks, and all of them.
-  Int chunked, elements;
-  /// With interleaved matrices, `origin` is that of the whole tile, and this is
-  /// the strip's first row in it.
-  Int firstRow;
-};
-
 class StagedStore {
 public:
   StagedStore(NVVMBuilder &builder, KernelLowering &kernel, StoreAsyncOp op)
@@ -62,7 +43,6 @@ public:
         elementBytes(tile.getElementTypeBitWidth() / 8),
         dimM(cast<WgmmaLayoutAttr>(tile.getEncoding()).getTransposed()),
         isContiguousAlongM(getContiguousDim(op.getMemref().getType()) == dimM),
-        lane(builder.makeOpaque(builder.wrap(kernel.lane)) % kWarpSize),
         share(builder.create<ToVectorOp>(getShareType(tile), op.getTile())) {}
 
   void emit() {
@@ -77,9 +57,10 @@ public:
     if (kernel.proxyCrossings.contains(op))
       builder.fenceGlobalProxy();
     int64_t strip = 0, firstRegister = 0;
-    for (int64_t m = 0; m < tile.getDimSize(dimM);
-         m += kWarpgroupWarps * kBandHeight) {
-      int64_t n = 0;
+    auto layout = cast<WgmmaLayoutAttr>(tile.getEncoding());
+    for (int64_t block :
+         llvm::seq(tile.getDimSize(dimM) / WgmmaLayoutAttr::kBlockRows)) {
+      int64_t m = layout.locateBlock(block), n = 0;
       for (int64_t stripWidth : cutBand(tile)) {
         // Otherwise the first strip waits for both buffers, as it cannot know
         // which an earlier store used last.
@@ -92,7 +73,8 @@ public:
           builder.syncWarp();
         Int buffer = buffers + strip++ % numBuffers * kStagingBufferBytes;
         stage(buffer, stripWidth, firstRegister);
-        send(buffer, stripWidth, warp % kWarpgroupWarps * kBandHeight + m, n);
+        send(buffer, stripWidth, warp % kWarpgroupWarps * layout.getBand() + m,
+             n);
         n += stripWidth;
         firstRegister += stripWidth / kGroupWidth * kGroupSize;
       }
@@ -155,206 +137,24 @@ private:
 
   /// Starts the copy of a staged strip to (m, n) of the tile's place in memory.
   void send(Int buffer, int64_t stripWidth, Int m, int64_t n) {
-    if (hasTma)
-      builder.fenceSharedProxy();
-    builder.syncWarp();
     // Counted along the memref's contiguous dimension, and along its lines.
     Int offsets[] = {builder.i32(n), m};
     if (isContiguousAlongM)
       std::swap(offsets[0], offsets[1]);
-    SharedLayout box = getBox(stripWidth);
-    Strip strip = place(buffer, box, offsets[0], offsets[1]);
-    if (hasTma &&
-        (kBandHeight % matrices == 0 || matrices % kBandHeight == 0)) {
-      sendWithTma(strip, offsets);
-    } else {
-      kernel.arrays.get(builder, op.getMemref());
-      copyChunks(strip);
-      // Each strip is one group, so that the waits of other stores count right.
-      if (hasTma)
-        builder.onElectedThread(
-            [&] { builder.create<NVVM::CpAsyncBulkCommitGroupOp>(); });
-    }
-    copyLineEnds(strip);
-  }
-
-  TensorMaps::Access locateBox(SharedLayout box, ArrayRef<Int> offsets) {
-    auto access = [&](auto shape, ArrayRef<Int> steps) {
-      TensorMaps::Access target = kernel.tensorMaps.access(
-          builder, op.getMemref(), op.getIndices(), shape, /*isStore=*/true);
-      if (op.getAdd() && isa<FloatType>(tile.getElementType()))
-        twnv::TWNVDialect::FloatTypeAttrHelper(op.getContext())
-            .setAttr(target.map.getDefiningOp(),
-                     TypeAttr::get(tile.getElementType()));
-      for (auto [coordinate, step] : llvm::zip(target.coordinates, steps))
-        coordinate = coordinate + step;
-      return target;
-    };
-    if (matrices == 1)
-      return access(box, offsets);
-    int64_t perBox = std::min(matrices, box.lines);
-    return access(
-        TensorMaps::InterleavedBox{perBox, box.lines / perBox, box.lineBytes},
-        {offsets[0], offsets[1] % matrices, offsets[1] / matrices});
-  }
-
-  void sendWithTma(const Strip &strip, ArrayRef<Int> offsets) {
-    Int isWhole =
-        op.getRowEnd() ? strip.lines == strip.box.lines : builder.i1(true);
-    builder.onElectedThread([&] {
-      builder.ifThen(isWhole, [&] {
-        auto [map, coordinates] = locateBox(strip.box, offsets);
-        Value source = builder.sharedPointer(strip.buffer);
-        if (op.getAdd())
-          builder.create<NVVM::CpAsyncBulkTensorReduceOp>(
-              map, source, NVVM::TMAReduxKind::ADD, NVVM::TMAStoreMode::TILE,
-              toValues(coordinates), /*l2CacheHint=*/Value());
-        else
-          builder.create<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(
-              map, source, toValues(coordinates),
-              /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
-              /*predicate=*/Value());
-      });
-      // Even if it is empty, so that each strip is one group.
-      builder.create<NVVM::CpAsyncBulkCommitGroupOp>();
-    });
-    builder.ifThen(!isWhole, [&] { copyChunks(strip); });
-  }
-
-  Strip place(Int buffer, SharedLayout box, Int elementOffset, Int lineOffset) {
-    TypedValue<MemRefType> memref = op.getMemref();
-    size_t firstTileDim = op.getIndices().size() - 2;
-    size_t inner = firstTileDim + *getContiguousDim(memref.getType()),
-           outer = 2 * firstTileDim + 1 - inner;
-    SmallVector<Int> origin = builder.wrap(op.getIndices());
-    origin[inner] = origin[inner] + elementOffset;
-    if (matrices == 1)
-      origin[outer] = origin[outer] + lineOffset;
-
-    Int end = getSize(outer);
-    if (op.getRowEnd())
-      end = min(end, builder.atLeastZero(op.getRowEnd()));
-    for (size_t dim : llvm::seq(firstTileDim))
-      end = select(origin[dim] < getSize(dim), end, 0);
-    auto countUpTo = [](Int limit, Int first, int64_t most) {
-      return min(max(limit, first) - first, most);
-    };
-    Int elements =
-        countUpTo(getSize(inner), origin[inner], box.lineBytes / elementBytes);
-    Int lines =
-        matrices == 1
-            ? countUpTo(end, origin[outer], box.lines)
-            : countUpTo(countUpTo(end, origin[outer], tile.getDimSize(0)) *
-                            matrices,
-                        lineOffset, box.lines);
-    return {buffer,
-            box,
-            origin,
-            inner,
-            outer,
-            lines,
-            elements - elements % getChunkSize(),
-            elements,
-            lineOffset};
-  }
-
-  Int getSize(size_t dim) {
-    Value memref = op.getMemref();
-    return builder.pure<memref::DimOp>(memref, memref, dim).to(lane.getType());
-  }
-
-  int64_t getChunkSize() const {
-    return SharedLayout::kChunkBytes / elementBytes;
-  }
-
-  /// Copies `count` elements of a line with this thread.
-  void copy(const Strip &strip, Int line, Int element, int64_t count) {
-    Value values = builder.create<LLVM::LoadOp>(
-        VectorType::get(count, tile.getElementType()),
-        builder.sharedPointer(
-            strip.buffer + strip.box.getOffset(line, element * elementBytes)),
-        count * elementBytes);
-    SmallVector<Int> indices = strip.origin;
-    indices[strip.inner] = indices[strip.inner] + element;
-    if (matrices == 1) {
-      indices[strip.outer] = indices[strip.outer] + line;
-      return write(strip, values, indices);
-    }
-    auto [row, turn] = divMod(strip.firstRow + line, matrices);
-    indices[strip.outer] = indices[strip.outer] + row;
-    Int &matrix = indices[strip.outer - 1];
-    matrix = matrix + turn;
-    builder.ifThen(matrix < getSize(strip.outer - 1),
-                   [&] { write(strip, values, indices); });
-  }
-
-  void write(const Strip &strip, Value values, ArrayRef<Int> indices) {
-    SmallVector<Value> place =
-        toValues(llvm::map_to_vector(indices, std::mem_fn(&Int::toIndex)));
-    Value memref = op.getMemref();
-    int64_t count = cast<VectorType>(values.getType()).getNumElements();
-    if (op.getAdd()) {
-      for (int64_t i : llvm::seq(count)) {
-        place[strip.inner] = (indices[strip.inner] + i).toIndex();
-        emitAtomicAdd(builder, builder.create<vector::ExtractOp>(values, i),
-                      memref, place);
-      }
-      return;
-    }
-    if (count == 1) {
-      builder.create<memref::StoreOp>(
-          builder.create<vector::ExtractOp>(values, 0), memref, place);
-      return;
-    }
-    // A vector lies along the last dimension.
-    if (strip.inner < strip.outer) {
-      auto order = llvm::to_vector(llvm::seq<unsigned>(place.size()));
-      std::swap(order[strip.inner], order[strip.outer]);
-      std::swap(place[strip.inner], place[strip.outer]);
-      memref = builder.create<memref::TransposeOp>(
-          memref, AffineMapAttr::get(
-                      AffineMap::getPermutationMap(order, op.getContext())));
-    }
-    builder.create<vector::StoreOp>(values, memref, place)
-        .setAlignment(SharedLayout::kChunkBytes);
-  }
-
-  /// Stands in for TMA, also where that cannot stop at a row.
-  void copyChunks(const Strip &strip) {
-    int64_t perLine = strip.box.lineBytes / SharedLayout::kChunkBytes;
-    builder.forLoop(lane, strip.lines * perLine, kWarpSize, [&](Int chunk) {
-      Int element = chunk % perLine * getChunkSize();
-      builder.ifThen(element < strip.chunked, [&] {
-        copy(strip, chunk / perLine, element, getChunkSize());
-      });
-    });
-  }
-
-  /// Copies what lies past the last whole chunk of the memref's lines, which
-  /// TMA cannot write. Each lane takes whole lines.
-  void copyLineEnds(const Strip &strip) {
-    builder.ifThen(strip.chunked != strip.elements, [&] {
-      // ptxas does not hoist a shuffle, so the addresses of this rare path take
-      // no registers during the main loop.
-      Int first = builder.broadcast(strip.chunked);
-      builder.forLoop(lane, strip.lines, kWarpSize, [&](Int line) {
-        builder.forLoop(first, strip.elements, 1,
-                        [&](Int element) { copy(strip, line, element, 1); });
-      });
-    });
+    writer.write(buffer, getBox(stripWidth), offsets[0], offsets[1]);
   }
 
   NVVMBuilder &builder;
   KernelLowering &kernel;
   StoreAsyncOp op;
   bool hasTma = kernel.plan.chip.hasTma();
-  int64_t matrices = op.getInterleave();
+  StripWriter writer{builder, kernel, op, op.getInterleave()};
   RankedTensorType tile;
   int64_t elementBytes;
   /// The dimension of the tile that is the layout's M.
   unsigned dimM;
   bool isContiguousAlongM;
-  Int lane;
+  Int lane = writer.getLane();
   Value share;
 };
 
@@ -366,6 +166,43 @@ struct StoreAsyncLowering : KernelPattern<StoreAsyncOp> {
                   ConversionPatternRewriter &rewriter) const override {
     NVVMBuilder builder(rewriter, op.getLoc());
     StagedStore(builder, kernel, op).emit();
+    rewriter.eraseOp(op);
+    return success();
+  }
+};
+
+/// The warps of the replica take turns at the boxes of the tile's panels.
+struct SharedCopyLowering : KernelPattern<SharedCopyOp> {
+  using KernelPattern::KernelPattern;
+
+  LogicalResult
+  matchAndRewrite(SharedCopyOp op, Operands operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    constexpr int64_t kMaxBoxLines = 256;
+    NVVMBuilder builder(rewriter, op.getLoc());
+    SharedLayout layout = op.getTile().getType().getLayout();
+    SharedLayout box = {std::min(layout.lines, kMaxBoxLines),
+                        layout.getSwizzleBytes()};
+    while (layout.lines % box.lines != 0)
+      box.lines -= SharedLayout::kPeriodLines;
+    auto warps = static_cast<int64_t>(op->getParentOfType<RoleOp>().getWarps());
+    Int warp = kernel.getWarpInRole(builder, op) % warps;
+    if (kernel.proxyCrossings.contains(op))
+      builder.fenceGlobalProxy();
+
+    StripWriter writer(builder, kernel, op, /*matrices=*/1);
+    int64_t index = 0;
+    for (int64_t byte = 0; byte < layout.lineBytes; byte += box.lineBytes)
+      for (int64_t line = 0; line < layout.lines; line += box.lines)
+        builder.ifThen(warp == index++ % warps, [&] {
+          writer.write(builder.wrap(operands.getTile().front()) +
+                           layout.getLinearOffset(line, byte),
+                       box, builder.i32(byte / getElementBytes(op.getMemref())),
+                       builder.i32(line));
+        });
+    if (kernel.plan.chip.hasTma())
+      builder.create<NVVM::CpAsyncBulkWaitGroupOp>(0, rewriter.getUnitAttr());
+    builder.syncWarp();
     rewriter.eraseOp(op);
     return success();
   }
@@ -401,6 +238,6 @@ bool tw::alternatesBuffers(RoleOp role) {
 void tw::populateStorePatterns(const TypeConverter &converter,
                                RewritePatternSet &patterns,
                                KernelLowering &kernel) {
-  patterns.add<AwaitStoresLowering, StoreAsyncLowering>(
+  patterns.add<AwaitStoresLowering, SharedCopyLowering, StoreAsyncLowering>(
       converter, patterns.getContext(), kernel);
 }

@@ -128,7 +128,9 @@ private:
     std::array<T, 2> own = {layout.getOffset(0, kThread, index),
                             layout.getOffset(1, kThread, index)};
     if (dimM) {
-      own[*dimM] = index / kWarpSize * 16 + index / 8 % 2 * 8;
+      own[*dimM] = index / kWarpSize *
+                       cast<WgmmaLayoutAttr>(tile.getEncoding()).getBand() +
+                   index / 8 % 2 * 8;
       own[1 - *dimM] = index / 16 % (length / 4) * 8;
       own[1 - inner] = own[1 - inner] + index % 8;
     }

@@ -7,6 +7,8 @@
 
 #include "tilework/Target/NVIDIA/Passes.h"
 
+#include "Blackwell/TensorMemory.h"
+#include "CancelToNVVM.h"
 #include "Conversion/Utils/Refusal.h"
 #include "Dialect/TW/Analysis/Instances.h"
 #include "Dialect/TW/Analysis/ScheduleUses.h"
@@ -102,6 +104,8 @@ static LogicalResult checkSupported(KernelOp kernel) {
                              "the roles; run convert-tw-schedule-to-scf first");
     if (auto store = dyn_cast<StoreAsyncOp>(op))
       return checkIsArgument(op, store.getMemref());
+    if (auto copy = dyn_cast<SharedCopyOp>(op))
+      return checkIsArgument(op, copy.getMemref());
     if (op->hasTrait<CopiesAsync>())
       return checkSources(op);
     return WalkResult::advance();
@@ -133,9 +137,9 @@ static LogicalResult convertRoleBodies(KernelOp op, KernelLowering &kernel) {
   populateSubtilePatterns(converter, patterns, kernel);
   scf::populateSCFStructuralTypeConversions(converter, patterns);
   ConversionTarget target(*context);
-  target.addIllegalOp<AwaitStoresOp, ClusterSumOp, RingFillOp, RingGatherOp,
-                      RingReceiveOp, RingSendOp, RingSkipOp, RoleBarrierOp,
-                      SettleOp, StoreAsyncOp>();
+  target.addIllegalOp<AwaitStoresOp, ClusterSumOp, MmaReceiveOp, RingFillOp,
+                      RingGatherOp, RingReceiveOp, RingSendOp, RingSkipOp,
+                      RoleBarrierOp, SettleOp, StoreAsyncOp>();
   target.markUnknownOpDynamicallyLegal(
       [&](Operation *other) { return converter.isLegal(other); });
   return convertOrRefuse(op, target, std::move(patterns), "on NVIDIA GPUs");
@@ -153,6 +157,7 @@ static void emitSetup(NVVMBuilder &builder, KernelLowering &kernel) {
       emitRingSetup(builder, kernel, cast<RingOp>(ring));
     for (Operation *role : llvm::make_first_range(kernel.plan.roles))
       emitClusterSumSetup(builder, kernel, cast<RoleOp>(role));
+    emitTensorBarrierSetup(builder, kernel);
     if (kernel.copy.usesAsyncProxy())
       builder.create<NVVM::FenceMbarrierInitOp>();
   });
@@ -165,8 +170,13 @@ static void emitSetup(NVVMBuilder &builder, KernelLowering &kernel) {
   // An arrival that released would cost a fence over all of the GPU's memory.
   if (kernel.rank)
     builder.create<NVVM::ClusterArriveRelaxedOp>(/*aligned=*/nullptr);
+  // A pair allocates together, once both of its CTAs have started.
+  bool allocatesInPair = kernel.plan.tensorMemory.ctaGroup == 2;
+  if (allocatesInPair)
+    builder.create<NVVM::ClusterWaitOp>(/*aligned=*/nullptr);
+  emitTensorAllocation(builder, kernel);
   builder.create<gpu::BarrierOp>();
-  if (kernel.rank)
+  if (kernel.rank && !allocatesInPair)
     builder.create<NVVM::ClusterWaitOp>(/*aligned=*/nullptr);
 }
 
@@ -209,12 +219,6 @@ static void emitEarlyStart(NVVMBuilder &builder, KernelOp kernel,
 static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
                      RoleOp role, const RolePlan &plan) {
   NVVMBuilder builder(rewriter, role.getLoc());
-  if (int64_t atEntry = kernel.plan.entryRegisters;
-      atEntry != 0 && plan.registers != atEntry)
-    builder.create<NVVM::SetMaxRegisterOp>(
-        plan.registers, plan.registers > atEntry
-                            ? NVVM::SetMaxRegisterAction::increase
-                            : NVVM::SetMaxRegisterAction::decrease);
   Int warp = builder.wrap(kernel.warp) - plan.firstWarp;
   Int isUsed = role.getTotalWarps() % kWarpgroupWarps == 0
                    ? builder.i1(true)
@@ -241,26 +245,55 @@ static void emitRole(RewriterBase &rewriter, KernelLowering &kernel,
         }))
       getCpAsyncLowering().emitDrain(builder, plan);
     emitRingDrains(builder, kernel, role);
+    emitTensorDeallocation(builder, kernel, role);
   });
 }
 
+using PlannedRoles = ArrayRef<std::pair<Operation *, RolePlan>>;
+
 /// Emits one chain of if and else, which ptxas needs to honor `setmaxnreg`.
-static void emitRoles(RewriterBase &rewriter, KernelLowering &kernel) {
+/// `emit` handles the first of some roles, and those that `joins` it.
+static void emitChain(RewriterBase &rewriter, KernelLowering &kernel,
+                      PlannedRoles roles,
+                      function_ref<bool(const RolePlan &)> joins,
+                      function_ref<void(PlannedRoles)> emit) {
   OpBuilder::InsertionGuard guard(rewriter);
-  for (auto &[op, plan] : kernel.plan.roles) {
-    if (op == kernel.plan.roles.back().first) {
-      emitRole(rewriter, kernel, cast<RoleOp>(op), plan);
-      break;
-    }
-    IntBuilder builder(rewriter, op->getLoc());
-    auto branch = builder.create<scf::IfOp>(
-        builder.wrap(kernel.warp) <
-            plan.firstWarp + plan.warpgroups * kWarpgroupWarps,
-        /*withElseRegion=*/true);
+  while (true) {
+    PlannedRoles rest = roles.drop_front().drop_while(
+        [&](const auto &role) { return joins(role.second); });
+    if (rest.empty())
+      return emit(roles);
+    IntBuilder builder(rewriter, roles.front().first->getLoc());
+    auto branch = builder.create<scf::IfOp>(builder.wrap(kernel.warp) <
+                                                rest.front().second.firstWarp,
+                                            /*withElseRegion=*/true);
     rewriter.setInsertionPoint(branch.thenYield());
-    emitRole(rewriter, kernel, cast<RoleOp>(op), plan);
+    emit(roles.drop_back(rest.size()));
     rewriter.setInsertionPoint(branch.elseYield());
+    roles = rest;
   }
+}
+
+static void emitRoles(RewriterBase &rewriter, KernelLowering &kernel) {
+  auto emitOne = [&](PlannedRoles one) {
+    emitRole(rewriter, kernel, cast<RoleOp>(one[0].first), one[0].second);
+  };
+  auto emitWarpgroups = [&](PlannedRoles sharers) {
+    int64_t own = sharers[0].second.registers,
+            atEntry = kernel.plan.entryRegisters;
+    if (atEntry != 0 && own != atEntry)
+      NVVM::SetMaxRegisterOp::create(
+          rewriter, sharers[0].first->getLoc(), own,
+          own > atEntry ? NVVM::SetMaxRegisterAction::increase
+                        : NVVM::SetMaxRegisterAction::decrease);
+    emitChain(
+        rewriter, kernel, sharers, [](const RolePlan &) { return false; },
+        emitOne);
+  };
+  emitChain(
+      rewriter, kernel, kernel.plan.roles.getArrayRef(),
+      [](const RolePlan &plan) { return plan.warpgroups == 0; },
+      emitWarpgroups);
 }
 
 static bool isSurelyInRange(const PartUse &use) {
@@ -293,7 +326,7 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
       kWarpSize);
   kernel.warp = builder.broadcast(warp);
   kernel.lane = lane;
-  if (contains<ClusterSumOp>(op) ||
+  if (contains<ClusterSumOp>(op) || plan.tensorMemory.ctaGroup == 2 ||
       llvm::any_of(llvm::make_second_range(plan.rings),
                    [](const RingPlan &ring) { return ring.countPeers() > 1; }))
     kernel.rank = builder.create<NVVM::ClusterId>(i32);
@@ -335,7 +368,7 @@ static LogicalResult lowerRoles(KernelOp op, const KernelPlan &plan) {
   });
 
   rewriter.setInsertionPoint(setupEnd);
-  if (!plan.rings.empty() || kernel.rank)
+  if (!plan.rings.empty() || plan.tensorMemory.columns != 0 || kernel.rank)
     emitSetup(builder, kernel);
   rewriter.setInsertionPoint(firstRole);
   if (plan.chip.has(kEarlyStart))
@@ -402,7 +435,8 @@ struct ConvertTWToNVVMPass
 
   void runOnOperation() override {
     if (failed(forEachKernel(getOperation(), chip, lowerKernel)) ||
-        failed(lowerReductions(getOperation(), {})))
+        failed(lowerReductions(getOperation(), KernelPlan())) ||
+        failed(lowerCancelOps(getOperation())))
       signalPassFailure();
   }
 };

@@ -175,8 +175,8 @@ struct ConvertDeviceToNVVMPass
       if (isDynamicSharedMemory(global))
         global.setLinkage(LLVM::Linkage::External);
     Attribute attr = NVVM::NVVMTargetAttr::get(
-        &getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda", target->name,
-        "+ptx" + std::to_string(target->ptxVersion));
+        &getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda",
+        target->getArchitecture(), "+ptx" + std::to_string(target->ptxVersion));
     module.setTargetsAttr(ArrayAttr::get(&getContext(), attr));
   }
 

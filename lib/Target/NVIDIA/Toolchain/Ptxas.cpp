@@ -79,6 +79,10 @@ static SmallVector<Ptxas> listPtxas() {
   return found;
 }
 
+static std::string getExtraFlags() {
+  return llvm::sys::Process::GetEnv("TILEWORK_PTXAS_FLAGS").value_or("");
+}
+
 /// The size and the start of the file will do. All of it has tens of megabytes.
 static std::string identify(const Ptxas &ptxas) {
   constexpr uint64_t kStartBytes = 8192;
@@ -88,13 +92,19 @@ static std::string identify(const Ptxas &ptxas) {
   auto start = llvm::MemoryBuffer::getFileSlice(
       ptxas.path, std::min(size, kStartBytes), /*Offset=*/0,
       /*IsVolatile=*/true);
-  return llvm::formatv("{0} {1:x}", size,
-                       start ? llvm::xxh3_64bits((*start)->getBuffer()) : 0);
+  return llvm::formatv("{0} {1:x}{2}", size,
+                       start ? llvm::xxh3_64bits((*start)->getBuffer()) : 0,
+                       getExtraFlags());
 }
 
 static llvm::Expected<ToolRun> assemble(const Ptxas &ptxas, StringRef ptx,
                                         StringRef chip) {
-  return tryTool(ptxas.path, {"-v", "-arch", chip}, ptx);
+  const Chip *known = lookupChip(chip);
+  SmallVector<StringRef> flags = {"-v", "-arch",
+                                  known ? known->getArchitecture() : chip};
+  std::string extra = getExtraFlags();
+  llvm::SplitString(extra, flags);
+  return tryTool(ptxas.path, flags, ptx);
 }
 
 static std::string explainFailure(const ToolRun &run) {
@@ -117,7 +127,7 @@ static std::string findDefect(const Ptxas &ptxas, StringRef chip) {
     return "";
   std::string empty =
       llvm::formatv(".version {0}.{1}\n.target {2}\n", target->ptxVersion / 10,
-                    target->ptxVersion % 10, chip);
+                    target->ptxVersion % 10, target->getArchitecture());
   empty += ".address_size 64\n.visible .entry empty() { ret; }\n";
   std::optional<ToolRun> run =
       llvm::expectedToStdOptional(assemble(ptxas, empty, chip));
@@ -151,6 +161,22 @@ FailureOr<Cubin> tw::runPtxas(StringRef ptx, StringRef chip, Location loc) {
     remarkOnce(ptxas, chip, defect, loc.getContext());
   }
   return Cubin();
+}
+
+std::string tw::describePtxas() {
+  SmallVector<std::string> found;
+  for (const Ptxas &ptxas : listPtxas()) {
+    std::string log =
+        llvm::expectedToStdOptional(tryTool(ptxas.path, {"--version"}, ""))
+            .value_or(ToolRun())
+            .log;
+    SmallVector<StringRef> version;
+    bool isKnown = llvm::Regex(", V([0-9.]+)").match(log, &version);
+    found.push_back(llvm::formatv("{0} ({1})", ptxas.path,
+                                  isKnown ? version[1] : "no version"));
+  }
+  return found.empty() ? "none, so the driver compiles the PTX"
+                       : llvm::join(found, ", then ");
 }
 
 bool tw::prefersOtherPtxas(StringRef assembler, StringRef chip) {

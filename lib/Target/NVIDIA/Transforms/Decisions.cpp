@@ -8,7 +8,6 @@
 #include "Decisions.h"
 
 #include "Dialect/TW/Transforms/Checks.h"
-#include "mlir/IR/Remarks.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -24,11 +23,4 @@ tw::forEachKernel(Operation *root, StringRef chip,
   WalkResult result = root->walk(
       [&](KernelOp kernel) { return WalkResult(visit(kernel, *target)); });
   return failure(result.wasInterrupted());
-}
-
-void tw::decline(Operation *op, StringRef pass, const Twine &reason) {
-  std::string text = reason.str();
-  remark::missed(op->getLoc(),
-                 remark::RemarkOpts::name("declined").category(pass))
-      << remark::reason("{0}", text);
 }

@@ -8,6 +8,7 @@
 #ifndef TILEWORK_LIB_TARGET_NVIDIA_TRANSFORMS_DECISIONS_H
 #define TILEWORK_LIB_TARGET_NVIDIA_TRANSFORMS_DECISIONS_H
 
+#include "Dialect/TW/Transforms/Decline.h"
 #include "KernelPlan.h"
 
 namespace mlir::tw {
@@ -20,9 +21,6 @@ forEachKernel(Operation *root, StringRef chip,
 
 constexpr llvm::StringLiteral kUnloweredSchedule =
     "the schedule is not lowered yet; run convert-tw-schedule-to-scf first";
-
-/// Gives a remark on why a pass leaves `op` as it is.
-void decline(Operation *op, StringRef pass, const Twine &reason);
 
 } // namespace mlir::tw
 

@@ -10,6 +10,7 @@
 #include "Dialect/TW/Analysis/SharedArrays.h"
 #include "Dialect/TW/Analysis/Sources.h"
 #include "Target/Common/TileThreads.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <set>
@@ -36,16 +37,30 @@ int64_t RingPlan::countPeers() const {
 // Warps
 //===----------------------------------------------------------------------===//
 
+/// Roles share a warpgroup if they get the same few registers, and no code can
+/// tell.
+static bool mayJoinPrevious(RoleOp role) {
+  auto previous = cast<RoleOp>(role->getPrevNode());
+  return !holdsTiles(role) && !holdsTiles(previous) &&
+         role.getRegs() == previous.getRegs() &&
+         (contains<MmaSendOp>(role) ||
+          !contains<gpu::ThreadIdOp>(role.getParentOp()));
+}
+
 static LogicalResult planWarps(KernelOp kernel, const Chip &chip,
                                KernelPlan &plan) {
-  int64_t warps = 0;
+  int64_t warps = 0, usedWarps = 0;
   for (RoleOp role : kernel.getOps<RoleOp>()) {
     if (role.getTeams() > 1)
       return role.emitOpError("has teams; run tw-expand-teams first");
     RolePlan &rolePlan = plan.roles[role];
-    rolePlan.firstWarp = warps;
+    bool joins =
+        usedWarps + role.getTotalWarps() <= warps && mayJoinPrevious(role);
+    rolePlan.firstWarp = joins ? usedWarps : warps;
     rolePlan.warpgroups =
-        llvm::divideCeilSigned(role.getTotalWarps(), kWarpgroupWarps);
+        joins ? 0
+              : llvm::divideCeilSigned(role.getTotalWarps(), kWarpgroupWarps);
+    usedWarps = rolePlan.firstWarp + role.getTotalWarps();
     rolePlan.hasFills = containsTrait<CopiesAsync>(role);
     rolePlan.hasAsyncStores = contains<StoreAsyncOp>(role);
     role.walk([&](ClusterSumOp sum) {
@@ -125,6 +140,7 @@ static RingPlan planRing(RingOp ring, const Chip &chip) {
     for (auto [index, axes] : llvm::enumerate(plan.multicast))
       axes &= multicast ? (*multicast)[index] : 0;
   }
+  // That of a sum says whether any MMA has written it.
   if (Type message = ring.getType().getMessage()) {
     auto vector = dyn_cast<VectorType>(message);
     plan.slotBytes = static_cast<int64_t>(llvm::alignTo(
@@ -136,6 +152,33 @@ static RingPlan planRing(RingOp ring, const Chip &chip) {
         (plan.countSharers(axes) * SharedLayout::kPeriodLines))
       axes = 0;
   return plan;
+}
+
+/// The first CTA of a pair issues the MMAs of a role that sends sums, and so
+/// must know the state of the other's slots.
+static LogicalResult planRingOfPair(RingOp ring, RingPlan &plan) {
+  plan.cluster = {1, 2};
+  if (ring.getType().getSum()) {
+    plan.multicast = {kAlongN};
+    return success();
+  }
+  llvm::fill(plan.multicast, 0);
+  auto isSent = [](Operation *user) {
+    return user->hasTrait<TakesSlot>() &&
+           contains<MmaSendOp>(user->getParentOfType<RoleOp>());
+  };
+  plan.feedsPair =
+      ring.getType().hasMatrices() && llvm::any_of(ring->getUsers(), isSent);
+  auto isPlainFill = [](Operation *user) {
+    auto fill = dyn_cast<RingFillOp>(user);
+    return fill ? fill.copiesRectangles() : !user->hasTrait<FillsSlot>();
+  };
+  if (plan.feedsPair && (plan.takingWarps != 1 || ring.getType().hasVectors() ||
+                         !llvm::all_of(ring->getUsers(), isPlainFill)))
+    return ring.emitOpError("feeds the MMAs of a pair of CTAs, so it needs one "
+                            "consumer, and fills of "
+                            "matrices without 'pieces' or 'interleave'");
+  return success();
 }
 
 static LogicalResult reportRingOverflow(const Chip &chip,
@@ -213,6 +256,12 @@ static LogicalResult planOwnSharedMemory(KernelOp kernel, const Chip &chip,
           << " bytes";
     return error;
   });
+  // The driver does not count tensor memory. A CTA that it starts too early
+  // would wait for its columns, while others wait for that CTA.
+  if (int64_t columns = plan.tensorMemory.columns)
+    plan.sharedBytes = std::max(
+        plan.sharedBytes,
+        chip.sharedBytesPerCta / (kTensorColumns / columns + 1) - staticBytes);
   return failure(result.wasInterrupted());
 }
 
@@ -244,6 +293,7 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
     if (!type.hasMatrices())
       ringPlan.offset = allocate(type.getStages() * ringPlan.slotBytes);
   }
+  plan.tensorMemory.offset = allocate(plan.tensorMemory.sharedBytes);
   if (plan.sharedBytes > chip.sharedBytesPerCta && plan.rings.empty())
     return kernel.emitOpError()
            << "needs " << plan.sharedBytes << " bytes of shared memory, but "
@@ -260,7 +310,8 @@ static LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
 
 /// Returns fewer than usual if the rings then fit.
 static int64_t chooseStagingBuffers(const KernelPlan &plan) {
-  int64_t left = plan.chip.sharedBytesPerCta, warps = 0;
+  int64_t left = plan.chip.sharedBytesPerCta - plan.tensorMemory.sharedBytes,
+          warps = 0;
   for (const auto &[ring, ringPlan] : plan.rings)
     left -= cast<RingOp>(ring).getType().getStages() *
             countStageBytes(ringPlan.slotBytes);
@@ -283,8 +334,16 @@ static FailureOr<KernelPlan> describeKernel(KernelOp kernel, const Chip &chip) {
   if (failed(planWarps(kernel, chip, plan)) ||
       failed(checkTileThreads(kernel, plan.threads, getThreads)))
     return failure();
-  for (RingOp ring : kernel.getOps<RingOp>())
-    plan.rings[ring] = planRing(ring, chip);
+  FailureOr<TensorMemoryPlan> tensorMemory = planTensorMemory(kernel, chip);
+  if (failed(tensorMemory))
+    return failure();
+  plan.tensorMemory = std::move(*tensorMemory);
+  for (RingOp ring : kernel.getOps<RingOp>()) {
+    RingPlan &ringPlan = plan.rings[ring] = planRing(ring, chip);
+    if (plan.tensorMemory.ctaGroup == 2 &&
+        failed(planRingOfPair(ring, ringPlan)))
+      return failure();
+  }
   for (GridOp grid : kernel.getOps<GridOp>())
     plan.clusterSize = llvm::product_of(grid.getCluster());
   plan.stagingBuffers = chooseStagingBuffers(plan);
@@ -310,6 +369,8 @@ static SmallVector<Decision> listDecisions(KernelOp kernel, KernelPlan &plan) {
       {kernel, "entry_registers", &plan.entryRegisters},
       {kernel, "own_shared_offset", &plan.ownSharedOffset},
       {kernel, "shared_bytes", &plan.sharedBytes}};
+  if (plan.tensorMemory.columns != 0)
+    decisions.push_back({kernel, "tensor_barriers", &plan.tensorMemory.offset});
   for (auto &[op, role] : plan.roles) {
     decisions.append({{op, "registers", &role.registers},
                       {op, "spare_registers", &role.spareRegisters}});

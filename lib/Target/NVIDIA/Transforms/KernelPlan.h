@@ -9,6 +9,7 @@
 #define TILEWORK_LIB_TARGET_NVIDIA_TRANSFORMS_KERNELPLAN_H
 
 #include "Support/Resources.h"
+#include "TensorMemoryPlan.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -18,7 +19,8 @@ constexpr int64_t kMessageAlignment = 16;
 
 struct RolePlan {
   int64_t firstWarp = 0;
-  /// Registers are handed out by warpgroup, so a role has whole warpgroups.
+  /// Registers are handed out by warpgroup, so a role has whole warpgroups, or
+  /// none if it shares that of the role before it.
   int64_t warpgroups = 0;
   int64_t registers = 0;
   /// Those of them that nothing needs.
@@ -42,6 +44,9 @@ struct RingPlan {
   int64_t takingWarps = 0;
   /// Whether the producer acquires slots, and writes them itself.
   bool isWritten = false;
+  /// Whether the copies of both CTAs of a pair arrive at the first one's
+  /// barrier.
+  bool feedsPair = false;
   /// Text such as `role "load"`, for the report of a hang.
   std::string producerNames, consumerNames;
   ClusterShape cluster;
@@ -64,6 +69,7 @@ struct KernelPlan {
   Chip chip{};
   llvm::MapVector<Operation *, RolePlan> roles;
   llvm::MapVector<Operation *, RingPlan> rings;
+  TensorMemoryPlan tensorMemory;
   int64_t threads = 0;
   /// The CTAs of a cluster.
   int64_t clusterSize = 1;
@@ -87,6 +93,9 @@ LogicalResult allocateKernel(KernelOp kernel, const Chip &chip);
 /// Returns the first op before `end` in the kernel's body that may access
 /// global memory, or null.
 Operation *findFirstAccess(KernelOp kernel, Operation *end);
+
+/// Returns true if a role has register tiles.
+bool holdsTiles(RoleOp role);
 
 /// The step of allocation that follows once the roles have their warps.
 LogicalResult planRegisters(KernelOp kernel, const Chip &chip,

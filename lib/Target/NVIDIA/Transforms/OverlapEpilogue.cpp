@@ -71,6 +71,9 @@ static bool shouldOverlap(StoreAsyncOp store, const KernelPlan &plan) {
     decline(store, "tw-overlap-epilogue", reason);
     return false;
   };
+  if (plan.chip.hasTcgen05())
+    return explain("on " + plan.chip.name +
+                   ", tw-offload-mmas overlaps epilogues");
   if (!plan.chip.hasWgmma())
     return explain("the MMAs of " + plan.chip.name + " are synchronous");
   if (contains<ScheduleOp>(store->getParentOfType<KernelOp>()))

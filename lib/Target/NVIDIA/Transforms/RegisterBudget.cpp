@@ -8,7 +8,7 @@
 #include "KernelPlan.h"
 
 #include "Dialect/TW/Analysis/Sources.h"
-#include "mlir/Analysis/Liveness.h"
+#include "Dialect/TW/Analysis/SumChains.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -20,7 +20,6 @@ struct Demand {
   int64_t registers = 0;
   /// The op at which the bound is reached.
   Operation *peak = nullptr;
-  bool hasTiles = false;
 };
 } // namespace
 
@@ -39,40 +38,41 @@ static int64_t countRegisters(Value value) {
     type = pending.getTile();
   Operation *source = value.getDefiningOp();
   if ((!isTile(type) && !isa<QBufferType>(type)) ||
-      isa_and_present<SplatOp, MmaZeroOp>(source) ||
+      isa_and_present<BroadcastOp, SplatOp, MmaZeroOp>(source) ||
       (source && source->hasTrait<OpTrait::ConstantLike>()))
     return 0;
   return countRegisters(getShareType(type));
 }
 
-/// Counts only at MMAs. Elsewhere ptxas works through a chain of
-/// elementwise ops a few elements at a time, without holding whole tiles.
-static Demand measureDemand(RoleOp role) {
+bool tw::holdsTiles(RoleOp role) {
+  return containsIf(role, [](Operation *op) {
+    return llvm::any_of(op->getResultTypes(), isTile) ||
+           llvm::any_of(op->getOperandTypes(), isTile);
+  });
+}
+
+/// Counts only where a sum enters the registers. Elsewhere ptxas works through
+/// a chain of elementwise ops a few elements at a time, without holding whole
+/// tiles.
+static Demand measureDemand(RoleOp role, const Chip &chip) {
   Demand demand;
   Liveness liveness(role);
   role.walk([&](Operation *op) {
-    demand.hasTiles |= isa<MmaOp>(op) ||
-                       llvm::any_of(op->getResultTypes(), isTile) ||
-                       llvm::any_of(op->getOperandTypes(), isTile);
-    auto mma = dyn_cast<MmaOp>(op);
-    if (!mma)
+    if (chip.hasTcgen05() ? !isa<AwaitOp, MmaReceiveOp>(op) : !isa<MmaOp>(op))
       return;
-    DenseSet<Value> live = {mma.getSum()};
-    for (Operation *at = mma; at != role; at = at->getParentOp())
-      for (Value value :
-           liveness.getLiveness(at->getBlock())->currentlyLiveValues(at))
-        if (value.getDefiningOp() != at && !liveness.isDeadAfter(value, at))
-          live.insert(value);
+    DenseSet<Value> live = findLiveAcross(liveness, op);
+    live.insert(op->getResult(0));
     role.walk([&](memref::StoreOp store) {
       if (store.getMemref().getDefiningOp<memref::AllocaOp>())
         live.insert(store.getMemref());
     });
     int64_t registers = 0;
     for (Value value : live)
-      registers += countRegisters(value);
+      if (!chip.hasTcgen05() || !isa<PendingType>(value.getType()))
+        registers += countRegisters(value);
     if (registers > demand.registers) {
       demand.registers = registers;
-      demand.peak = mma;
+      demand.peak = op;
     }
   });
   return demand;
@@ -122,10 +122,10 @@ LogicalResult tw::planRegisters(KernelOp kernel, const Chip &chip,
   DenseMap<Operation *, Demand> demands;
   for (auto &[op, rolePlan] : plan.roles) {
     auto role = cast<RoleOp>(op);
-    const Demand &demand = demands[op] = measureDemand(role);
+    demands[op] = measureDemand(role, chip);
     if (role.getRegs() && chip.has(kRegisterReallocation))
       rolePlan.registers = role.getRegsAttr().getInt();
-    else if (!demand.hasTiles)
+    else if (!holdsTiles(role))
       rolePlan.registers = kLightRoleRegisters;
     else
       flexibleWarpgroups += rolePlan.warpgroups;
@@ -146,8 +146,9 @@ LogicalResult tw::planRegisters(KernelOp kernel, const Chip &chip,
                    [](RoleOp role) { return role.getRegs().has_value(); }) ||
       registers.gainsByReallocation(taken, flexibleWarpgroups);
   reallocates &= chip.has(kRegisterReallocation);
-  // Left to itself, ptxas would spill to fit a second CTA of `mma.sync` warps.
-  if (reallocates || (chip.hasMmaSync() && contains<MmaOp>(kernel)))
+  // Left to itself, ptxas would spill to fit a second CTA, unless `wgmma`
+  // forbids it.
+  if (reallocates || (!chip.hasWgmma() && contains<MmaOp>(kernel)))
     plan.entryRegisters = atEntry;
   for (auto &[op, rolePlan] : plan.roles) {
     if (!reallocates)

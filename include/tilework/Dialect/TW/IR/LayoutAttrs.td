@@ -36,9 +36,29 @@ def TW_WgmmaLayoutAttr : TW_LayoutAttr<"WgmmaLayout", "wgmma"> {
     `#tw.wgmma<transposed>` exchanges rows and columns. An MMA into such a
     tile runs with its operands swapped, so that M can be as small as 8.
     `#tw.wgmma<transposed = #flag>` lets a parameter decide.
+
+    With `band = 32`, as in `#tw.wgmma<transposed, band = 32>`, a warp holds 32
+    consecutive rows of each 128, and not 16 of each 64. That is how it reads a sum
+    that `tcgen05` has computed with M = 128, at full rate. The registers are those of
+    two blocks of 64 rows, each one `16x256b` load.
   }];
-  let parameters = (ins "bool":$transposed);
+  let parameters = (ins "bool":$transposed, "int64_t":$band);
+  let builders = [AttrBuilder<(ins "bool":$transposed), [{
+    return $_get($_ctxt, transposed, kBlockBand);
+  }]>];
   let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// A thread's registers come in blocks, of which its warp holds this many rows.
+    static constexpr int64_t kBlockBand = 16, kBlockRows = 4 * kBlockBand;
+    /// Returns the rows that the bands of the four warps cover.
+    int64_t getHeight() const { return 4 * getBand(); }
+    /// Returns the first row of the first warp in a block of registers.
+    int64_t locateBlock(int64_t block) const {
+      int64_t row = block * kBlockBand;
+      return row / getBand() * getHeight() + row % getBand();
+    }
+  }];
 }
 
 def TW_MfmaLayoutAttr : TW_LayoutAttr<"MfmaLayout", "mfma"> {

@@ -29,8 +29,8 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [TW_InRole, InferTypeOpAdaptor, TW_Adv
     `f8E4M3FN`, and K spans a multiple of 32 bytes. Hopper needs 8-bit operands to
     be contiguous along K, and sums them with only about 14 bits of precision.
     `acc` is an `f32` tile with the `#tw.wgmma` layout, pending or
-    not. The four warps of a role's replica run the op together. Only on Hopper
-    does it return before the MMA is done.
+    not. The four warps of a role's replica run the op together. Only with `wgmma` or
+    `tcgen05` does it return before the MMA is done.
 
     `a` may also be in registers, as a Q buffer or an untransposed `#tw.wgmma`
     tile of 16-bit floats. It then has the rows of the accumulator. The MMA keeps
@@ -50,6 +50,13 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [TW_InRole, InferTypeOpAdaptor, TW_Adv
     An accumulator smaller than M x N holds the subtile with the index `part`.
     Subtiles are numbered in row-major order.
 
+    With `cta_group 2`, the two CTAs of a pair run one `tcgen05` MMA together, so both must
+    reach the op equally often. They share `b`, or `a` if the accumulator's layout is
+    transposed: the CTA of rank 0 holds the first half of its N or M, and the other the
+    second. Each CTA has its own other operand and accumulator, with 128 rows along the
+    layout's M. Those are a tile with `band = 32`, or else the 64 rows of each of two
+    replicas that have `a` in registers, and that then run the op together too.
+
     ```mlir
     !a = !tw.shared<[128, 64], bf16>
     !b = !tw.shared<[256, 64], bf16>
@@ -68,11 +75,12 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [TW_InRole, InferTypeOpAdaptor, TW_Adv
     Arg<AnyTypeOf<[TW_Shared, TW_Tile, TW_QBuffer]>, "B operand, K x N or N x K">:$b,
     Arg<UnitAttr, "whether `b` is N x K">:$transposed,
     Arg<AnyTypeOf<[TW_Pending, TW_Tile]>, "accumulator to add to">:$acc,
-    Arg<Optional<I32>, "index of the subtile that `acc` holds">:$part);
+    Arg<Optional<I32>, "index of the subtile that `acc` holds">:$part,
+    TW_NewProp<I64Prop, "1", 4>:$cta_group);
   let results = (outs Res<TW_Pending, "updated accumulator, readable after `tw.await`">:$sum);
   let assemblyFormat = [{
-    $a `,` $b (`transposed` $transposed^)? `into` $acc (`part` $part^)? attr-dict
-    `:` type($a) `,` type($b) `,` type($acc)
+    $a `,` $b (`transposed` $transposed^)? `into` $acc (`part` $part^)?
+    (`cta_group` custom<Size>($cta_group)^)? attr-dict `:` type($a) `,` type($b) `,` type($acc)
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
@@ -90,9 +98,9 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [TW_InRole, InferTypeOpAdaptor, TW_Adv
     /// Returns the K of one instruction of a warpgroup.
     int64_t getInstructionDepth() { return getElementType().isFloat(8) ? 32 : 16; }
     /// Returns M and N of the whole MMA, over all subtiles.
-    std::array<int64_t, 2> getProductShape() {
-      return {getShapeOfA()[0], getShapeOfB()[1 - getSummedDimOfB()]};
-    }
+    std::array<int64_t, 2> getProductShape();
+    /// Returns true if the replicas of a role run the op together.
+    bool spansReplicas();
   }];
 }
 
@@ -126,6 +134,63 @@ def TW_AwaitOp : TW_NamedOp<"await", ["acc"], [TW_InRole, TW_Advances, TW_Collec
   let assemblyFormat = [{
     $sum (`in_flight` $in_flight^)? attr-dict `:` qualified(type($sum))
   }];
+}
+
+def TW_MmaSendOp : TW_Op<"mma.send", [TW_InRole, TW_FillsSlot, TW_Collective, TW_Synchronizes,
+    TypesMatchWith<"the accumulator has the type of the ring's slots", "ring", "sum",
+                   "::llvm::cast<::mlir::tw::RingType>($_self).getMessage()">]> {
+  let summary = "hand an accumulator in tensor memory to another role";
+  let description = [{
+    Takes the place of a `tw.await`, and does not wait: the ring's consumers get the sum
+    when its MMAs are done. The `tw.mma.zero` that starts the sum blocks until the
+    ring's next slot is free, and the MMAs write straight into that slot. So a role has one
+    sum of each ring under way at a time. With two slots, an epilogue overlaps the MMAs of
+    the next tile.
+
+    A role that sends has one warp, and holds no tile in registers. Its releases take effect
+    when its earlier MMAs are done, with or without `after`. The op needs `tcgen05`, for which
+    `tw-offload-mmas` makes such a role from a plain consumer.
+
+    ```mlir
+    !a = !tw.shared<[128, 64], bf16>
+    !due = !tw.pending<tensor<128x128xf32, #tw.wgmma<band = 32>>>
+    !half = tensor<128x64xf32, #tw.wgmma<band = 32>>
+    !sums = !tw.ring<2, !due>
+    func.func @issue(%sums: !sums, %a: !a, %b: !a) {
+      %zero = tw.mma.zero : !due
+      %sum = tw.mma %a, %b transposed into %zero : !a, !a, !due
+      tw.mma.send %sums, %sum : !sums
+      return
+    }
+    func.func @finish(%sums: !sums, %replica: i32) -> !half {
+      %half = tw.mma.receive %sums part %replica : !sums -> !half
+      return %half : !half
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<TW_SumRing, "ring to fill">:$ring,
+    Arg<TW_Pending, "accumulator to hand over">:$sum);
+  let assemblyFormat = "$ring `,` $sum attr-dict `:` qualified(type($ring))";
+}
+
+def TW_MmaReceiveOp : TW_NamedOp<"mma.receive", ["acc"],
+    [TW_InRole, TW_TakesSlot, TW_Collective, TW_Synchronizes]> {
+  let summary = "wait for the next accumulator of a ring, and read it";
+  let description = [{
+    Blocks until the next slot's MMAs are done, loads the sum from tensor memory and releases
+    the slot. A result smaller than the sum is its subtile with the row-major index `part`,
+    in the same layout. Each replica of a consumer receives every slot, and its threads run
+    the op together.
+  }];
+  let arguments = (ins
+    Arg<TW_SumRing, "ring to take from">:$ring,
+    Arg<Optional<I32>, "index of the subtile">:$part);
+  let results = (outs Res<TW_SumTile, "finished accumulator">:$tile);
+  let assemblyFormat = [{
+    $ring (`part` $part^)? attr-dict `:` qualified(type($ring)) `->` type($tile)
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // TILEWORK_DIALECT_TW_IR_MMAOPS_TD

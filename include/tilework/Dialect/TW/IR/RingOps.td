@@ -10,12 +10,6 @@
 
 include "tilework/Dialect/TW/IR/TWOpBase.td"
 
-class TW_RingOf<string contents, string test> : ConfinedType<TW_Ring,
-    [CPred<"::llvm::cast<::mlir::tw::RingType>($_self).getMessage() " # test>],
-    "ring of " # contents, "::mlir::tw::RingType">;
-def TW_TileRing : TW_RingOf<"tiles", "== nullptr">;
-def TW_MessageRing : TW_RingOf<"messages", "!= nullptr">;
-
 def TW_IsMessageOfRing : TypesMatchWith<
     "the value has the type of the ring's messages", "ring", "value",
     "::llvm::cast<::mlir::tw::RingType>($_self).getMessage()">;

@@ -37,7 +37,8 @@ def TW_Dialect : Dialect {
     An override must be of the same kind as the default, and one that names no
     parameter is an error. If the default is a `tw` attribute, the override may be
     just the text between its `<` and `>`. The compiler sets `target.has_tma`,
-    `target.has_wgmma`, `target.shared_bytes` and `target.warp_size` for the chip.
+    `target.has_wgmma`, `target.has_tcgen05`, `target.shared_bytes` and
+    `target.warp_size` for the chip.
 
     ```mlir
     #stages = #tw.param<"stages", 4>
@@ -58,7 +59,7 @@ def TW_Dialect : Dialect {
     |---|---|
     | `(a)`, `min(a, b)`, `max(a, b)` | As usual |
     | `select(c, a, b)` | `a` if `c` is nonzero, otherwise `b`. Both are evaluated |
-    | `swaps(#scheduler)` | 1 if the scheduler has `swap = true`, otherwise 0 |
+    | `swaps(#scheduler)`, `pairs(#scheduler)` | 1 if the scheduler has `swap = true`, or `pair = true`; otherwise 0 |
     | `*`, `floordiv`, `ceildiv`, `mod` | `a mod b` has the sign of `b`, to match `floordiv` |
     | `+`, `-` | As usual |
     | `eq`, `ne`, `lt`, `le`, `gt`, `ge` | Infix comparisons, which give 1 or 0 |

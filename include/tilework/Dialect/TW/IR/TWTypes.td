@@ -118,6 +118,9 @@ def TW_Ring : TW_Type<"Ring", "ring"> {
     A multistage producer-consumer buffer in shared memory. `!tw.ring<4, [!a, !b]>`
     has four slots, each with one tile of type `!a` and one of type `!b`. Each slot
     of `!tw.ring<2, i32>` holds a message: an integer, or a vector of up to 32.
+
+    The slots of `!tw.ring<2, !tw.pending<...>>` lie in tensor memory. Each holds an
+    accumulator, on its way from `tw.mma.send` to `tw.mma.receive`.
   }];
   let parameters = (ins "int64_t":$stages,
                         ArrayRefParameter<"SharedType">:$tiles,
@@ -128,8 +131,17 @@ def TW_Ring : TW_Type<"Ring", "ring"> {
     /// Whether a slot has a tile of that kind.
     bool hasMatrices() const;
     bool hasVectors() const;
+    /// Returns the accumulator that a slot holds, or null.
+    ::mlir::RankedTensorType getSum() const;
   }];
 }
+
+class TW_RingOf<string contents, list<string> tests> : ConfinedType<TW_Ring,
+    !foreach(test, tests, CPred<"::llvm::cast<::mlir::tw::RingType>($_self)." # test>),
+    "ring of " # contents, "::mlir::tw::RingType">;
+def TW_TileRing : TW_RingOf<"tiles", ["getMessage() == nullptr"]>;
+def TW_MessageRing : TW_RingOf<"messages", ["getMessage() != nullptr", "getSum() == nullptr"]>;
+def TW_SumRing : TW_RingOf<"accumulators", ["getSum() != nullptr"]>;
 
 def TW_Slot : TW_Type<"Slot", "slot"> {
   let summary = "ring slot";

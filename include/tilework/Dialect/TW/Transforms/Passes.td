@@ -137,6 +137,26 @@ def InferMulticastPass : Pass<"tw-infer-multicast"> {
   }];
 }
 
+def OffloadMmasPass : Pass<"tw-offload-mmas"> {
+  let summary = "Give a consumer's MMAs to a role of their own";
+  let description = [{
+    On a chip with `tcgen05`, one warp can issue the MMAs of a whole CTA. The pass moves
+    a consumer's takes, MMAs and releases into a new role "issue", which runs one MMA
+    for the parts of all replicas. Each `tw.await` becomes a `tw.mma.receive` from a ring in
+    tensor memory. That has two slots if they fit, so the consumer's epilogue overlaps the
+    next item's MMAs.
+
+    The consumer must be the only role with MMAs, and have no teams. Each MMA's `part` is
+    the replica's index, its operands lie in slots that nothing else in the role reads, and
+    its sum starts at `tw.mma.zero`. All replicas take the same path to it, through
+    `tw.for_each_work`, `scf.for` and `scf.if`. Otherwise the role issues its own MMAs,
+    and `--remarks-filter=tw-offload-mmas` says why.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", "\"sm_90a\"", "The GPU to compile for">];
+  let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"];
+}
+
 def DeriveWaitsPass : Pass<"tw-derive-waits"> {
   let summary = "Work out how many MMAs each wait may leave running";
   let description = [{

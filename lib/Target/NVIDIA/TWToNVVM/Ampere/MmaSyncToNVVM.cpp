@@ -88,16 +88,6 @@ void emitMmaSync(IntBuilder &builder, Type element, ArrayRef<Value> a,
                                                static_cast<int64_t>(index));
 }
 
-/// Returns a thread's share of a tile or Q buffer as 32-bit values of `type`.
-SmallVector<Value> unpack(IntBuilder &builder, Value tile, Type type) {
-  VectorType share = getShareType(tile.getType());
-  Value words = builder.create<vector::BitCastOp>(
-      VectorType::get(
-          share.getNumElements() * share.getElementTypeBitWidth() / 32, type),
-      builder.create<ToVectorOp>(share, tile));
-  return builder.create<vector::ToElementsOp>(words).getElements();
-}
-
 struct MmaSyncPattern : KernelPattern<MmaOp> {
   using KernelPattern::KernelPattern;
 
@@ -124,7 +114,7 @@ struct MmaSyncPattern : KernelPattern<MmaOp> {
             builder.wrap(kernel.lane), /*isA=*/dim == dimM);
     SmallVector<Value> words;
     if (!sources[0])
-      words = unpack(builder, op.getA(), rewriter.getI32Type());
+      words = builder.unpack(op.getA(), rewriter.getI32Type());
     auto loadA = [&](int64_t m, int64_t k) {
       if (sources[0])
         return sources[0]->load(m, k, 4);
@@ -133,7 +123,7 @@ struct MmaSyncPattern : KernelPattern<MmaOp> {
     };
 
     SmallVector<Value> sums =
-        unpack(builder, operands.getAcc().front(), rewriter.getF32Type());
+        builder.unpack(operands.getAcc().front(), rewriter.getF32Type());
     int64_t width = tile.getDimSize(1 - dimM);
     for (int64_t k = 0; k < op.getShapeOfA()[1]; k += kMmaK) {
       SmallVector<SmallVector<Value>> blocks;

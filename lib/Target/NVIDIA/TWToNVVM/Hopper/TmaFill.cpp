@@ -186,8 +186,16 @@ static void forEachBox(NVVMBuilder &builder, KernelLowering &kernel,
 }
 
 static void emitTmaCopy(NVVMBuilder &builder, KernelLowering &kernel,
-                        const Box &box, Int tiles, Int fullBarrier) {
-  Value barrier = builder.sharedPointer(fullBarrier);
+                        const Box &box, Int tiles, Int fullBarrier,
+                        bool feedsPair = false) {
+  // Without this bit, an address names the first CTA of its pair.
+  constexpr int64_t kSecondOfPair = 1 << 24;
+  Value barrier = builder.sharedPointer(
+      feedsPair ? fullBarrier & (UINT32_MAX - kSecondOfPair) : fullBarrier);
+  NVVM::CTAGroupKindAttr group;
+  if (feedsPair)
+    group = builder.getOpBuilder().getAttr<NVVM::CTAGroupKindAttr>(
+        NVVM::CTAGroupKind::CTA_2);
   // For sm_120, ptxas makes a call of a copy that may reach another CTA. PTX
   // has the other form from 8.6 on.
   const Chip &chip = kernel.plan.chip;
@@ -196,7 +204,7 @@ static void emitTmaCopy(NVVMBuilder &builder, KernelLowering &kernel,
   builder.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
       place, box.map, box.coordinates, barrier,
       /*im2colOffsets=*/ValueRange(), box.mask, box.policy,
-      NVVM::TMALoadMode::TILE, isCtaOnly, /*group=*/nullptr,
+      NVVM::TMALoadMode::TILE, isCtaOnly, group,
       /*predicate=*/Value());
 }
 
@@ -309,13 +317,20 @@ void TmaLowering::emitFill(NVVMBuilder &builder, KernelLowering &kernel,
       builder.syncWarp();
     }
     builder.onElectedThread([&] {
-      Value barrier = builder.sharedPointer(fullBarrier);
+      // At an edge the CTAs of a pair copy different amounts, so each announces
+      // its own.
+      bool feedsPair =
+          kernel.getRingPlan(op.getRing().getDefiningOp()).feedsPair;
+      Value barrier = feedsPair
+                          ? builder.remotePointer(fullBarrier, builder.i32(0))
+                          : builder.sharedPointer(fullBarrier);
       builder.create<NVVM::MBarrierArriveExpectTxOp>(
-          builder.getOpBuilder().getI64Type(), barrier, bytes,
-          NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
+          feedsPair ? Type() : builder.getOpBuilder().getI64Type(), barrier,
+          bytes, NVVM::MemScopeKind::CTA, /*relaxed=*/false,
+          /*predicate=*/Value());
       if (op.getPieces() == 1)
         forEachBox(builder, kernel, op, builder.i32(0), [&](const Box &box) {
-          emitTmaCopy(builder, kernel, box, tiles, fullBarrier);
+          emitTmaCopy(builder, kernel, box, tiles, fullBarrier, feedsPair);
         });
     });
     if (op.getPieces() != 1)

@@ -10,6 +10,7 @@
 #include "Target/NVIDIA/TWToNVVM/KernelLowering.h"
 
 #include "Dialect/TW/Analysis/Sources.h"
+#include "Target/NVIDIA/TWToNVVM/SharedOperand.h"
 #include "Target/NVIDIA/Transforms/FirstStep.h"
 #include "Target/NVIDIA/Transforms/MmaWidths.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -23,51 +24,6 @@ using namespace mlir::tw;
 
 namespace {
 constexpr int64_t kInstructionM = 64;
-
-/// A shared tile as the A or B operand of `wgmma`. Its outer dimension is the
-/// one that is not summed over.
-class Operand {
-public:
-  Operand(SharedType type, unsigned summedDim, Int address, Int firstOuter)
-      : layout(type.getLayout()),
-        elementBytes(type.getElementType().getIntOrFloatBitWidth() / 8),
-        isKMajor(type.getContiguousDim() == summedDim) {
-    IntBuilder &builder = address.getBuilder();
-    // A descriptor has 14 bits for the start, which drops the CTA's rank.
-    Int start = address + getOffset(firstOuter, builder.i32(0));
-    descriptor = ((start >> 4) & 0x3FFF).toI64() | getConstantFields();
-  }
-
-  bool isTransposed() const { return !isKMajor; }
-
-  /// Returns the descriptor of the block that starts at (`outer`, `k`).
-  Int describe(int64_t outer, int64_t k) const {
-    return descriptor + (getOffset(outer, k) >> 4);
-  }
-
-private:
-  template <typename T>
-  T getOffset(T outer, T k) const {
-    return isKMajor ? layout.getLinearOffset(outer, k * elementBytes)
-                    : layout.getLinearOffset(k, outer * elementBytes);
-  }
-
-  /// See "Matrix Descriptor Format" in the PTX manual.
-  int64_t getConstantFields() const {
-    uint64_t swizzle = layout.getSwizzleBytes();
-    // A K-major block lies within one panel and ignores the leading offset.
-    uint64_t leadingOffset = isKMajor ? 16 : layout.getPanelBytes();
-    uint64_t strideOffset = SharedLayout::kPeriodLines * swizzle;
-    uint64_t mode = swizzle == 128 ? 1 : swizzle == 64 ? 2 : 3;
-    return static_cast<int64_t>((leadingOffset >> 4) << 16 |
-                                (strideOffset >> 4) << 32 | mode << 62);
-  }
-
-  SharedLayout layout;
-  int64_t elementBytes;
-  bool isKMajor;
-  Int descriptor;
-};
 
 /// An A operand in registers. `wgmma` reads it for as long as it runs, so each
 /// MMA gets a copy that nothing else writes.
@@ -222,7 +178,7 @@ struct MmaPattern : KernelPattern<MmaOp> {
   LogicalResult
   matchAndRewrite(MmaOp op, Operands operands,
                   ConversionPatternRewriter &rewriter) const override {
-    IntBuilder builder(rewriter, op.getLoc());
+    NVVMBuilder builder(rewriter, op.getLoc());
     RankedTensorType tile = op.getTileType();
     VectorType share = getShareType(tile);
     Value registers = operands.getAcc().front();
@@ -230,19 +186,15 @@ struct MmaPattern : KernelPattern<MmaOp> {
       registers = builder.create<twnv::PinOp>(
           builder.create<ToVectorOp>(share, registers));
 
-    Int part = op.getPart() ? builder.wrap(op.getPart()) : builder.i32(0);
-    auto [row, column] =
-        divMod(part, op.getProductShape()[1] / tile.getDimSize(1));
-    std::optional<Operand> a;
-    if (auto shared = dyn_cast<SharedType>(op.getA().getType()))
-      a.emplace(shared, /*summedDim=*/1, builder.wrap(operands.getA().front()),
-                row * tile.getDimSize(0));
-    Operand b(cast<SharedType>(op.getB().getType()), op.getSummedDimOfB(),
-              builder.wrap(operands.getB().front()),
-              column * tile.getDimSize(1));
+    auto locate = [&](OpOperand &operand, ValueRange lowered) -> Value {
+      return kernel.redescribedTiles.contains(&operand)
+                 ? builder.makeOpaque(builder.wrap(lowered.front()))
+                 : lowered.front();
+    };
+    auto [a, b] = describeOperands(
+        builder, op, locate(op.getAMutable(), operands.getA()),
+        locate(op.getBMutable(), operands.getB()), /*forTcgen05=*/false);
     bool isSwapped = cast<WgmmaLayoutAttr>(tile.getEncoding()).getTransposed();
-    if (a && isSwapped)
-      std::swap(*a, b);
 
     // Each block of 64 rows has its own run of registers, of which a narrowed
     // MMA writes the first.
@@ -352,6 +304,22 @@ static bool mayHaveInvariantOperand(MmaOp op) {
          !surelyVaries(op.getA(), steps->getParentOp(), known);
 }
 
+/// LLVM would hoist the descriptors of a shared tile that outlives a loop's
+/// steps. Those of more than one overflow the uniform registers.
+static void findRedescribedTiles(KernelLowering &kernel, RoleOp role) {
+  llvm::MapVector<Region *, SmallVector<OpOperand *>> byLoop;
+  role.walk([&](MmaOp mma) {
+    Region *steps = getEnclosingRepetitiveRegion(mma.getOperation());
+    for (OpOperand &operand : mma->getOpOperands())
+      if (steps && isa<SharedType>(operand.get().getType()) &&
+          !steps->isAncestor(operand.get().getParentRegion()))
+        byLoop[steps].push_back(&operand);
+  });
+  for (ArrayRef<OpOperand *> operands : llvm::make_second_range(byLoop))
+    if (operands.size() > 1)
+      kernel.redescribedTiles.insert_range(operands);
+}
+
 namespace {
 struct WgmmaLowering : MmaLowering {
   bool isAsynchronous() const override { return true; }
@@ -359,6 +327,7 @@ struct WgmmaLowering : MmaLowering {
   void prepare(KernelLowering &kernel, RoleOp role) const override {
     specializeWidths(role);
     role.walk(peelFirstStep);
+    findRedescribedTiles(kernel, role);
     role.walk([&](MmaOp mma) {
       if (mayHaveInvariantOperand(mma))
         kernel.invariantOperands.insert(mma);
