@@ -4,7 +4,7 @@
         | tilework-compile --emit=shared -o libmlp.so
     python bench/llama_mlp.py libmlp.so
 
-Needs PyTorch and a GPU, but no Tilework: the library may come from another machine.
+Needs PyTorch and a GPU. The library may come from another machine.
 """
 
 import argparse

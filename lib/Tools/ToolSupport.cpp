@@ -7,7 +7,9 @@
 
 #include "ToolSupport.h"
 
+#include "Driver/BuildId.h"
 #include "Support/TextLimits.h"
+#include "Target/NVIDIA/Toolchain/Ptxas.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -20,6 +22,10 @@ llvm::cl::OptionCategory &tw::getToolCategory() {
 
 void tw::parseCommandLine(int argc, char **argv, StringRef overview) {
   llvm::cl::HideUnrelatedOptions(getToolCategory());
+  llvm::cl::AddExtraVersionPrinter([](raw_ostream &stream) {
+    stream << "Tilework: " << getBuildId() << "\nptxas: " << describePtxas()
+           << '\n';
+  });
   llvm::cl::ParseCommandLineOptions(argc, argv, overview);
 }
 

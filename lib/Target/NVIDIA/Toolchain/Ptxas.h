@@ -27,12 +27,15 @@ struct Cubin {
 /// location says so, once in a process.
 ///
 /// If `TILEWORK_PTXAS` is set, only that is tried, and any failure is an error.
-/// If it is empty, there is no ptxas.
+/// If it is empty, there is no ptxas. `TILEWORK_PTXAS_FLAGS` has further flags.
 FailureOr<Cubin> runPtxas(StringRef ptx, StringRef chip, Location loc);
 
 /// Returns true if there is a usable ptxas, and `assembler` is not the one that
 /// `runPtxas` would take.
 bool prefersOtherPtxas(StringRef assembler, StringRef chip);
+
+/// Returns the path and the version of each ptxas that `runPtxas` would try.
+std::string describePtxas();
 
 } // namespace mlir::tw
 

@@ -1,0 +1,1 @@
+"""`python -m tilework.selftest` checks and times the library's kernels on this machine's GPU."""
