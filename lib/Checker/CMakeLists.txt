@@ -8,6 +8,7 @@ add_tilework_library(TileworkChecker
   Simulator.cpp
   StepFunction.cpp
   TileMap.cpp
+  Turns.cpp
 
   DEPENDS TileworkCompiler TileworkCostModel
   MLIR MLIRFuncDialect)

@@ -215,6 +215,8 @@ std::string tw::findFault(const Trace &trace) {
     fault = finder.checkClusters();
   if (fault.empty())
     fault = finder.checkTiles();
+  if (fault.empty() && trace.spec.scheduler.getSteps())
+    fault = findTurnFault(trace, trace.headsPerKeyHead);
   return fault.empty() ? finder.checkCounters() : fault;
 }
 
@@ -223,12 +225,20 @@ Status tw::checkLaunch(const Simulator &simulator, const Problem &problem,
                        std::string &fault) {
   TILEWORK_TRY(simulator.run(problem, device, trace));
   fault = findFault(trace);
-  if (!fault.empty() || !simulator.getSpec().scheduler.partsWait() ||
-      trace.grid[0] * trace.grid[1] <= trace.places)
+  if (!fault.empty() || trace.grid[0] * trace.grid[1] <= trace.places)
     return {};
+  auto runAgain = [&](StringRef condition) -> Status {
+    Trace other;
+    TILEWORK_TRY(simulator.run(problem, device, other));
+    fault = findFault(other);
+    fault += fault.empty() ? "" : condition;
+    return {};
+  };
+  SchedulerAttr scheduler = simulator.getSpec().scheduler;
+  if (scheduler.getDispatch().cancelsWorkers()) {
+    device.cancellationsPerFailure = 4;
+    return runAgain(", if workers start in any order and cancellations fail");
+  }
   device.startsBackwards = !device.startsBackwards;
-  Trace other;
-  TILEWORK_TRY(simulator.run(problem, device, other));
-  fault = findFault(other);
-  return {};
+  return scheduler.partsWait() ? runAgain("") : Status();
 }

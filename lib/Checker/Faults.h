@@ -16,8 +16,9 @@ namespace mlir::tw {
 /// should be covered is worked out from the problem, not from the schedule.
 std::string findFault(const Trace &trace);
 
-/// Simulates a launch, with CTAs starting in either order where that matters,
-/// and sets `fault` as `findFault` does.
+/// Simulates a launch, with CTAs starting in either order and with
+/// cancellations that fail where that matters, and sets `fault` as `findFault`
+/// does.
 tilework::Status checkLaunch(const Simulator &simulator, const Problem &problem,
                              SimulatedDevice device, Trace &trace,
                              std::string &fault);

@@ -76,9 +76,15 @@ Metrics::Metrics(const Trace &trace) {
     useful += rows * columns * static_cast<double>(k);
     int32_t group = item[WorkField::Group];
     if (isAttention) {
-      auto keyHead =
-          static_cast<int32_t>(item[WorkField::Head] / trace.headsPerKeyHead);
-      cache.read({0, group, keyHead}, item, 2 * columns * kElementBytes, wave);
+      // The backward pass streams Q, dO and the sums of dQ, for each query
+      // head.
+      auto heads = static_cast<int32_t>(trace.headsPerKeyHead);
+      bool isBackward = trace.tiles.hasKeyTiles();
+      cache.read(
+          {0, group, item[WorkField::Head] / (isBackward ? 1 : heads)}, item,
+          columns * (isBackward ? heads * (2 * kElementBytes + kPartialBytes)
+                                : 2 * kElementBytes),
+          wave);
       trafficBytes += rows * columns * kElementBytes;
     } else {
       cache.read({0, group, item[WorkField::Row]}, item, rows * kElementBytes,
@@ -98,6 +104,9 @@ Metrics::Metrics(const Trace &trace) {
   idleShare = trace.end > 0
                   ? 1 - busy / (trace.end * static_cast<double>(trace.places))
                   : 0;
+  for (const TracedStep &step : trace.steps)
+    waitShare += (step.start - step.ready) /
+                 (trace.end * static_cast<double>(trace.places));
   paddingShare = executed > 0 ? 1 - useful / executed : 0;
   microseconds = std::max(trace.end, estimateTraffic(trafficBytes));
 }

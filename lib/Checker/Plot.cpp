@@ -29,6 +29,7 @@ struct Box {
   }
 };
 
+constexpr StringLiteral kRed = "#d9534f";
 constexpr double kPageHeight = 480, kMargin = 20;
 constexpr Box kMap = {kMargin, 80, 400, 360}, kTimeline = {480, 80, 460, 360},
               kMeasured = {1000, 80, 460, 360};
@@ -131,6 +132,22 @@ static void drawMeasured(Svg &svg, ArrayRef<TraceEvent> events) {
                      getColor(event.start / end));
 }
 
+/// Draws the longest waits of steps.
+static void drawWaits(Svg &svg, const Trace &trace) {
+  auto waits = llvm::filter_to_vector(trace.steps, [](const TracedStep &step) {
+    return step.start > step.ready;
+  });
+  llvm::sort(waits, [](const TracedStep &lhs, const TracedStep &rhs) {
+    return lhs.start - lhs.ready > rhs.start - rhs.ready;
+  });
+  for (const TracedStep &step : ArrayRef(waits).take_front(kMaxDrawnItems))
+    svg.fill(kTimeline
+                 .cell(0, trace.items[step.item].place, 1,
+                       static_cast<double>(trace.places))
+                 .strip(step.ready / trace.end, step.start / trace.end),
+             kRed);
+}
+
 std::string tw::plot(const Trace &trace, StringRef title,
                      ArrayRef<TraceEvent> measured) {
   Metrics metrics(trace);
@@ -145,11 +162,15 @@ std::string tw::plot(const Trace &trace, StringRef title,
                         ? "; only the first are drawn"
                         : ""));
   svg.write(kMap.x, kMap.y - 8,
-            !trace.spec.space.isMatrix()
+            trace.tiles.hasKeyTiles()
+                ? "Key tiles by head, colored by their start"
+            : !trace.spec.space.isMatrix()
                 ? "Query tiles by head, colored by their start"
                 : "Tiles, colored by their start; a cut shows splits of K");
   svg.fill(kMap, "#eee");
-  drawAxes(svg, kTimeline, "Items of each SM; gray is idle, red is padding",
+  drawAxes(svg, kTimeline,
+           Twine("Items of each SM; gray is idle, red is ") +
+               (trace.steps.empty() ? "padding" : "a wait for a turn"),
            trace.places, trace.end, "estimated");
   if (!measured.empty())
     drawMeasured(svg, measured);
@@ -169,7 +190,7 @@ std::string tw::plot(const Trace &trace, StringRef title,
        ArrayRef(trace.items).take_front(kMaxDrawnItems)) {
     const TileMap::Tile *tile =
         item[WorkField::Live] ? trace.tiles.find(item) : nullptr;
-    std::string color = tile ? getColor(item.start / trace.end) : "#d9534f";
+    std::string color = tile ? getColor(item.start / trace.end) : kRed.str();
     svg.fillSpaced(
         kTimeline.cell(0, item.place, 1, static_cast<double>(trace.places))
             .strip(item.start / trace.end,
@@ -187,5 +208,6 @@ std::string tw::plot(const Trace &trace, StringRef title,
                        : box,
                    color);
   }
+  drawWaits(svg, trace);
   return svg.finish();
 }

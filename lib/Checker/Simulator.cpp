@@ -20,7 +20,9 @@
 #include "mlir/Transforms/Passes.h"
 #include "tilework/Conversion/Passes.h"
 
+#include <numeric>
 #include <queue>
+#include <random>
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -34,7 +36,13 @@ public:
   Launch(const SimulatedDevice &device, StepState &state, Trace &trace)
       : device(device), state(state), trace(trace), size(trace.clusterSize),
         numWorkers(state.gridX / state.clusterX), fuel(state.fuel),
-        arrivals(state.locks) {
+        arrivals(state.locks), turnEnds(state.sums) {
+    state.askedStep = -1;
+    if (device.cancellationsPerFailure != 0) {
+      shuffled.resize(numWorkers);
+      std::iota(shuffled.begin(), shuffled.end(), 0);
+      llvm::shuffle(shuffled.begin(), shuffled.end(), random);
+    }
     workers.resize(std::min(numWorkers, trace.places / size));
     for (size_t place : llvm::seq(workers.size()))
       startWorker(place, 0);
@@ -44,6 +52,8 @@ public:
 
 private:
   using Fields = std::array<int64_t, WorkItem::kNumFields>;
+  /// The places that wait, by their lock and its count.
+  using Waiters = std::multimap<std::pair<size_t, int64_t>, size_t>;
 
   /// A cluster on the device.
   struct Worker {
@@ -52,36 +62,71 @@ private:
     SmallVector<Fields, 1> items;
     /// How many of them have done their share of the reduction.
     size_t finished = 0;
-    bool isWaiting = false;
+    bool isWaiting = false, hasFailedToCancel = false;
+    /// The steps of its item that have not had their turn.
+    size_t step = 0, stepEnd = 0;
   };
 
   static int64_t get(const Fields &item, WorkField field) {
     return item[static_cast<unsigned>(field)];
   }
 
+  int64_t getNextWorker() const {
+    if (!shuffled.empty())
+      return shuffled[started];
+    return device.startsBackwards ? numWorkers - 1 - started : started;
+  }
+
+  /// Decides what a cancellation in a worker's next step would answer.
+  void prepareCancellation() {
+    unsigned period = device.cancellationsPerFailure;
+    bool fails = started == numWorkers || (period && random() % period == 0);
+    state.canceled = fails ? -1 : getNextWorker() * state.clusterX;
+    state.cancellations = 0;
+  }
+
+  void finishCancellation(Worker &worker) {
+    if (state.cancellations == 0)
+      return;
+    if (state.cancellations != size)
+      trace.failure = concat("the ", size, " CTAs of cluster ", worker.index,
+                             " try ", state.cancellations,
+                             " cancellations in a step, but each must try one");
+    else if (worker.hasFailedToCancel)
+      trace.failure = concat("cluster ", worker.index,
+                             " tries a cancellation after one has failed");
+    worker.hasFailedToCancel = state.canceled < 0;
+    started += !worker.hasFailedToCancel;
+  }
+
   void startWorker(size_t place, double time) {
     if (started == numWorkers)
       return;
-    workers[place] = {
-        device.startsBackwards ? numWorkers - 1 - started : started, {}};
+    workers[place] = {getNextWorker(), {}};
     ++started;
     events.emplace(time + estimateStart(), place);
   }
 
   /// Takes the result of the last step, and asks for another if there is one.
   bool advance() {
-    if (isStepping)
+    if (state.askedStep >= 0)
+      recordStep();
+    else if (isStepping)
       llvm::copy(state.item, stepped.emplace_back().begin());
     // A CTA that has left its cluster behind would never get its next ticket.
-    if (isStepping && (static_cast<int64_t>(stepped.size()) == size ||
-                       get(stepped.back(), WorkField::Valid) !=
-                           get(stepped.front(), WorkField::Valid)))
+    if (!stepped.empty() && (static_cast<int64_t>(stepped.size()) == size ||
+                             get(stepped.back(), WorkField::Valid) !=
+                                 get(stepped.front(), WorkField::Valid)))
       beginItems();
+    if (askForStep())
+      return true;
     if (!trace.failure.empty() || (stepped.empty() && !findReadyWorker()))
       return false;
 
     const Worker &worker = workers[place];
     auto rank = static_cast<int64_t>(stepped.size());
+    if (rank == 0)
+      prepareCancellation();
     state.x = worker.index * state.clusterX + rank % state.clusterX;
     state.y = rank / state.clusterX;
     state.fuel = fuel;
@@ -95,6 +140,7 @@ private:
     Worker &worker = workers[place];
     worker.items = std::exchange(stepped, {});
     worker.finished = 0;
+    finishCancellation(worker);
     bool isValid = get(worker.items.front(), WorkField::Valid);
     if (isValid != get(worker.items.back(), WorkField::Valid))
       trace.failure =
@@ -125,7 +171,74 @@ private:
       item.duration = static_cast<float>(estimate(item));
       longest = std::max<double>(longest, item.duration);
     }
+    // A live item with steps then goes from turn to turn.
+    worker.step = trace.steps.size();
+    worker.stepEnd =
+        worker.step + (get(first, WorkField::Live) ? state.steps : 0);
+    if (worker.step != worker.stepEnd)
+      longest += estimateStep();
     events.emplace(now + longest, place);
+  }
+
+  /// Returns true if the item that has just begun has a step left to record.
+  bool askForStep() {
+    size_t end = isStepping ? workers[place].stepEnd : 0;
+    if (end > static_cast<size_t>(device.mostItems)) {
+      trace.isRefused = true;
+      trace.failure =
+          concat("the schedule has more than ", device.mostItems,
+                 " steps, which is the most that the checker takes");
+    }
+    bool asks = trace.failure.empty() && trace.steps.size() < end;
+    state.askedStep = asks ? state.askedStep + 1 : -1;
+    state.fuel = fuel;
+    return asks;
+  }
+
+  void recordStep() {
+    auto narrow = [](auto value) { return static_cast<int32_t>(value); };
+    trace.steps.push_back({narrow(trace.items.size() - 1), narrow(state.k),
+                           narrow(state.head), narrow(state.sum),
+                           narrow(state.turn), narrow(state.turns),
+                           narrow(state.awaited)});
+  }
+
+  double estimateStep() const {
+    return estimateBackwardStep(trace.itemShape[0], trace.itemShape[1],
+                                trace.depth);
+  }
+
+  /// Gives the worker's next step its turn, or makes the worker wait.
+  void takeTurn(Worker &worker) {
+    TracedStep &step = trace.steps[worker.step];
+    SmallVector<float, 0> unbounded;
+    auto &ends = static_cast<size_t>(step.sum) < turnEnds.size()
+                     ? turnEnds[step.sum]
+                     : unbounded;
+    if (!worker.isWaiting)
+      step.ready = static_cast<float>(now);
+    worker.isWaiting = ends.size() < static_cast<size_t>(step.awaited);
+    if (worker.isWaiting) {
+      turnWaiters.emplace(std::pair(step.sum, step.awaited), place);
+      return;
+    }
+    step.start =
+        std::max(step.ready, step.awaited ? ends[step.awaited - 1] : 0);
+    ends.push_back(step.start + static_cast<float>(estimateTurn()));
+    wake(turnWaiters, step.sum, static_cast<int64_t>(ends.size()));
+    TracedItem &item = trace.items[step.item];
+    item.duration = step.start - item.start;
+    bool isLast = ++worker.step == worker.stepEnd;
+    events.emplace(std::max<double>(now, step.start) +
+                       (isLast ? 0 : estimateStep()),
+                   place);
+  }
+
+  void wake(Waiters &waiting, size_t lock, int64_t count) {
+    auto [first, last] = waiting.equal_range({lock, count});
+    for (const auto &entry : llvm::make_range(first, last))
+      events.emplace(now, entry.second);
+    waiting.erase(first, last);
   }
 
   double estimate(const TracedItem &item) const {
@@ -136,7 +249,8 @@ private:
         std::max(0, item[WorkField::KEnd] - item[WorkField::KBegin]),
         trace.spec.tile.back()));
     if (isAttention)
-      return estimateAttentionItem(trace.itemShape[0] * trace.headsPerTile, k,
+      return estimateAttentionItem(trace.itemShape[0] * trace.headsPerTile,
+                                   trace.spec.scheduler.getSteps() ? 0 : k,
                                    trace.depth);
     // Each split writes a partial tile, and the last one reads them all.
     int64_t partials = 0;
@@ -153,7 +267,9 @@ private:
       std::tie(now, place) = events.top();
       events.pop();
       trace.end = now;
-      if (reduce(workers[place]))
+      if (Worker &worker = workers[place]; worker.step != worker.stepEnd)
+        takeTurn(worker);
+      else if (reduce(worker))
         return true;
     }
     describeDeadlock();
@@ -171,10 +287,7 @@ private:
         waiters.emplace(std::pair(lock, get(item, WorkField::Awaited)), place);
         return false;
       }
-      auto [first, last] = waiters.equal_range({lock, ++arrivals[lock]});
-      for (const auto &[lock, waiter] : llvm::make_range(first, last))
-        events.emplace(now, waiter);
-      waiters.erase(first, last);
+      wake(waiters, lock, ++arrivals[lock]);
     }
     return true;
   }
@@ -188,10 +301,17 @@ private:
     trace.failure =
         concat("the launch hangs with ", trace.places, " of its ",
                numWorkers * size, " CTAs resident",
-               device.startsBackwards ? ", started from the last" : "",
-               ": split ", get(item, WorkField::Part), " of the tile at (",
-               get(item, WorkField::Row), ", ", get(item, WorkField::Column),
-               ") waits for an earlier split that cannot start");
+               device.startsBackwards ? ", started from the last" : "", ": ");
+    if (worker->step != worker->stepEnd)
+      trace.failure += concat("the tile at key ", get(item, WorkField::Row),
+                              " waits at query ", trace.steps[worker->step].k,
+                              " of head ", trace.steps[worker->step].head,
+                              " for a turn that never comes");
+    else
+      trace.failure +=
+          concat("split ", get(item, WorkField::Part), " of the tile at (",
+                 get(item, WorkField::Row), ", ", get(item, WorkField::Column),
+                 ") waits for an earlier split that cannot start");
     if (trace.spec.scheduler.isCooperative() && started < numWorkers)
       trace.failure += "; this scheduler needs a cooperative launch, which a "
                        "tw.kernel makes";
@@ -201,6 +321,10 @@ private:
   StepState &state;
   Trace &trace;
   int64_t size, numWorkers, fuel, started = 0, localItems = 0;
+
+  std::minstd_rand random{static_cast<uint32_t>(numWorkers)};
+  /// The order in which workers start, if it is random.
+  std::vector<int32_t> shuffled;
 
   /// By place.
   SmallVector<Worker, 0> workers;
@@ -212,9 +336,10 @@ private:
   SmallVector<Fields, 1> stepped;
   bool isStepping = false;
 
-  /// The splits that are done, by lock, and the places that wait for a count.
+  /// The splits that are done, by lock, and when each turn ends, by sum.
   std::vector<int32_t> arrivals;
-  std::multimap<std::pair<size_t, int64_t>, size_t> waiters;
+  std::vector<SmallVector<float, 0>> turnEnds;
+  Waiters waiters, turnWaiters;
 };
 } // namespace
 
@@ -353,7 +478,7 @@ Status Simulator::run(const Problem &problem, const SimulatedDevice &device,
   if (!trace.failure.empty())
     return {};
 
-  int64_t bound = std::max(state.tiles, state.splits);
+  int64_t bound = std::max({state.tiles, state.splits, state.sums});
   trace.isRefused = bound > device.mostItems;
   if (trace.isRefused)
     return Status::invalid("the schedule may have ", bound,
@@ -369,11 +494,13 @@ Status Simulator::run(const Problem &problem, const SimulatedDevice &device,
   trace.maxTiles = state.tiles;
   trace.maxLocks = state.locks;
   trace.maxPartials = state.splits;
+  trace.maxSums = state.sums;
   trace.partialSums = state.partialSums;
   trace.counters.resize(state.counters);
   checkpoints.resize(countCheckpointWords(spec, state.tiles));
   state.fuel = fuel + kFuelPerElement * bound;
   Launch launch(device, state, trace);
-  return callStepFunction(*jit, &launch, state, trace, checkpoints, operands,
-                          values);
+  TILEWORK_TRY(callStepFunction(*jit, &launch, state, trace, checkpoints,
+                                operands, values));
+  return trace.isRefused ? Status::invalid(trace.failure) : Status();
 }

@@ -9,7 +9,7 @@
 #define TILEWORK_LIB_CHECKER_SIMULATOR_H
 
 #include "Problem.h"
-#include "TileMap.h"
+#include "Turns.h"
 
 namespace mlir::tw {
 class Jit;
@@ -35,6 +35,9 @@ struct SimulatedDevice {
   /// The CTAs that the launch is planned for, and how many do fit at once.
   int64_t ctas = 132, resident = 132;
   bool startsBackwards = false;
+  /// If not 0, one in this many cancellations fails although workers remain,
+  /// and workers start in a random order.
+  unsigned cancellationsPerFailure = 0;
   /// Larger problems are refused before they run.
   int64_t mostItems = kMaxItems;
 };
@@ -49,10 +52,14 @@ struct Trace {
   int64_t clusterSize = 1, places = 0;
   /// The results of `tw.schedule.tiles`, and the workspace for one subtile.
   int64_t maxTiles = 0, maxLocks = 0, maxPartials = 0, partialSums = 0;
+  /// The bound on the sums that steps share.
+  int64_t maxSums = 0;
   std::vector<int32_t> counters;
 
   /// In the order in which they start; a cluster's items are adjacent.
   std::vector<TracedItem> items;
+  /// Item by item.
+  std::vector<TracedStep> steps;
   double end = 0;
   /// Whether the schedule refused the problem, or it was too large.
   bool isRefused = false;

@@ -76,6 +76,9 @@ public:
     write(offsetof(StepState, gridX),
           {grid.x, grid.y, i32(grid.cluster[0]), boundCtaTiles(), bounds.slots,
            bounds.parts, workspace.counters, workspace.partials});
+    if (getScheduler().getSteps())
+      write(offsetof(StepState, sums),
+            cast<StepSpaceAttrInterface>(getSpace()).boundSums(*this));
   }
 
   void emitCheckpoints() {
@@ -112,14 +115,10 @@ public:
       for (auto [index, type] :
            llvm::enumerate(WorkItem::getFieldTypes(getLoc().getContext())))
         fields.push_back(read(offsetof(StepState, item), index).to(type));
-      write(offsetof(StepState, item),
-            branch(
-                read(offsetof(StepState, isFirst)) != 0, fields,
-                [&] { return llvm::to_vector(emitFirst().getFields()); },
-                [&] {
-                  return llvm::to_vector(
-                      emitNext(WorkItem(fields)).getFields());
-                }));
+      Int asked = read(offsetof(StepState, askedStep));
+      Int isStepAsked = getScheduler().getSteps() ? asked != -1 : i1(false);
+      ifThen(isStepAsked, [&] { emitStep(WorkItem(fields), asked); });
+      ifThen(!isStepAsked, [&] { emitItem(fields); });
       return SmallVector<Int>();
     });
     noteOwnLoop();
@@ -163,6 +162,27 @@ public:
   }
 
 private:
+  void emitItem(ArrayRef<Int> fields) {
+    SmallVector<Int> next = branch(
+        read(offsetof(StepState, isFirst)) != 0, fields,
+        [&] { return llvm::to_vector(emitFirst().getFields()); },
+        [&] {
+          return llvm::to_vector(emitNext(WorkItem(fields)).getFields());
+        });
+    write(offsetof(StepState, item), next);
+    if (getScheduler().getSteps())
+      write(offsetof(StepState, steps), countSteps(WorkItem(next)));
+  }
+
+  void emitStep(const WorkItem &item, Int index) {
+    WorkStep step = findStep(item, index);
+    auto reduction =
+        dyn_cast<TurnReductionAttrInterface>(getScheduler().getReduction());
+    write(offsetof(StepState, k),
+          {step.k, step.head, step.sum, step.turn, step.turns,
+           reduction ? reduction.countAwaitedTurns(step.turn) : i32(0)});
+  }
+
   void noteOwnLoop() {
     ownLoops.insert(&*std::prev(getOpBuilder().getInsertionPoint()));
   }
@@ -213,6 +233,11 @@ private:
   Value getCounters() override { return function.getArgument(kCounters); }
   Int emitCtaIndex(unsigned dim) override {
     return read(offsetof(StepState, x), dim);
+  }
+  Int emitCancel() override {
+    write(offsetof(StepState, cancellations),
+          read(offsetof(StepState, cancellations)) + 1);
+    return read(offsetof(StepState, canceled));
   }
   Int emitGridWidth() override { return gridWidth; }
   Int emitDefaultPartitions() override {

@@ -23,10 +23,16 @@ struct StepState {
   int64_t fuel;
   int64_t maxCtas, partitions;
   /// Written before the first step.
-  int64_t gridX, gridY, clusterX, tiles, locks, splits, counters, partialSums;
+  int64_t gridX, gridY, clusterX, tiles, locks, splits, counters, partialSums,
+      sums;
   /// The CTA to step, and its current item unless `isFirst`.
   int64_t x, y, isFirst;
+  /// What a cancellation in this step answers, and how many were tried.
+  int64_t canceled, cancellations;
   int64_t item[WorkItem::kNumFields];
+  /// Unless it is negative, the item stays, and its step of this index is asked
+  /// for. The count of its steps is written in either case.
+  int64_t askedStep, steps, k, head, sum, turn, turns, awaited;
 };
 
 constexpr llvm::StringLiteral kStepFunction = "tw_checker_step";

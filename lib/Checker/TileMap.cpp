@@ -16,6 +16,7 @@ Status TileMap::fill(ScheduleOp schedule, const SpaceReference &reference,
                      const Problem &problem, int64_t limit) {
   facts = schedule.getFacts();
   isMatrix = schedule.getSpace().isMatrix();
+  isOfKeys = isa<AttentionBackwardSpaceAttr>(schedule.getSpace());
   height = schedule.getItemShape()[0];
   width = isMatrix ? schedule.getItemShape()[1] : 1;
   copies = !isMatrix && schedule.getScheduler().getPair() ? 2 : 1;
@@ -81,8 +82,9 @@ int64_t TileMap::countTilesToLeft(const Tile &tile) const {
 
 std::string TileMap::describe(const Tile &tile) const {
   if (!isMatrix)
-    return concat("the tile at query ", tile.getRow(), " of head ",
-                  tile.getHead(), " of sequence ", tile.getGroup());
+    return concat("the tile at ", isOfKeys ? "key " : "query ", tile.getRow(),
+                  " of head ", tile.getHead(), " of sequence ",
+                  tile.getGroup());
   std::string text =
       concat("the tile at (", tile.getRow(), ", ", tile.getColumn(), ")");
   for (auto [name, field] : facts.tileNames)

@@ -65,13 +65,15 @@ public:
   /// Returns a tile's place in a picture's row of tiles.
   int64_t countTilesToLeft(const Tile &tile) const;
   std::string describe(const Tile &tile) const;
+  /// Returns true over attention's backward pass, whose rows are keys.
+  bool hasKeyTiles() const { return isOfKeys; }
   const SpaceFacts &getFacts() const { return facts; }
 
 private:
   bool add(const Area &area, int64_t limit);
 
   SpaceFacts facts;
-  bool isMatrix = true, complete = true;
+  bool isMatrix = true, isOfKeys = false, complete = true;
   int64_t height = 1, width = 1, copies = 1;
   std::vector<Tile> tiles;
   std::vector<std::optional<int64_t>> fields;

@@ -37,6 +37,8 @@ GridCell OrderAttr::locate(Int index, const TileGrid &grid) const {
     cell.column = select(cell.column == 5, cell.column - 1, cell.column);
   if (getFault() == "skip")
     cell.column = cell.column + 1;
+  if (getFault() == "reverse")
+    cell.row = grid.rows - 1 - cell.row;
   return cell;
 }
 
@@ -77,7 +79,7 @@ void SplitAttr::decode(ScheduleBuilder &builder, WorkItem &item) const {
 }
 
 Int DispatchAttr::countWorkers(Int useful, Int capacity) const {
-  return min(useful, capacity);
+  return cancelsWorkers() ? useful : min(useful, capacity);
 }
 
 WorkItem DispatchAttr::first(ScheduleBuilder &builder) const {
@@ -90,6 +92,16 @@ WorkItem DispatchAttr::next(ScheduleBuilder &builder,
                             const WorkItem &current) const {
   if (getFault() == "endless")
     return current;
+  if (cancelsWorkers()) {
+    Int ticket = builder.cancelWorker();
+    if (getFault() == "cancel twice")
+      builder.cancelWorker();
+    // The cursor is kept, though the ticket may fall.
+    WorkItem item = builder.decode(ticket, current);
+    if (getFault() == "cancel on")
+      item[WorkField::Valid] = builder.i1(true);
+    return item;
+  }
   WorkItem item = builder.decode(
       current[WorkField::Ticket] + builder.getNumWorkers(), current);
   if (getFault() == "desert")

@@ -30,6 +30,7 @@ def Broken_DispatchAttr
     : Broken_Part<"Dispatch", "dispatch", TW_DispatchAttrInterface> {
   let extraClassDeclaration = [{
     bool drawsTickets(bool) const { return getFault() == "dirty"; }
+    bool cancelsWorkers() const { return getFault().starts_with("cancel"); }
   }];
 }
 

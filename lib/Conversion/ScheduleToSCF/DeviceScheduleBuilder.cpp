@@ -48,8 +48,20 @@ protected:
     return ticket;
   }
 
+  Int emitCancel() override {
+    if (!cancelState)
+      cancelState =
+          allocateShared(getOpBuilder(), getLoc(),
+                         ClusterCancelOp::getStateType(getLoc().getContext()));
+    // Outside a GPU function there is nothing to cancel.
+    if (!cancelState)
+      return ScheduleBuilder::emitCancel();
+    return wrap(create<ClusterCancelOp>(
+        cancelState, getScheduler().getWorkerShape().size()));
+  }
+
 private:
-  Value sharedTicket;
+  Value sharedTicket, cancelState;
 };
 
 /// The schedule of a `tw.kernel`, which also plans the kernel's launch.
@@ -67,7 +79,7 @@ public:
     setInsertionPointToHoist();
     LaunchGrid grid = emitGrid(invariant(create<MaxCtasOp>()));
     bool reduces =
-        getReductionGroups() > 0 ||
+        getReductionGroups() > 0 || getScheduler().getSteps() ||
         contains<LockWaitEqOp, LockWaitLtOp>(getSchedule()->getParentOp());
     create<GridOp>(grid.x, grid.y, grid.cluster,
                    reduces && getScheduler().isCooperative());
@@ -223,7 +235,10 @@ tw::createDeviceScheduleBuilder(OpBuilder &builder, ScheduleOp schedule,
   bool reduces = reduction.groups > 0 && scheduler.isSplit() &&
                  !scheduler.getReduction().isLocal() &&
                  !scheduler.getReduction().spansCluster();
-  bool lacksCounters = (draws || reduces) && !schedule.getCounters();
+  bool takesTurns = llvm::any_of(users, llvm::IsaPred<TurnOp>);
+  bool counts = draws && scheduler.drawsFromCounter();
+  bool lacksCounters =
+      (counts || reduces || takesTurns) && !schedule.getCounters();
   bool lacksWorkspace = lacksCounters || (reduces && !schedule.getPartials());
 
   if (isa<KernelOp>(schedule->getParentOp())) {
@@ -250,7 +265,7 @@ tw::createDeviceScheduleBuilder(OpBuilder &builder, ScheduleOp schedule,
     schedule.emitOpError() << "needs '"
                            << (lacksCounters ? "counters" : "partials")
                            << "' for its "
-                           << (draws && lacksCounters ? "queue" : "reduction")
+                           << (counts && lacksCounters ? "queue" : "reduction")
                            << "; tw.schedule.workspace gives the size";
     return nullptr;
   }

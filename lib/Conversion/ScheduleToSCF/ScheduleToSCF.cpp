@@ -11,6 +11,7 @@
 #include "Dialect/TW/Analysis/ScheduleUses.h"
 #include "Dialect/TW/Analysis/Sources.h"
 #include "Dialect/TW/Schedulers/Defined/Definitions.h"
+#include "Turns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -61,8 +62,8 @@ public:
         })
         .Case<WorkFirstOp, WorkQueryOpInterface, WorkFieldOp, WorkPartOp,
               ScheduleGridOp, SchedulePlanOp, ScheduleTilesOp,
-              ScheduleWorkspaceOp, SplitCombineOp>(
-            [&](auto typed) { return lower(typed); })
+              ScheduleWorkspaceOp, SplitCombineOp, TurnOp, WorkStepOp,
+              WorkStepsOp>([&](auto typed) { return lower(typed); })
         .Default([](Operation *other) -> LogicalResult {
           return other->emitOpError("uses a schedule in an unknown way");
         });
@@ -135,6 +136,25 @@ private:
                builder.getSchedule().getItemShape()[1] / part[1]);
     return replace(op, {item[WorkField::Row] + row * part[0],
                         item[WorkField::Column] + column * part[1]});
+  }
+
+  LogicalResult lower(WorkStepsOp op) {
+    return replace(op, builder.countSteps(unpack(op.getWork())));
+  }
+
+  template <typename OpTy>
+  WorkStep findStep(OpTy op) {
+    return builder.findStep(unpack(op.getWork()), builder.wrap(op.getIndex()));
+  }
+
+  LogicalResult lower(WorkStepOp op) {
+    WorkStep step = findStep(op);
+    return replace(op, {step.k, step.head, step.turn == 0});
+  }
+
+  LogicalResult lower(TurnOp op) {
+    lowerTurn(rewriter, builder, op, findStep(op));
+    return success();
   }
 
   LogicalResult lower(SplitCombineOp op) {
@@ -299,7 +319,7 @@ static FailureOr<ReductionShape> findReductionShape(ScheduleOp schedule,
 
 static LogicalResult lowerSchedule(RewriterBase &rewriter, ScheduleOp schedule,
                                    ArrayRef<Operation *> users) {
-  if (failed(checkLowerable(schedule)))
+  if (failed(checkLowerable(schedule)) || failed(checkStepOps(schedule, users)))
     return failure();
   // The ops of each reduction, by the last of them.
   DenseMap<Operation *, SmallVector<SplitReduceOp>> reductions;

@@ -14,9 +14,14 @@
 using namespace mlir;
 
 Value tw::allocateSharedWords(OpBuilder &builder, Location loc, int64_t words) {
-  auto type = MemRefType::get(
-      words, builder.getI32Type(), AffineMap(),
-      builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
+  auto space =
+      builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup);
+  return allocateShared(
+      builder, loc,
+      MemRefType::get(words, builder.getI32Type(), AffineMap(), space));
+}
+
+Value tw::allocateShared(OpBuilder &builder, Location loc, MemRefType type) {
   Region *region = builder.getBlock()->getParent();
   if (auto launch = region->getParentOfType<gpu::LaunchOp>())
     return launch.addWorkgroupAttribution(type, loc);

@@ -16,6 +16,9 @@ namespace mlir::tw {
 /// or launch around the insertion point, or null if there is none.
 Value allocateSharedWords(OpBuilder &builder, Location loc, int64_t words = 1);
 
+/// Likewise for any type in the workgroup address space.
+Value allocateShared(OpBuilder &builder, Location loc, MemRefType type);
+
 } // namespace mlir::tw
 
 #endif // TILEWORK_LIB_CONVERSION_SCHEDULETOSCF_SHAREDWORD_H

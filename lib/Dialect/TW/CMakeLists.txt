@@ -20,6 +20,7 @@ add_tilework_library(TileworkDialect
   IR/SourceFiles.cpp
   IR/SpaceOps.cpp
   IR/SpaceSyntax.cpp
+  IR/StepOps.cpp
   IR/Syntax.cpp
   IR/TWAttrs.cpp
   IR/TWDialect.cpp
@@ -33,6 +34,7 @@ add_tilework_library(TileworkDialect
   Schedulers/Defined/Reference.cpp
   Schedulers/Defined/RegionEmitter.cpp
   Schedulers/Defined/Space.cpp
+  Schedulers/Dispatch/ClusterLaunchControl.cpp
   Schedulers/Dispatch/Persistent.cpp
   Schedulers/Dispatch/Queue.cpp
   Schedulers/Dispatch/Transient.cpp
@@ -50,6 +52,8 @@ add_tilework_library(TileworkDialect
   Schedulers/ReductionBuilder.cpp
   Schedulers/ScheduleBuilder.cpp
   Schedulers/Space/Attention.cpp
+  Schedulers/Space/AttentionBackward.cpp
+  Schedulers/Space/AttentionBackwardReference.cpp
   Schedulers/Space/AttentionMask.cpp
   Schedulers/Space/AttentionReference.cpp
   Schedulers/Space/Batched.cpp
@@ -57,6 +61,8 @@ add_tilework_library(TileworkDialect
   Schedulers/Space/GroupedK.cpp
   Schedulers/Space/Matmul.cpp
   Schedulers/Space/Matrix.cpp
+  Schedulers/Space/SequenceBatch.cpp
+  Schedulers/Space/SequenceBatchReference.cpp
   Schedulers/Space/Serving.cpp
   Schedulers/Space/ServingPlan.cpp
   Schedulers/Space/ServingProblem.cpp
@@ -66,6 +72,7 @@ add_tilework_library(TileworkDialect
   Schedulers/Split/SplitK.cpp
   Schedulers/Split/SplitKV.cpp
   Schedulers/Split/StreamK.cpp
+  Schedulers/Steps.cpp
   Schedulers/TicketCounter.cpp
 
   DEPENDS TileworkSupport

@@ -69,6 +69,13 @@ static void chooseServing(const json::Object &problem, ScheduleSpec &spec) {
       sequences > kMaxCapacity ? 0 : std::max<int64_t>(sequences, 128), spec);
 }
 
+/// Makes `spec` a schedule over `attention_backward`, with all its operands.
+static void chooseBackward(ScheduleSpec &spec) {
+  spec.space = cast<SpaceAttrInterface>(
+      AttentionBackwardSpaceAttr::get(spec.scheduler.getContext()));
+  spec.numOperands = spec.space.listOperands(/*user=*/nullptr).size();
+}
+
 bool tw::isOnlyMask(const json::Object &problem) {
   return !problem.empty() && llvm::all_of(problem, [](const auto &entry) {
     return llvm::is_contained<StringRef>({"causal", "chunk", "window"},
@@ -79,6 +86,8 @@ bool tw::isOnlyMask(const json::Object &problem) {
 void tw::chooseSpace(const json::Object &problem, MLIRContext &context,
                      ScheduleSpec &spec) {
   auto has = [&](auto... keys) { return (problem.get(keys) || ...); };
+  if (spec.scheduler.getSteps())
+    return chooseBackward(spec);
   if (has("pack", "leftpad") || isa<SplitKVAttr>(spec.scheduler.getSplit()))
     return chooseServing(problem, spec);
   Attribute space = MatmulSpaceAttr::get(&context);
@@ -89,7 +98,7 @@ void tw::chooseSpace(const json::Object &problem, MLIRContext &context,
   else if (has("batch"))
     space = BatchedSpaceAttr::get(&context);
   else if (has("k_lens"))
-    space = GroupedKSpaceAttr::get(&context);
+    space = GroupedKSpaceAttr::get(&context, /*ends=*/false);
   else if (has("tile_rows", "tile_columns"))
     space = TileListSpaceAttr::get(&context);
   spec.space = cast<SpaceAttrInterface>(space);
@@ -105,6 +114,10 @@ SmallVector<ScheduleSpec> tw::listBuiltinSpaces(const ScheduleSpec &spec) {
     specs.push_back({spec.scheduler, cast<SpaceAttrInterface>(space), spec.tile,
                      numOperands, spec.symbols});
   };
+  if (spec.scheduler.getSteps()) {
+    chooseBackward(specs.emplace_back(spec));
+    return specs;
+  }
   if (isa<SplitKVAttr>(spec.scheduler.getSplit())) {
     for (int64_t pack : {1, 4})
       chooseServing(pack, /*capacity=*/pack == 1 ? 128 : 0,
@@ -115,7 +128,7 @@ SmallVector<ScheduleSpec> tw::listBuiltinSpaces(const ScheduleSpec &spec) {
     add(MatmulSpaceAttr::get(context));
     add(GroupedSpaceAttr::get(context, /*ends=*/false));
     add(BatchedSpaceAttr::get(context));
-    add(GroupedKSpaceAttr::get(context));
+    add(GroupedKSpaceAttr::get(context, /*ends=*/false));
     if (!spec.scheduler.getOrder() &&
         spec.scheduler.getWorkerShape().size() == 1)
       add(TileListSpaceAttr::get(context), kCountedListOperands);
@@ -145,7 +158,8 @@ std::optional<json::Object> tw::getRequest(const Problem &problem,
         {"groups", isGrouped ? rows.size() : 0},
         {"scales", isGrouped}};
   }
-  if (!problem.has("q_lens") || isa<ServingSpaceAttr>(space) ||
+  if (!problem.has("q_lens") ||
+      isa<AttentionBackwardSpaceAttr, ServingSpaceAttr>(space) ||
       problem.get("chunk") != 0 ||
       llvm::count(problem.getList("window"), AttentionKind::kNoBound) != 2)
     return std::nullopt;

@@ -86,6 +86,8 @@ public:
     TILEWORK_TRY(flags.readSchedule(context, sources, module, spec));
     if (!spec.space && keys)
       chooseSpace(*keys, context, spec);
+    if (spec.tile.empty() && spec.scheduler.getSteps())
+      spec.tile = {128, 64};
     if (spec.tile.empty()) {
       bool isMatrix =
           spec.space
@@ -178,12 +180,13 @@ private:
   }
 
   /// Returns the given scheduler with that order, and the dispatch, split and
-  /// reduction of `base`.
+  /// reduction of `base`. Steps keep their reduction.
   SchedulerAttr vary(SchedulerAttr base, Attribute order) {
     return SchedulerAttr::get(
         &context, base.getDispatch(), order, base.getSplit(),
-        base.getReduction(), spec.scheduler.getCluster(),
-        spec.scheduler.getSwap(), spec.scheduler.getPair());
+        (spec.scheduler.getSteps() ? spec.scheduler : base).getReduction(),
+        spec.scheduler.getCluster(), spec.scheduler.getSwap(),
+        spec.scheduler.getPair(), spec.scheduler.getSteps());
   }
 
   SmallVector<ScheduleSpec> listSearched() {
@@ -268,7 +271,7 @@ private:
     // The given order comes first, since a space may take no other.
     SmallVector<Attribute> orders = {spec.scheduler.getOrder()};
     for (StringRef order :
-         spec.space.isMatrix()
+         spec.space.isMatrix() || spec.scheduler.getSteps()
              ? Words{"along_n", "along_m", "swizzle<8>", "swizzle_n<8>"}
              : Words{"forward", "flipped", "rotated", "longest_first"})
       orders.push_back(

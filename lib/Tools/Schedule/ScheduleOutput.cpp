@@ -27,6 +27,10 @@ static SmallVector<NamedField> listFields(const Trace &trace) {
 
 void tw::printSummary(const Trace &trace, StringRef title) {
   Metrics metrics(trace);
+  std::string waits;
+  if (trace.spec.scheduler.getSteps())
+    waits = formatv("waits      {0:P1} of the time, in {1} steps\n",
+                    metrics.waitShare, trace.steps.size());
   llvm::outs()
       << title << '\n'
       << formatv("grid       {0} x {1} CTAs, {2} resident\n", trace.grid[0],
@@ -35,13 +39,14 @@ void tw::printSummary(const Trace &trace, StringRef title) {
                  trace.items.size() - metrics.liveItems)
       << formatv("workspace  {0} partial sums\n", trace.partialSums)
       << formatv("waves      {0:f2}\n", metrics.waves)
-      << formatv("idle       {0:P1} of the time\n", metrics.idleShare)
+      << formatv("idle       {0:P1} of the time\n", metrics.idleShare) << waits
       << formatv("padding    {0:P1} of the arithmetic\n", metrics.paddingShare)
       << formatv("traffic    {0:f1} MB, estimated\n",
                  metrics.trafficBytes / 1e6)
       << formatv("time       {0:f1} us, estimated\n", metrics.microseconds)
       << "ok: each tile and K range is covered once and has one finisher, "
-         "clusters stay in step, and the launch ends\n";
+      << (waits.empty() ? "" : "each sum has its turns in order, ")
+      << "clusters stay in step, and the launch ends\n";
 }
 
 void tw::printJson(const Trace &trace) {
@@ -68,6 +73,8 @@ void tw::printJson(const Trace &trace) {
   json.attribute("partial_sums", trace.partialSums);
   json.attribute("waves", metrics.waves);
   json.attribute("idle_share", metrics.idleShare);
+  if (trace.spec.scheduler.getSteps())
+    json.attribute("wait_share", metrics.waitShare);
   json.attribute("padding_share", metrics.paddingShare);
   json.attribute("traffic_bytes", metrics.trafficBytes);
   json.attribute("microseconds", metrics.microseconds);

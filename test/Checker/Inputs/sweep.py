@@ -49,3 +49,11 @@ for split, reduction, dispatch in [
 ]:
     keys = f"split = {split}, reduction = {reduction}, dispatch = {dispatch}"
     sweep("8x16", keys, f"order = {next(orders)}")
+
+for tile, keys in [
+    ("8x6x4", "order = swizzle<3>"),
+    ("8x6x4", "order = along_m, cluster = [2, 3], split = split_k<?>, reduction = tree"),
+    ("8x6x4", "split = split_k<3>, reduction = cluster"),
+    ("8x64", "order = longest_first, pair = true"),
+]:
+    sweep(tile, "dispatch = cluster_launch_control", keys)

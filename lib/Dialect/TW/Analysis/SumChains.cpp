@@ -48,22 +48,13 @@ SmallVector<SumChain> tw::findSumChains(RoleOp role) {
   SmallVector<SumChain> chains(
       *llvm::max_element(llvm::make_second_range(numbers)) + 1);
   Liveness liveness(role);
-  role.walk([&](Operation *op) {
-    if (isa<AwaitOp, MmaSendOp>(op))
-      chains[numbers.at(op->getOperands().back())].ends.push_back(op);
-    if (!isa<MmaOp, MmaZeroOp>(op))
-      return;
-    unsigned index = numbers.at(op->getResult(0));
+  auto start = [&](Value sum) {
+    unsigned index = numbers.at(sum);
     SumChain &chain = chains[index];
-    chain.tile = cast<PendingType>(op->getResult(0).getType()).getTile();
-    if (auto mma = dyn_cast<MmaOp>(op)) {
-      chain.mmas.push_back(mma);
-      if (isPending(mma.getAcc()))
-        return;
-    }
-    chain.starts.push_back(op);
+    chain.tile = cast<PendingType>(sum.getType()).getTile();
+    chain.starts.push_back(sum.getDefiningOp());
     int64_t live = 1;
-    for (Value value : findLiveAcross(liveness, op)) {
+    for (Value value : findLiveAcross(liveness, sum.getDefiningOp())) {
       if (!isPending(value))
         continue;
       unsigned other = numbers.at(value);
@@ -74,6 +65,16 @@ SmallVector<SumChain> tw::findSumChains(RoleOp role) {
         chains[other].neighbors.insert(index);
       }
     }
+  };
+  role.walk([&](Operation *op) {
+    if (isa<AwaitOp, MmaSendOp>(op))
+      chains[numbers.at(op->getOperands().back())].ends.push_back(op);
+    auto mma = dyn_cast<MmaOp>(op);
+    if (mma)
+      chains[numbers.at(mma.getSum())].mmas.push_back(mma);
+    if (!isa<RegionBranchOpInterface>(op) && !(mma && isPending(mma.getAcc())))
+      llvm::for_each(llvm::make_filter_range(op->getResults(), isPending),
+                     start);
   });
   return chains;
 }

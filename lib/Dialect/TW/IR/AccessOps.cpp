@@ -12,9 +12,9 @@ using namespace mlir::tw;
 
 template <typename OpTy>
 static LogicalResult verifyTileAccess(OpTy op) {
-  RankedTensorType tile = op.getTile().getType();
+  auto tile = op.getTile().getType();
   return verifyAccess(op, op.getMemref().getType(), op.getIndices(),
-                      tile.getRank(), tile.getElementType());
+                      tile.getShape().size(), tile.getElementType());
 }
 
 template <typename OpTy>
@@ -34,6 +34,14 @@ static LogicalResult verifyRowIndices(OpTy op) {
                        IntegerType::get(op.getContext(), 32));
 }
 
+template <typename OpTy>
+static LogicalResult verifyAsyncStore(OpTy op) {
+  if (op.getRowEnd() && getContiguousDim(op.getMemref().getType()) == 0U)
+    return op.emitOpError(
+        "with 'until' needs a row-major memref; tw.store takes any");
+  return verifyStore(op);
+}
+
 LogicalResult LoadOp::verify() { return verifyTileAccess(*this); }
 
 LogicalResult StoreOp::verify() { return verifyStore(*this); }
@@ -45,17 +53,30 @@ LogicalResult StoreAsyncOp::verify() {
     return emitOpError() << "needs a #tw.wgmma tile of 16- or 32-bit elements, "
                             "but has "
                          << tile << "; tw.store takes any tile";
-  if (getRowEnd() && getContiguousDim(getMemref().getType()) == 0U)
-    return emitOpError(
-        "with 'until' needs a row-major memref; tw.store takes any");
   if (getInterleave() != 1 &&
       cast<WgmmaLayoutAttr>(tile.getEncoding()).getTransposed())
     return emitOpError("with 'interleave' needs a tile that is not transposed");
   return failure(
-      failed(verifyStore(*this)) ||
+      failed(verifyAsyncStore(*this)) ||
       failed(verifyInterleave(*this, getInterleave(), getMemref().getType(),
                               tile.getDimSize(0))) ||
       failed(verifyAsyncAccess(*this, getMemref().getType())));
+}
+
+LogicalResult SharedCopyOp::verify() {
+  SharedType tile = getTile().getType();
+  MemRefType memref = getMemref().getType();
+  if (failed(verifyIsMatrix(*this, tile)) || failed(verifyAsyncStore(*this)) ||
+      failed(verifyAsyncAccess(*this, memref)))
+    return failure();
+  if (!llvm::is_contained({16U, 32U},
+                          tile.getElementType().getIntOrFloatBitWidth()))
+    return emitOpError() << "needs elements of 16 or 32 bits, but has "
+                         << tile.getElementType();
+  if (getContiguousDim(memref) != tile.getContiguousDim())
+    return emitOpError("needs a memref that is contiguous along the same "
+                       "dimension as its tile");
+  return success();
 }
 
 LogicalResult GatherOp::verify() {

@@ -33,6 +33,7 @@ struct PartialScheduler {
   Attribute order = nullptr;
   SplitAttrInterface split = nullptr;
   ReductionAttrInterface reduction = nullptr;
+  StepOrderAttrInterface steps = nullptr;
   std::optional<ClusterShape> cluster;
   std::optional<bool> swap, pair;
 };

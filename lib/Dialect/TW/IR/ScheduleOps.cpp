@@ -7,6 +7,7 @@
 
 #include "Dialect/TW/Schedulers/Defined/Definitions.h"
 #include "Verifiers.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -18,6 +19,9 @@ LogicalResult ScheduleOp::verify() {
   SplitAttrInterface split = getScheduler().getSplit();
   if (getPartitions() && !split.takesPartitions())
     return emitOpError("has 'partitions', which only split_k<?> takes");
+  if (getScheduler().getSteps() && !isa<StepSpaceAttrInterface>(getSpace()))
+    return emitOpError("has 'steps', which only a space whose steps share "
+                       "sums takes, such as attention_backward");
   if (!getSpace().listOperands(/*user=*/nullptr).empty() &&
       failed(verifySpaceOperands(*this)))
     return failure();
@@ -71,6 +75,22 @@ bool ScheduleOp::splitsWithinCluster() {
 
 void WorkFieldOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
   setName(getValue(), getField());
+}
+
+MemRefType ClusterCancelOp::getStateType(MLIRContext *context) {
+  return MemRefType::get(
+      2, VectorType::get(4, IntegerType::get(context, 32)), AffineMap(),
+      gpu::AddressSpaceAttr::get(context, gpu::AddressSpace::Workgroup));
+}
+
+LogicalResult ClusterCancelOp::verify() {
+  MemRefType type = getState().getType();
+  if (gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(type) &&
+      type == getStateType(getContext()))
+    return success();
+  return emitOpError("needs a state of two vectors in the workgroup address "
+                     "space, but has ")
+         << type;
 }
 
 LogicalResult WorkPartOp::verify() {

@@ -72,12 +72,14 @@ static ParseResult parseValue(AsmParser &parser, StringRef key, SMLoc loc,
     return parsePartOfKind<SplitAttrInterface>(parser, value, key);
   if (key == "reduction")
     return parsePartOfKind<ReductionAttrInterface>(parser, value, key);
+  if (key == "steps")
+    return parsePartOfKind<StepOrderAttrInterface>(parser, value, "step order");
   if (key == "cluster")
     return parseCluster(parser, value);
   if (key != "swap" && key != "pair")
     return parser.emitError(loc) << "unknown scheduler key '" << key
                                  << "'; the keys are dispatch, order, split, "
-                                    "reduction, cluster, swap and pair";
+                                    "reduction, cluster, swap, pair and steps";
   bool flag = false;
   ParseResult result = parseFlag(parser, flag);
   value = parser.getBuilder().getBoolAttr(flag);
@@ -112,7 +114,8 @@ DictionaryAttr tw::parseSchedulerKeys(AsmParser &parser) {
 PartialScheduler::PartialScheduler(DictionaryAttr keys)
     : dispatch(keys.getAs<DispatchAttrInterface>("dispatch")),
       order(keys.get("order")), split(keys.getAs<SplitAttrInterface>("split")),
-      reduction(keys.getAs<ReductionAttrInterface>("reduction")) {
+      reduction(keys.getAs<ReductionAttrInterface>("reduction")),
+      steps(keys.getAs<StepOrderAttrInterface>("steps")) {
   if (auto extents = keys.getAs<DenseI64ArrayAttr>("cluster"))
     cluster = {extents[0], extents[1]};
   if (auto flag = keys.getAs<BoolAttr>("swap"))
@@ -138,6 +141,7 @@ PartialScheduler &PartialScheduler::merge(const PartialScheduler &other) {
   fill(order, other.order);
   fill(split, other.split);
   fill(reduction, other.reduction);
+  fill(steps, other.steps);
   fill(cluster, other.cluster);
   fill(swap, other.swap);
   fill(pair, other.pair);
@@ -167,6 +171,7 @@ std::string PartialScheduler::str() const {
   addFlag("pair", pair);
   addPart("reduction", reduction);
   addPart("split", split);
+  addPart("steps", steps);
   addFlag("swap", swap);
   return llvm::join(entries, ", ");
 }
@@ -189,7 +194,7 @@ Attribute SchedulerAttr::parse(AsmParser &parser, Type) {
   return parser.getChecked<SchedulerAttr>(
       start, context, keys.dispatch, keys.order, keys.split, keys.reduction,
       keys.cluster.value_or(ClusterShape()), keys.swap.value_or(false),
-      keys.pair.value_or(false));
+      keys.pair.value_or(false), keys.steps);
 }
 
 void SchedulerAttr::print(AsmPrinter &printer) const {
@@ -202,6 +207,7 @@ void SchedulerAttr::print(AsmPrinter &printer) const {
     printPart(printer, nullptr, part);
   };
   printUnless(!getOrder(), "order", getOrder());
+  printUnless(!getSteps(), "steps", getSteps());
   printUnless(!isSplit(), "split", getSplit());
   printUnless(isa<LastArriverAttr>(getReduction()), "reduction",
               getReduction());
@@ -232,7 +238,8 @@ LogicalResult SchedulerAttr::verify(EmitErrorFn emitError,
                                     DispatchAttrInterface dispatch,
                                     Attribute order, SplitAttrInterface split,
                                     ReductionAttrInterface reduction,
-                                    ClusterShape cluster, bool, bool pair) {
+                                    ClusterShape cluster, bool, bool pair,
+                                    StepOrderAttrInterface steps) {
   if (order &&
       !isa<MatrixOrderAttrInterface, AttentionOrderAttrInterface>(order))
     return emitError() << order << " is not an order";
@@ -245,6 +252,13 @@ LogicalResult SchedulerAttr::verify(EmitErrorFn emitError,
            << reduction
            << " keeps the parts of a tile on one worker, so it needs "
               "dispatch = persistent";
+  if (dispatch.cancelsWorkers() && (steps || !isa<NoSplitAttr>(split)) &&
+      reduction.waits())
+    return emitError()
+           << reduction << " makes an item wait for another, but under "
+           << dispatch
+           << " that one may not have started; use reduction = last_arriver "
+              "or tree, or dispatch = queue";
   if (reduction.spansCluster() &&
       (!countClusterSplits(split) || cluster.size() > 1 || pair))
     return emitError() << "reduction = cluster makes a cluster of the splits "

@@ -60,7 +60,5 @@ LogicalResult SharedNarrowOp::verify() {
 }
 
 LogicalResult SharedClearOp::verify() {
-  if (getTile().getType().getMajor() != Major::Row)
-    return emitOpError("needs a row-major tile");
   return verifyIsMatrix(*this, getTile().getType());
 }

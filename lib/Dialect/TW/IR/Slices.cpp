@@ -89,8 +89,8 @@ LogicalResult RingGatherOp::canonicalize(RingGatherOp op,
   return foldSources(op, rewriter);
 }
 
-LogicalResult StoreAsyncOp::canonicalize(StoreAsyncOp op,
-                                         PatternRewriter &rewriter) {
+template <typename OpTy>
+static LogicalResult foldDestination(OpTy op, PatternRewriter &rewriter) {
   Value memref = op.getMemref();
   SmallVector<Value> indices(op.getIndices());
   if (!foldSlice(rewriter, memref, indices))
@@ -100,4 +100,14 @@ LogicalResult StoreAsyncOp::canonicalize(StoreAsyncOp op,
     op.getIndicesMutable().assign(indices);
   });
   return success();
+}
+
+LogicalResult StoreAsyncOp::canonicalize(StoreAsyncOp op,
+                                         PatternRewriter &rewriter) {
+  return foldDestination(op, rewriter);
+}
+
+LogicalResult SharedCopyOp::canonicalize(SharedCopyOp op,
+                                         PatternRewriter &rewriter) {
+  return foldDestination(op, rewriter);
 }

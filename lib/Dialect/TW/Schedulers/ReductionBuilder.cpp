@@ -163,7 +163,7 @@ SmallVector<Value> ReductionBuilder::emit(SplitCombineOp op) {
 
 // Both are `index` values, since they may not fit in 32 bits.
 Int ReductionBuilder::locateLock(Int index) {
-  Int first = builder.countQueueCounters(builder.getNumWorkers()).toIndex();
+  Int first = builder.countCountersBeforeSplits(builder.getNumWorkers());
   Int slot = index.toIndex() * groups;
   return first + slot + group.toIndex();
 }

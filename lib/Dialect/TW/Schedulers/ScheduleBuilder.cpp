@@ -183,8 +183,7 @@ WorkspaceSize ScheduleBuilder::emitWorkspaceSize(Int workers, int64_t groups,
     storage = getScheduler().getReduction().countStorage(
         getScheduler().getSplit().boundParts(*this, workers));
   auto [rows, columns] = schedule.getItemShape();
-  return {countQueueCounters(workers).toIndex() +
-              storage.locks.toIndex() * groups,
+  return {countCountersBeforeSplits(workers) + storage.locks.toIndex() * groups,
           storage.partials.toIndex() *
               (partialSize ? partialSize : rows * columns * accumulators)};
 }

@@ -37,7 +37,7 @@ static Int add(ScheduleBuilder &builder, Int index, IntOrLiteral value) {
 }
 
 Int ScheduleBuilder::countQueueCounters(Int workers) {
-  if (!getScheduler().drawsTickets())
+  if (!getScheduler().drawsFromCounter())
     return i32(0);
   return workers * (getScheduler().getWorkerShape().size() - 1) + kFirstMailbox;
 }

@@ -20,8 +20,13 @@ struct ThreadAccesses {
       for (Value tile : mma->getOperands())
         if (isa<SharedType>(tile.getType()))
           readRings.insert({op->getParentOfType<RoleOp>(), findRing(tile)});
+    // Threads copy what TMA cannot.
+    if (auto copy = dyn_cast<SharedCopyOp>(op))
+      readRings.insert(
+          {op->getParentOfType<RoleOp>(), findRing(copy.getTile())});
     auto effects = dyn_cast<MemoryEffectOpInterface>(op);
-    if (!effects || isa<HostOpInterface, RingFillOp, StoreAsyncOp>(op))
+    if (!effects ||
+        isa<HostOpInterface, RingFillOp, SharedCopyOp, StoreAsyncOp>(op))
       return;
     for (Value operand : op->getOperands()) {
       // Threads also write a vector, so it stays in one proxy.
@@ -44,16 +49,22 @@ struct ThreadAccesses {
       return llvm::any_of(fill.getSources(), [&](Value source) {
         return written.contains(source);
       });
-    // A caller may pass one array for a tile's source and its destination.
     if (auto store = dyn_cast<StoreAsyncOp>(op))
-      return accessed.contains(store.getMemref()) ||
-             tileTypes.contains(store.getMemref().getType().getElementType());
+      return precedeWrite(store.getMemref());
+    if (auto copy = dyn_cast<SharedCopyOp>(op))
+      return precedeWrite(copy.getMemref());
     auto release = dyn_cast<RingReleaseOp>(op);
     if (!release)
       return false;
     auto role = op->getParentOfType<RoleOp>();
     return readRings.contains({role, findRing(release.getSlot())}) ||
            readRings.contains({role, nullptr});
+  }
+
+  /// A caller may pass one array for a tile's source and its destination.
+  bool precedeWrite(TypedValue<MemRefType> array) const {
+    return accessed.contains(array) ||
+           tileTypes.contains(array.getType().getElementType());
   }
 
   bool threadsFeedMmas = false;

@@ -146,9 +146,8 @@ LogicalResult tw::planRegisters(KernelOp kernel, const Chip &chip,
                    [](RoleOp role) { return role.getRegs().has_value(); }) ||
       registers.gainsByReallocation(taken, flexibleWarpgroups);
   reallocates &= chip.has(kRegisterReallocation);
-  // Left to itself, ptxas would spill to fit a second CTA, unless `wgmma`
-  // forbids it.
-  if (reallocates || (!chip.hasWgmma() && contains<MmaOp>(kernel)))
+  // Left to itself, ptxas would spill to fit a second CTA of `mma.sync` warps.
+  if (reallocates || (chip.hasMmaSync() && contains<MmaOp>(kernel)))
     plan.entryRegisters = atEntry;
   for (auto &[op, rolePlan] : plan.roles) {
     if (!reallocates)

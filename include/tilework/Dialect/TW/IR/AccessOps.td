@@ -102,8 +102,8 @@ def TW_StoreAsyncOp : TW_StoreOpBase<"store_async", [TW_InRole, TW_Collective]> 
 def TW_AwaitStoresOp : TW_Op<"await_stores", [TW_InRole, TW_Collective, TW_Synchronizes]> {
   let summary = "wait for this warp's asynchronous stores";
   let description = [{
-    Blocks until each `tw.store_async` of the warp has written its data. That then
-    counts as written by the warp's own threads, so a barrier or a lock passes it on.
+    Blocks until each `tw.store_async` and `tw.shared.copy` of the warp has written its data.
+    That then counts as written by the warp's own threads, so a barrier or a lock passes it on.
     The lanes of a warp run the op together.
   }];
   let assemblyFormat = "attr-dict";

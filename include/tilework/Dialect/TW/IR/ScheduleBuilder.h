@@ -56,6 +56,12 @@ public:
   WorkItem emitFirst();
   WorkItem emitNext(const WorkItem &current);
 
+  /// These need a scheduler with `steps`.
+  Int countSteps(const WorkItem &item);
+  WorkStep findStep(const WorkItem &item, Int index);
+  /// Returns the index of a sum's lock among the counters.
+  Int locateSumLock(Int sum);
+
   //===--------------------------------------------------------------------===//
   // For the components
   //===--------------------------------------------------------------------===//
@@ -132,12 +138,18 @@ public:
   /// Likewise, for splits that share the tile's K steps evenly.
   void setEvenPart(WorkItem &item, Int part, Int parts);
 
-  /// Returns the item that `find` gives. Only `find` may call `draw`.
+  /// Returns the item that `find` gives. Only `find` may call `draw` or
+  /// `cancelWorker`.
   virtual WorkItem drawItem(function_ref<WorkItem()> find) { return find(); }
 
   /// Returns the next number from the launch's counter, which starts at 0. All
   /// CTAs of the worker get the same one.
   Int draw();
+
+  /// Tries to cancel a worker that has not started. Returns its number, or
+  /// `kMaxIndex`. All CTAs of the worker get the same answer. A step may call
+  /// this once.
+  Int cancelWorker();
 
   /// Notes, if `condition` holds, that this worker has drawn for the last time.
   /// The last worker to do so resets the counter.
@@ -145,6 +157,8 @@ public:
 
   /// Returns the number of counters that precede the locks.
   Int countQueueCounters(Int workers);
+  /// Returns, as an `index`, the number that precede the locks of splits.
+  Int countCountersBeforeSplits(Int workers);
 
   /// Return the arrays of the workspace, or null if there are none.
   virtual Value getCounters() { return schedule.getCounters(); }
@@ -163,6 +177,9 @@ protected:
   /// Returns this CTA's index in the grid, or the grid's extent, along x or y.
   virtual Int emitCtaIndex(unsigned dim);
   virtual Int emitGridWidth();
+
+  /// Returns what a `tw.cluster.cancel` does. It may always fail.
+  virtual Int emitCancel() { return i32(-1); }
 
   /// Returns the number of splits for a schedule without such an operand.
   virtual Int emitDefaultPartitions() { return i32(1); }

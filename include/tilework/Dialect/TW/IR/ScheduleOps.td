@@ -206,9 +206,10 @@ def TW_ForEachWorkOp : TW_Op<"for_each_work", [
 }
 
 def TW_YieldOp : TW_Op<"yield",
-    [ParentOneOf<["ForEachWorkOp", "OrderOp", "SplitCombineOp"]>, Pure, ReturnLike, Terminator]> {
+    [ParentOneOf<["ForEachWorkOp", "OrderOp", "SplitCombineOp", "TurnOp"]>, Pure, ReturnLike,
+     Terminator]> {
   let summary = "return the values of a region";
-  let description = "Ends the body of `tw.for_each_work`, `tw.order` or `tw.split.combine`.";
+  let description = "Ends the body of `tw.for_each_work`, `tw.order`, `tw.split.combine` or `tw.turn`.";
   let arguments = (ins Arg<Variadic<AnyType>, "loop-carried values, a row and a column, or tiles">:$values);
   let builders = [OpBuilder<(ins), [{ /* No values. */ }]>];
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
@@ -245,6 +246,35 @@ def TW_WorkNextOp : TW_NamedOp<"work.next", ["work"],
   let arguments = (ins Arg<TW_Work, "item to advance from">:$current);
   let results = (outs TW_Work:$work);
   let assemblyFormat = "$current attr-dict";
+}
+
+def TW_ClusterCancelOp : TW_NamedOp<"cluster.cancel", ["x"], [TW_Advances]> {
+  let summary = "try to cancel a cluster that has not started";
+  let description = [{
+    One thread of each CTA in the cluster runs the op, always the same one, and blocks
+    until the answer has come. All get the index along x of the canceled cluster's
+    first CTA, or -1. The op may fail although clusters remain, and must not run
+    again once it has. `dispatch = cluster_launch_control` lowers to it.
+
+    ```mlir
+    !state = memref<2xvector<4xi32>, #gpu.address_space<workgroup>>
+    func.func @take_over(%state: !state) -> i32 {
+      %x = tw.cluster.cancel %state ctas 2 : !state
+      return %x : i32
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<MemRefOf<[VectorOfLengthAndType<[4], [I32]>]>,
+        "a shared array of the kernel for the answer and its barriers, which only such ops use",
+        [MemRead, MemWrite]>:$state,
+    Arg<ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<8>]>, "CTAs of a cluster">:$ctas);
+  let results = (outs Res<I32, "the canceled cluster's first CTA, or -1">:$x);
+  let assemblyFormat = "$state `ctas` $ctas attr-dict `:` type($state)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    static ::mlir::MemRefType getStateType(::mlir::MLIRContext *context);
+  }];
 }
 
 #endif // TILEWORK_DIALECT_TW_IR_SCHEDULEOPS_TD

@@ -27,7 +27,14 @@ def TW_SchedulerAttr : TW_Attr<"Scheduler", "scheduler"> {
     "DispatchAttrInterface":$dispatch,
     OptionalParameter<"::mlir::Attribute", "null for the space's default">:$order,
     "SplitAttrInterface":$split, "ReductionAttrInterface":$reduction,
-    "ClusterShape":$cluster, "bool":$swap, "bool":$pair);
+    "ClusterShape":$cluster, "bool":$swap, "bool":$pair,
+    OptionalParameter<"StepOrderAttrInterface", "null if items have no steps">:$steps);
+  let builders = [AttrBuilder<(ins
+      "DispatchAttrInterface":$dispatch, "::mlir::Attribute":$order, "SplitAttrInterface":$split,
+      "ReductionAttrInterface":$reduction, "ClusterShape":$cluster, "bool":$swap, "bool":$pair), [{
+    return $_get($_ctxt, dispatch, order, split, reduction, cluster, swap, pair,
+                 StepOrderAttrInterface());
+  }]>];
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
@@ -38,17 +45,20 @@ def TW_SchedulerAttr : TW_Attr<"Scheduler", "scheduler"> {
       return getPair() ? ClusterShape{1, 2} : getCluster();
     }
     bool isSplit() const;
-    /// Returns true if a split of a tile may wait for another worker.
-    bool partsWait() const { return isSplit() && getReduction().waits(); }
+    /// Returns true if a split of a tile, or a step, may wait for another worker.
+    bool partsWait() const { return (isSplit() || getSteps()) && getReduction().waits(); }
     bool drawsTickets() const { return getDispatch().drawsTickets(partsWait()); }
+    bool drawsFromCounter() const {
+      return drawsTickets() && !getDispatch().cancelsWorkers();
+    }
     /// Returns true if all workers must be resident at once.
     bool isCooperative() const { return partsWait() && !drawsTickets(); }
   }];
 }
 
 class TW_Part<string name, string mnemonic, AttrInterface kind,
-              list<string> overrides = []>
-    : TW_Attr<name, mnemonic, [DeclareAttrInterfaceMethods<kind, overrides>]>;
+              list<string> overrides = [], list<Trait> traits = []>
+    : TW_Attr<name, mnemonic, [DeclareAttrInterfaceMethods<kind, overrides>] # traits>;
 
 //===----------------------------------------------------------------------===//
 // Spaces
@@ -98,9 +108,14 @@ def TW_GroupedKSpaceAttr
     gradient of a grouped GEMM's weights. An empty group has items too, which give
     zeros. A kernel must mask what it reads past the end of a range.
 
+    With `grouped_k<ends = true>` the array holds only the end of each group, and
+    the first starts at 0.
+
     The offsets are read on the device. They must not decrease or pass `k`; a
     `tw.kernel` on a GPU clamps those that do.
   }];
+  let parameters = (ins "bool":$ends);
+  let hasCustomAssemblyFormat = 1;
 }
 
 def TW_TileListSpaceAttr
@@ -254,6 +269,36 @@ def TW_ServingSpaceAttr : TW_Space<"ServingSpace", "serving",
   let genVerifyDecl = 1;
 }
 
+def TW_AttentionBackwardSpaceAttr : TW_Attr<"AttentionBackwardSpace", "attention_backward",
+    [DeclareAttrInterfaceMethods<TW_SpaceAttrInterface,
+         ["countTiles", "describe", "getReference", "isMatrix", "listOperands", "nameTile"]>,
+     DeclareAttrInterfaceMethods<TW_StepSpaceAttrInterface>]> {
+  let summary = "space: the key tiles of a batch, for attention's gradients";
+  let description = [{
+    Takes the operands of `serving`, up to `leftpad`; with key offsets, `keys` is the number of
+    packed rows. The tile has two sizes: keys and queries. An item's head is a KV head. Its row
+    counts keys from the first of `tw.work.keys`, which leaves out the padding. Its range has the
+    blocks of queries that see any of its keys, and `tw.work.group` gives their sequence.
+
+    Each block of queries is in some item's range: one that sees no key goes to the first tile, which
+    even a sequence without keys has. So `tw.turn` writes every sum.
+
+    The order is one for matrices, whose rows are key tiles and whose columns are heads. A step waits
+    for the tile before its own, so `swizzle_n<8>`, the default, keeps those 8 tickets apart.
+
+    Offsets that decrease or pass the end are an error on the emulator. A GPU then has no items.
+
+    ```mlir
+    func.func @gradients(%B: i32, %H: i32, %KH: i32, %S: i32) {
+      %schedule = tw.schedule
+          #tw.scheduler<dispatch = queue, steps = descending, reduction = ordered>
+          over attention_backward(%B, %H, %KH, %S, %S) tile [128, 64]
+      return
+    }
+    ```
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Orders
 //===----------------------------------------------------------------------===//
@@ -324,6 +369,18 @@ def TW_LongestFirstAttr : TW_Part<"LongestFirst", "longest_first",
 
     The sequences of a ragged batch follow each other, each with sections of its
     own and with at most one tile of padding per head.
+  }];
+}
+
+def TW_AscendingAttr : TW_Part<"Ascending", "ascending", TW_StepOrderAttrInterface> {
+  let summary = "steps: from an item's first block to its last";
+}
+
+def TW_DescendingAttr : TW_Part<"Descending", "descending", TW_StepOrderAttrInterface> {
+  let summary = "steps: from an item's last block to its first";
+  let description = [{
+    Under a causal mask all key tiles then start at the same queries, and the shorter ones
+    end earlier, so each follows the one before it closely.
   }];
 }
 
@@ -415,6 +472,20 @@ def TW_QueueAttr
   }];
 }
 
+def TW_ClusterLaunchControlAttr
+    : TW_Part<"ClusterLaunchControl", "cluster_launch_control",
+              TW_DispatchAttrInterface, ["cancelsWorkers", "drawsTickets"]> {
+  let summary = "dispatch: each worker takes over the items of those that have not started";
+  let description = [{
+    The grid has a worker for each item, and worker x starts with item x. It then
+    cancels a worker that has not started and takes its item, until a cancellation
+    fails. That may happen at any time, and the remaining workers then start as usual.
+
+    A kernel steps through it as through a `queue`, but it needs no counter. It needs
+    `sm_100` or later. Items start in no known order, so no split may wait for another.
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Reductions
 //===----------------------------------------------------------------------===//
@@ -436,13 +507,15 @@ def TW_TreeAttr : TW_Part<"Tree", "tree", TW_ReductionAttrInterface, ["takesComb
   }];
 }
 
+defvar TW_TakesTurns = DeclareAttrInterfaceMethods<TW_TurnReductionAttrInterface>;
+
 def TW_OrderedAttr : TW_Part<"Ordered", "ordered", TW_ReductionAttrInterface,
-    ["countAwaited", "takesCombiner", "waits"]> {
+    ["countAwaited", "takesCombiner", "waits"], [TW_TakesTurns]> {
   let summary = "reduction: the splits take turns at one partial tile, in K order";
 }
 
 def TW_AtomicAttr : TW_Part<"Atomic", "atomic", TW_ReductionAttrInterface,
-    ["countAwaited", "waits"]> {
+    ["countAwaited", "waits"], [TW_TakesTurns]> {
   let summary = "reduction: the middle splits add in any order";
   let description = [{
     The first split stores, the middle ones add atomically once it has, and the

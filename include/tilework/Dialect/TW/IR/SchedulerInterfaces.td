@@ -94,6 +94,33 @@ def TW_SpaceAttrInterface : TW_AttrInterface<"SpaceAttrInterface"> {
   ];
 }
 
+def TW_StepSpaceAttrInterface : TW_AttrInterface<"StepSpaceAttrInterface"> {
+  let description = [{
+    A space in which each step of an item adds to a sum that other items share. A step must
+    follow only those of lower tile numbers, so that a launch always makes progress.
+  }];
+  let methods = [
+    InterfaceMethod<"Bounds the number of sums. This code runs on the host.",
+      TW_Int, "boundSums", (ins TW_Builder:$builder)>,
+    InterfaceMethod<"Returns how many steps an item has at each block of its K.",
+      TW_Int, "countRepeats", (ins TW_Builder:$builder)>,
+    InterfaceMethod<"Returns an item's `repeat`-th step at the block that starts at `k`.",
+      "::mlir::tw::WorkStep", "findStep",
+      (ins TW_Builder:$builder, "const ::mlir::tw::WorkItem &":$item, TW_Int:$k,
+           TW_Int:$repeat)>,
+  ];
+}
+
+def TW_StepOrderAttrInterface : TW_AttrInterface<"StepOrderAttrInterface"> {
+  let description = [{
+    Decides the order in which an item walks the blocks of its K.
+  }];
+  let methods = [
+    InterfaceMethod<"Returns the `index`-th of `blocks` blocks. The map must be a bijection.",
+      TW_Int, "locate", (ins TW_Int:$index, TW_Int:$blocks)>,
+  ];
+}
+
 def TW_MatrixOrderAttrInterface : TW_AttrInterface<"MatrixOrderAttrInterface"> {
   let description = [{
     Decides the order in which a rectangle of tiles is walked.
@@ -165,7 +192,7 @@ def TW_SplitAttrInterface : TW_AttrInterface<"SplitAttrInterface"> {
 def TW_DispatchAttrInterface : TW_AttrInterface<"DispatchAttrInterface"> {
   let description = [{
     Decides which tickets a worker gets. A worker is a cluster, or a CTA where
-    there are no clusters. A worker's tickets rise.
+    there are no clusters. A worker's tickets rise, unless `cancelsWorkers` holds.
   }];
   let methods = [
     InterfaceMethod<"Returns how many workers to launch if `capacity` fit at once.",
@@ -175,8 +202,15 @@ def TW_DispatchAttrInterface : TW_AttrInterface<"DispatchAttrInterface"> {
     InterfaceMethod<"Returns the item that follows `current`.",
       "::mlir::tw::WorkItem", "next",
       (ins TW_Builder:$builder, "const ::mlir::tw::WorkItem &":$current)>,
-    InterfaceMethod<"Returns true if tickets are drawn from the builder's queue.",
+    InterfaceMethod<[{
+        Returns true if one thread draws each ticket for its worker, from the
+        builder's counter or by canceling a worker.
+      }],
       "bool", "drawsTickets", (ins "bool":$partsWait), "", [{ return false; }]>,
+    TW_Property<[{
+        Returns true if tickets come from the builder's `cancelWorker`, in any
+        order, and need no counter.
+      }], "cancelsWorkers", "false">,
     TW_Property<[{
         Returns true if worker x of G gets the tickets x, x + G, ..., and all
         workers fit on the device at once.
@@ -208,6 +242,19 @@ def TW_ReductionAttrInterface : TW_AttrInterface<"ReductionAttrInterface"> {
       }], "takesCombiner", "false">,
     TW_Property<"Returns true if the splits of a tile must form one cluster.",
       "spansCluster", "false">,
+  ];
+}
+
+def TW_TurnReductionAttrInterface : TW_AttrInterface<"TurnReductionAttrInterface"> {
+  let description = [{
+    A reduction that also serves `tw.turn`. The lock of a sum counts the turns that have ended.
+  }];
+  let methods = [
+    InterfaceMethod<"Returns how many turns must have ended before the `turn`-th starts.",
+      TW_Int, "countAwaitedTurns", (ins TW_Int:$turn)>,
+    InterfaceMethod<"Emits the end of a step's turn. The last to end leaves the lock at 0.",
+      "void", "endTurn",
+      (ins TW_Builder:$builder, TW_Int:$lock, "const ::mlir::tw::WorkStep &":$step)>,
   ];
 }
 

@@ -57,6 +57,40 @@ def TW_SharedStoreOp : TW_SharedAccessOp<"store"> {
   }];
 }
 
+def TW_SharedCopyOp : TW_Op<"shared.copy",
+    [AttrSizedOperandSegments, TW_InRole, TW_Advances, TW_Collective]> {
+  let summary = "copy a tile of a taken slot to an array";
+  let description = [{
+    Like `tw.store_async`, but from shared memory, so that a role of one warp can write what
+    others have computed. The op returns once the tile is read, and the slot can then be released.
+    The data is visible after a `tw.await_stores`, or once the kernel has ended. All threads of
+    the role's replica run the op together.
+
+    The tile is a matrix of 16- or 32-bit elements, and is contiguous along the same dimension
+    as the memref.
+
+    ```mlir
+    !sums = !tw.shared<[256, 32], f32>
+    func.func @add(%sums: !sums, %all: memref<?x?xf32>, %row: i32, %column: i32) {
+      tw.shared.copy add %sums, %all[%row, %column] : !sums, memref<?x?xf32>
+      return
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<TW_Shared, "tile of a taken slot">:$tile,
+    Arg<AnyStridedMemRef, "array to write to", [MemWrite]>:$memref,
+    Arg<Variadic<I32>, "position of the tile's first element">:$indices,
+    Arg<Optional<I32>, "first row of the memref that is not written">:$row_end,
+    Arg<UnitAttr, "whether to add, as in `tw.store`">:$add);
+  let assemblyFormat = [{
+    (`add` $add^)? $tile `,` $memref `[` $indices `]` (`until` $row_end^)? attr-dict
+    `:` qualified(type($tile)) `,` type($memref)
+  }];
+  let hasCanonicalizeMethod = 1;
+  let hasVerifier = 1;
+}
+
 def TW_SharedNarrowOp : TW_Op<"shared.narrow", [Pure, AllTypesMatch<["tile", "result"]>]> {
   let summary = "let MMAs leave out the last rows of an operand";
   let description = [{
@@ -89,12 +123,13 @@ def TW_SharedNarrowOp : TW_Op<"shared.narrow", [Pure, AllTypesMatch<["tile", "re
 def TW_SharedClearOp : TW_Op<"shared.clear", [TW_InRole, TW_Advances, TW_Collective]> {
   let summary = "set rows of a slot's tile to zero";
   let description = [{
-    Clears a row-major tile from `first_row` to `row_end`, or to its own end, so that
-    a NaN there cannot reach an MMA. Both are signed. All threads of the role's replica run the op together, and only that
+    Clears a tile from `first_row` to `row_end`, or to its own end, so that a NaN there
+    cannot reach an MMA. Both are signed, and count the columns of a column-major tile.
+    All threads of the role's replica run the op together, and only that
     replica may rely on it. It costs one comparison if no row is cleared.
   }];
   let arguments = (ins
-    Arg<TW_Shared, "row-major tile of a taken slot">:$tile,
+    Arg<TW_Shared, "tile of a taken slot">:$tile,
     Arg<I32, "first row to clear">:$first_row,
     Arg<Optional<I32>, "first row that stays">:$row_end);
   let builders = [OpBuilder<(ins "::mlir::Value":$tile, "::mlir::Value":$firstRow), [{

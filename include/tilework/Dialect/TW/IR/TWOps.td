@@ -21,6 +21,7 @@ include "tilework/Dialect/TW/IR/RowScalesOps.td"
 include "tilework/Dialect/TW/IR/ScheduleOps.td"
 include "tilework/Dialect/TW/IR/SharedOps.td"
 include "tilework/Dialect/TW/IR/SpaceOps.td"
+include "tilework/Dialect/TW/IR/StepOps.td"
 include "tilework/Dialect/TW/IR/TileOps.td"
 include "tilework/Dialect/TW/IR/WorkOps.td"
 

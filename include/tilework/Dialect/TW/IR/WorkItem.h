@@ -99,6 +99,16 @@ struct ReducedTile {
   Int isTotal;
 };
 
+/// One step of an item: a block of its K, and the sum that it adds to.
+struct WorkStep {
+  Int k;
+  Int head;
+  /// The number of the sum, and which of how many turns at it this step has.
+  Int sum;
+  Int turn;
+  Int turns;
+};
+
 /// The values that a `!tw.work` lowers to.
 enum class WorkField : uint8_t {
   // Fields of type i1.

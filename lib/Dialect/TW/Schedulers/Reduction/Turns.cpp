@@ -47,6 +47,15 @@ ReductionStorage OrderedAttr::countStorage(SplitBounds bounds) const {
 
 Int OrderedAttr::countAwaited(Int part, Int) const { return part; }
 
+Int OrderedAttr::countAwaitedTurns(Int turn) const { return turn; }
+
+void OrderedAttr::endTurn(ScheduleBuilder &builder, Int lock,
+                          const WorkStep &step) const {
+  Int ended = step.turn + 1;
+  builder.create<LockSetOp>(builder.getCounters(), lock,
+                            select(ended != step.turns, ended, 0));
+}
+
 ReducedTile OrderedAttr::reduce(ReductionBuilder &site, Int tile) const {
   Int awaited = site[WorkField::Awaited];
   site.getScheduleBuilder().ifThen(awaited != 0,
@@ -69,6 +78,13 @@ ReductionStorage AtomicAttr::countStorage(SplitBounds bounds) const {
 
 Int AtomicAttr::countAwaited(Int part, Int parts) const {
   return select(part + 1 == parts, part, min(part, 1));
+}
+
+Int AtomicAttr::countAwaitedTurns(Int turn) const { return min(turn, 1); }
+
+void AtomicAttr::endTurn(ScheduleBuilder &builder, Int lock,
+                         const WorkStep &step) const {
+  builder.create<LockArriveOp>(builder.getCounters(), lock, step.turns);
 }
 
 ReducedTile AtomicAttr::reduce(ReductionBuilder &site, Int tile) const {

@@ -69,22 +69,10 @@ LogicalResult ServingSpaceAttr::verify(EmitErrorFn emitError, int64_t pack,
 //===----------------------------------------------------------------------===//
 
 SmallVector<SpaceOperand> ServingSpaceAttr::listOperands(Operation *) const {
-  constexpr auto kArray = SpaceOperand::Array, kSize = SpaceOperand::Size;
-  constexpr bool kOptional = true;
-  return {{"sequences"},
-          {"heads"},
-          {"key_heads"},
-          {"queries"},
-          {"keys"},
-          {"query_offsets", kArray, kOptional},
-          {"key_offsets", kArray, kOptional},
-          {"used", kArray, kOptional},
-          {"right", kSize, kOptional},
-          {"left", kSize, kOptional},
-          {"chunk", kSize, kOptional},
-          {"leftpad", kArray, kOptional},
-          {"workers", kSize, kOptional},
-          {"plan", kArray, kOptional}};
+  SmallVector<SpaceOperand> operands = SequenceBatch::listOperands();
+  operands.append({{"workers", SpaceOperand::Size, /*isOptional=*/true},
+                   {"plan", SpaceOperand::Array, /*isOptional=*/true}});
+  return operands;
 }
 
 LogicalResult ServingSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
@@ -92,8 +80,7 @@ LogicalResult ServingSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
     return failure();
   if (schedule.getScheduler().getWorkerShape().size() > 1)
     return schedule.emitOpError("over serving takes no cluster and no pair");
-  if (getCapacity() == 0 &&
-      schedule.getProblem().size() <= ServingOperand::Plan)
+  if (getCapacity() == 0 && schedule.getProblem().size() <= BatchOperand::Plan)
     return schedule.emitOpError(
         "over serving with a capacity of 0 needs the operand 'plan'");
   return success();
@@ -147,7 +134,7 @@ static void enterTile(const ServingProblem &problem, Int index, Int tile,
   SmallVector<Int> cell = builder.ifThenElse(isLive & (sequence.tiles > 1),
                                              locate, {builder.i32(0), tile});
 
-  AttentionMask mask = problem.getMask(sequence);
+  AttentionMask mask = problem.getMask(sequence.queries, sequence.keys);
   Int row = cell[0] * problem.tileQueries;
   Int end = select(isLive, mask.findEnd(row), 0),
       begin = mask.findBegin(row, end);

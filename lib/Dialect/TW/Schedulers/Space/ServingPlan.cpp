@@ -16,7 +16,7 @@
 
 using namespace mlir;
 using namespace mlir::tw;
-using Operand = ServingOperand;
+using Operand = BatchOperand;
 
 namespace {
 constexpr int64_t kWarpgroupRows = 64;
@@ -139,7 +139,7 @@ void ServingPlan::measure(const Table &table, Int workers) const {
   });
   builder.forEach(problem.sequences, [&](Int index) {
     Sequence sequence = problem.read(index);
-    AttentionMask mask = problem.getMask(sequence);
+    AttentionMask mask = problem.getMask(sequence.queries, sequence.keys);
     auto findKeys = [&](Int tile) {
       Int row = tile * problem.tileQueries, end = mask.findEnd(row);
       return std::pair(mask.findBegin(row, end), end);

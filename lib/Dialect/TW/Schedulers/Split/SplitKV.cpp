@@ -32,7 +32,7 @@ LogicalResult SplitKVAttr::verifySchedule(ScheduleOp &schedule) const {
     return schedule.emitOpError(
         "with split_kv needs the space serving, whose plan decides the splits; "
         "use split_k");
-  if (isa<TransientAttr>(scheduler.getDispatch()))
+  if (isa<ClusterLaunchControlAttr, TransientAttr>(scheduler.getDispatch()))
     return schedule.emitOpError("with split_kv counts its items on the device, "
                                 "so it needs dispatch = queue or persistent");
   if (scheduler.getReduction().isLocal())

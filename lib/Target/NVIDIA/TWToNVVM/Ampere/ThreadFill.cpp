@@ -41,8 +41,9 @@ public:
         elementBytes(tile.getSourceElementType().getIntOrFloatBitWidth() / 8),
         ownByte(ownByte) {}
 
-  /// A negative index compares as a large one.
-  Source locate(ArrayRef<Int> origin, Int line) {
+  /// A negative index compares as a large one. If no later line is found from
+  /// this one, its address needs no register for a sign either.
+  Source locate(ArrayRef<Int> origin, Int line, bool isAlone = false) {
     SmallVector<Int> indices(origin);
     indices[0] = indices[0] + ownByte / elementBytes;
     indices[1] = indices[1] + line / matrices;
@@ -50,7 +51,8 @@ public:
       indices[2] = indices[2] + line % matrices;
     Source source = {builder.wrap(array.address), indices[1], getSize(1), {}};
     for (auto [dim, index] : llvm::enumerate(indices)) {
-      source.address = source.address + getOffset(dim, index);
+      source.address = source.address +
+                       getOffset(dim, index, /*isSigned=*/dim != 1 || !isAlone);
       if (dim > 1)
         source.lines = select(index < getSize(dim), source.lines, 0);
     }
@@ -80,9 +82,11 @@ protected:
     return builder.wrap(array.sizes[dim]).to(ownByte.getType());
   }
 
-  Int getOffset(size_t dim, Int index) {
-    Int wide = builder.pure<arith::ExtSIOp>(Value(index),
-                                            array.address.getType(), index);
+  Int getOffset(size_t dim, Int index, bool isSigned = true) {
+    Type type = array.address.getType();
+    Int wide = isSigned
+                   ? builder.pure<arith::ExtSIOp>(Value(index), type, index)
+                   : index.to(type);
     return dim == 0 ? wide * elementBytes
                     : wide * builder.wrap(array.strides[dim - 1]);
   }
@@ -186,7 +190,8 @@ void tw::emitGatherCopies(NVVMBuilder &builder, KernelLowering &kernel,
         int64_t down = holders.locateRegister(index)[0];
         LineCopy::Source from = copy.locate(
             origin,
-            builder.wrap(builder.create<vector::ExtractOp>(share, index)));
+            builder.wrap(builder.create<vector::ExtractOp>(share, index)),
+            /*isAlone=*/true);
         Int isCounted =
             counted ? builder.i32(down) < *counted : builder.i1(true);
         builder.create<ExpectOp>(
