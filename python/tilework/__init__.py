@@ -6,12 +6,13 @@ the emulator.
 
 from ._functions import make_function as _make_function
 from ._kernel import Kernel, compile
-from ._ops import _attention, _grouped_matmul, _matmul, _moe
+from ._ops import _attention, _attention_backward, _grouped_matmul, _matmul, _moe
 from ._precompile import precompile
 from ._runtime._code import KERNELS
 from ._tuner import Measurement, explain, tune
 
 attention = _make_function(_attention.attention)
+attention_backward = _make_function(_attention_backward.attention_backward)
 grouped_matmul = _make_function(_grouped_matmul.grouped_matmul)
 matmul = _make_function(_matmul.matmul)
 moe = _make_function(_moe.moe)
@@ -22,6 +23,7 @@ __all__ = [
     "Kernel",
     "Measurement",
     "attention",
+    "attention_backward",
     "compile",
     "explain",
     "grouped_matmul",

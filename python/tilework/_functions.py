@@ -52,7 +52,7 @@ def make_function(operation: LibraryOperation[P]) -> Callable[P, Any]:
             result = torch_ops._call(name, restore(arguments, kwargs))
         else:
             result = run(operation, torch, names, arguments)
-        if (out := kwargs.get("out")) is None:
+        if (out := kwargs.get("out")) is None or not operation.outputs:
             return result
         if isinstance(out, tuple | list):
             return tuple(out)

@@ -6,7 +6,7 @@ from typing import Any
 from .._runtime._arrays import Array, absent
 from .._runtime._operation import Arguments
 from .._runtime._plan import Plan
-from . import _attention_contents, _attention_sizes, _tma
+from . import _attention_sizes, _tma
 from ._attention_batch import Batch, Mask, by_head, check_scale, check_softcap
 from ._attention_launch import Launcher, count_plan_words
 from ._attention_mods import Mods
@@ -103,19 +103,14 @@ class _Attention(Problem):
         q = given["q"]
         self.results = [self.options.describe_result(self.batch.result_shape, q.dtype)]
         if given["return_lse"]:
-            self.results.append(Result((*q.shape[:-3], q.shape[-2], q.shape[-3]), "f32"))
+            self.results.append(Result(self.batch.lse_shape, "f32"))
 
     def vary(self, max_tokens: int) -> Iterator[Arguments]:
         return _attention_sizes.vary(self.batch, self.options.out, max_tokens)
 
     def prepare(self, plan: Plan) -> Launcher:
         batch = self.batch
-        if plan.is_on_host:
-            indices = {name: batch.arrays.get(name) for name in _attention_contents.NAMES}
-            pages = batch.arrays["k"].shape[0], batch.page
-            plan.call(
-                _attention_contents.check, indices, batch.shape, batch.mask, batch.bounds, *pages
-            )
+        batch.check_contents(plan)
         if self.mods:
             self.mods.check_sizes(0 not in (batch.shape.queries, batch.shape.max_keys))
         scale = check_scale(self.scale, batch.shape.depth)

@@ -5,11 +5,11 @@ import math
 import numbers
 from typing import Any, NamedTuple
 
-from .._runtime._arrays import Array
+from .._runtime._arrays import Array, absent
 from .._runtime._operation import Arguments
-from .._runtime._plan import check_count
+from .._runtime._plan import Plan, check_count
 from .._runtime._symbols import minimum
-from . import _indices
+from . import _attention_contents, _indices
 
 _INDICES = ("cu_seqlens_q", "cu_seqlens_k", "seqused_k", "page_table", "leftpad_k", "plan")
 _MAX_DEPTH = 256
@@ -90,6 +90,34 @@ class Batch:
     @property
     def result_shape(self) -> tuple[int, ...]:
         return (*self.arrays["q"].shape[:-1], self.arrays["v"].shape[-1])
+
+    @property
+    def lse_shape(self) -> tuple[int, ...]:
+        *batch, queries, heads, _ = self.arrays["q"].shape
+        return (*batch, heads, queries)
+
+    @property
+    def key_rows(self) -> int:
+        return minimum(math.prod(self.arrays["k"].shape[:-2]), _MAX_KEYS)
+
+    @property
+    def window(self) -> int | None:
+        """The most keys that a query sees, if the window bounds that."""
+        left, right, _ = self.mask
+        return minimum(left + right + 1, self.shape.max_keys) if left >= 0 and right >= 0 else None
+
+    def read_indices(self, plan: Plan, name: str) -> Array:
+        """Returns contiguous i32s, or a stand-in if the call has no such array."""
+        array = _indices.to_i32(plan, self.arrays.get(name) or absent(1))
+        return array if array.strides == (1,) else plan.clone(array)
+
+    def check_contents(self, plan: Plan) -> None:
+        if plan.is_on_host:
+            indices = {name: self.arrays.get(name) for name in _attention_contents.NAMES}
+            pages = self.arrays["k"].shape[0], self.page
+            plan.call(
+                _attention_contents.check, indices, self.shape, self.mask, self.bounds, *pages
+            )
 
     @functools.cached_property
     def bounds(self) -> dict[str, int]:

@@ -53,8 +53,7 @@ class Launcher(NamedTuple):
         return _indices.to_i32(self.plan, array)
 
     def _contiguous(self, name: str) -> Array:
-        array = self._indices(name)
-        return array if array.strides == (1,) else self.plan.clone(array)
+        return self.batch.read_indices(self.plan, name)
 
     def _needs_serving(self, prefill: dict[str, Any]) -> bool:
         batch, shape, scheduler = self.batch, self.batch.shape, self.options.scheduler
@@ -93,17 +92,16 @@ class Launcher(NamedTuple):
         return self.options.choose(self.plan, **self._describe_serving())
 
     def _describe_serving(self) -> dict[str, Any]:
-        batch, mask = self.batch, self.batch.mask
+        batch = self.batch
         sizes = batch.shape._asdict()
         del sizes["is_packed"]
-        has_window = mask.left >= 0 and mask.right >= 0
         # Blocks must then count from the padding's end, wherever in a page that lies.
         copies_keys = self.options.mode == "batch_invariant" and batch.has("leftpad_k")
         return dict(
             sizes,
             v_depth=batch.result_shape[-1],
             page=minimum(batch.page, 1) if copies_keys else batch.page,
-            window=minimum(mask.left + mask.right + 1, sizes["max_keys"]) if has_window else None,
+            window=batch.window,
             local=self._is_local or None,
             softcap=self.softcap != 0 or None,
             score_mod="score_mod" in self.mods.functions or None,

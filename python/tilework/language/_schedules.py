@@ -1,5 +1,6 @@
 """Schedules, and their work items."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,21 +20,26 @@ class Problem(NamedTuple):
     operands: Sequence[tuple[str | None, Traced]]
 
 
-def over(space: str, /, *operands: Operand | Array, **named: Operand | Array) -> Problem:
-    """Applies a built-in space, spelled as in IR: `"matmul"`, or `"attention<causal = true>"`."""
+def _to_operand(value: Operand | Array | None) -> Traced:
+    if value is None:
+        return Array(emit("memref.alloca() : memref<0xi32>", "memref<0xi32>")[0], i32, [0])
+    return value if isinstance(value, Array) else to_scalar(value, i32, "a size")
+
+
+def over(
+    space: str, /, *operands: Operand | Array | None, **named: Operand | Array | None
+) -> Problem:
+    """Applies a built-in space, spelled as in IR: `"matmul"`, or `"attention<causal = true>"`.
+
+    None stands for an empty array.
+    """
     _ir.expect(space, str, "the space")
     if "True" in space or "False" in space:
         fail(f"the space is {space!r}, but IR spells booleans as true and false", ValueError)
     if operands and named:
         fail("the operands of a space stand in order, or all have their names")
     pairs = [*((None, each) for each in operands), *named.items()]
-    return Problem(
-        space,
-        [
-            (name, each if isinstance(each, Array) else to_scalar(each, i32, "a size"))
-            for name, each in pairs
-        ],
-    )
+    return Problem(space, [(name, _to_operand(each)) for name, each in pairs])
 
 
 class Work(Traced):
@@ -106,6 +112,30 @@ class Work(Traced):
     def field(self, name: str) -> Value:
         """Returns a field that the space declares."""
         return make(f"tw.work.field {quote(name)} of {self._ssa}", i32)
+
+    @property
+    def steps(self) -> Value:
+        """How many steps it has, under a scheduler with `steps`."""
+        return self._ask("steps", 1)[0]
+
+    def _spell_step(self, index: Operand) -> str:
+        return f"{to_scalar(index, i32, 'the step')._ssa} of {self._ssa}"
+
+    def step(self, index: Operand) -> tuple[Value, Value, Value]:
+        """Returns a step's place along K, its head, and whether it is the first at its sum."""
+        *place, is_first = emit(f"tw.work.step {self._spell_step(index)}", "i32", "i32", "i1")
+        k, head = (Value(each, i32, is_natural=True) for each in place)
+        return k, head, Value(is_first, i1)
+
+    @contextlib.contextmanager
+    def turn(self, index: Operand) -> Iterator[None]:
+        """Runs its block in a step's turn at the sum that it shares with other items."""
+        head = f"tw.turn {self._spell_step(index)}"
+        _ir.check_marks(head)
+        body = _ir.open_region("turn")
+        yield
+        _ir.close_region(body)
+        _ir.add([head, body], [], body.place)
 
     def next(self) -> "Work":
         return Work(emit(f"tw.work.next {self._ssa}", "!tw.work")[0])
