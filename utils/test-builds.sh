@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The slow checks of `utils/test.sh --all`.
-# Arguments pick among: sweeps spills linalg gcc sanitizers wheel git conda.
+# Arguments pick among: sweeps blackwell spills linalg gcc sanitizers wheel git conda.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # The conda check needs no Debian.
@@ -23,6 +23,11 @@ check_sweeps() {
   local pytest=(.venv/bin/python -m pytest --quiet --numprocesses "$(nproc)")
   "${pytest[@]}" -m slow
   "${pytest[@]}" python/tests/test_generated.py -k running_mmas --listings=60
+}
+
+check_blackwell() {
+  .venv/bin/python -m pytest --quiet --numprocesses "$(nproc)" --target=sm_100a+tcgen05
+  .venv/bin/python python/tests/run_generated.py --device emulator --target sm_100a+tcgen05 --count 600
 }
 
 check_spills() {
@@ -87,7 +92,7 @@ check_conda() {
   rm -r build-conda
 }
 
-(($#)) || set -- sweeps spills linalg gcc sanitizers wheel git conda
+(($#)) || set -- sweeps blackwell spills linalg gcc sanitizers wheel git conda
 for name in "$@"; do
   "check_$name"
 done

@@ -91,7 +91,7 @@ def pytest_runtest_call(item):
     except ValueError as error:
         target = item.config.getoption("--target")
         needs = r"needs (clusters|wgmma|the instructions of sm_90)[\w ]*"
-        if target and (lack := re.search(f"{needs}, which {target} lacks", str(error))):
+        if target and (lack := re.search(f"{needs}, which {re.escape(target)} lacks", str(error))):
             pytest.skip(f"the test {lack[0]}")
         raise
 

@@ -55,6 +55,17 @@ def test_kernel_agrees_with_its_oracle(device, seed):
         Trial(case, seed, large=True).check(kernel, Gpu())
 
 
+@pytest.mark.parametrize("feature", ["tw.q.load", "band = 32", "cta_group 2", "launch_control"])
+def test_kernels_for_tcgen05_agree_with_their_oracle(feature):
+    """`--target` runs the whole sample for it."""
+    target = "sm_100a+tcgen05"
+    cases = ((seed, generate(seed, target)) for seed in SAMPLE)
+    chosen = list(itertools.islice((each for each in cases if feature in each[1].text()), 3))
+    assert chosen
+    for seed, case in chosen:
+        Trial(case, seed, large=False).check(tilework.compile(optimize(case), target), Emulator())
+
+
 def test_ptxas_keeps_the_registers_of_running_mmas(request):
     """A GPU would mostly win such a race."""
     cases = (generate(seed, "sm_90a") for seed in itertools.count())

@@ -98,6 +98,10 @@ static LogicalResult serializeOp(RewriterBase &rewriter, Operation *op,
         rewriter.eraseOp(op);
         return success();
       })
+      .Case([&](ClusterCancelOp) {
+        rewriter.replaceOpWithNewOp<arith::ConstantIntOp>(op, -1, 32);
+        return success();
+      })
       .Case([&](memref::AtomicRMWOp) {
         // The CTAs of a cluster pass tickets on by spinning.
         return isOne(launch.getClusterSizeX()) &&

@@ -32,7 +32,7 @@ class AttentionSpace(Space):
         self._chunk = dice.pick(0, 0, 0, self.tile[0], 3 * keys)
         order = dice.pick("forward", "flipped", "rotated", "longest_first")
         order = define_order(case) if dice.chance(0.1) else order
-        scheduler = Scheduler(draw_dispatch(dice), order)
+        scheduler = Scheduler(draw_dispatch(case), order)
         self._draw_split(case, scheduler)
         super().__init__(case, scheduler, self._spell(case), self.tile)
 
@@ -124,7 +124,7 @@ class ServingSpace(AttentionSpace):
         super().__init__(case, warpgroups, keys, depth)
 
     def _draw_split(self, case: Case, scheduler: Scheduler) -> None:
-        self.combines = scheduler.dispatch != "transient" and case.dice.chance(0.8)
+        self.combines = scheduler.dispatch in ("persistent", "queue") and case.dice.chance(0.8)
         if self.combines:
             scheduler.split = case.dice.pick("split_kv", "split_kv", "split_kv<invariant>")
             others = [] if "invariant" in scheduler.split else ["tree"]

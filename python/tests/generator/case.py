@@ -15,8 +15,12 @@ T = TypeVar("T")
 
 class Target(NamedTuple):
     shared_bytes: int
+    #: Also for `tcgen05`: MMAs are asynchronous and take FP8, and roles get their own registers.
     has_wgmma: bool
     has_clusters: bool
+    #: Whether clusters of any size can cancel others.
+    has_launch_control: bool = False
+    tensor_columns: int = 0
 
 
 TARGETS = {
@@ -25,7 +29,10 @@ TARGETS = {
     "sm_80": Target(163 * 1024, has_wgmma=False, has_clusters=False),
     "sm_86": Target(99 * 1024, has_wgmma=False, has_clusters=False),
     "sm_89": Target(99 * 1024, has_wgmma=False, has_clusters=False),
-    "sm_100a": Target(227 * 1024, has_wgmma=False, has_clusters=True),
+    "sm_100a": Target(227 * 1024, has_wgmma=False, has_clusters=True, has_launch_control=True),
+    "sm_100a+tcgen05": Target(
+        227 * 1024, has_wgmma=True, has_clusters=True, has_launch_control=True, tensor_columns=512
+    ),
     "sm_120": Target(99 * 1024, has_wgmma=False, has_clusters=True),
 }
 

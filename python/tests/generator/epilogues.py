@@ -12,7 +12,7 @@ import numpy as np
 from . import layouts, roles, tiles
 from .case import Case, Dim, require
 from .ir import Scalar, Value, Values
-from .types import TRANSPOSED, WGMMA, QBuffer, Tile, Vector
+from .types import TALL, TRANSPOSED, WGMMA, QBuffer, Tile, Vector
 from .upstream import branch, call, clamp, compare, convert, fma, maximum, minimum, select
 
 Sums = Value[Tile]
@@ -53,7 +53,7 @@ def _step(
 
 
 def _has_rows(site: Site, tile: Tile) -> bool:
-    return tile.layout == WGMMA and site.is_padded
+    return tile.layout in (WGMMA, TALL) and site.is_padded
 
 
 def _can_exchange(site: Site, tile: Tile) -> bool:
@@ -129,7 +129,7 @@ def _load_scales(site: Site, dim: int, rows: int) -> Scalar:
     return tiles.row_scales_load(array, first, end, scale, rows, enabled=dice.chance(0.85))
 
 
-@_step(lambda site, tile: tile.layout in (WGMMA, TRANSPOSED))
+@_step(lambda site, tile: tile.layout.startswith(WGMMA))
 def _scale_rows_or_columns(site: Site, x: Sums) -> Sums:
     dim = site.case.dice.pick(0, 1)
     return x * tiles.row_scales_spread(_load_scales(site, dim, x.type.shape[dim]), dim, x.type)
@@ -147,7 +147,7 @@ def _scale_swapped_rows(site: Site, x: Sums) -> Sums:
     return x * tiles.from_vector(site.case.op(text, x.type.share, lambda x, _: x), x.type)
 
 
-@_step(lambda site, tile: tile.layout == WGMMA)
+@_step(lambda site, tile: tile.layout in (WGMMA, TALL))
 def _mask_triangle(site: Site, x: Sums) -> Sums:
     rows = tiles.iota(site.case, 0, x.type.rows)
     return tiles.mask(x, rows + tiles.splat(site.salt - 5, rows.type), fill=-7)
@@ -224,7 +224,7 @@ def _scatter_rows(site: Site, x: Sums) -> Sums:
 
 @_step(_has_rows)
 def _store_row_statistic(site: Site, x: Sums) -> Sums:
-    result = site.case.dice.pick(x.type.rows, Tile((x.type.shape[0], 8), "f32"))
+    result = site.case.dice.pick(x.type.rows, Tile((x.type.shape[0], 8), "f32", x.type.layout))
     _store_beside(site, _reduce(site, x, result), x.type.shape[1])
     return x
 

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 from . import layouts, roles, tiles
-from .case import Case, require
+from .case import Case, Dice, require
 from .epilogues import Site, finish
 from .ir import Scalar, Value, join
 from .loops import step_through
@@ -14,7 +14,7 @@ from .mainloop import AWAITS, Chain, MainLoop, Pipe
 from .operands import Feed, Position, Tiling, draw_a, draw_feed
 from .reductions import draw_reduction
 from .schedules import MatrixSpace, query
-from .types import FP8, TRANSPOSED, WGMMA, Ring, Tile, Vector
+from .types import FP8, TALL, TALL_TRANSPOSED, TRANSPOSED, WGMMA, Ring, Tile, Vector
 from .upstream import branch, compare, loop, minimum, read, variable, write
 
 
@@ -28,7 +28,21 @@ def _draw_tiling(case: Case) -> Tiling:
     acc = Tile((wide, tall), "f32", TRANSPOSED) if dice.chance(0.17) else Tile((tall, wide), "f32")
     grid = dice.weigh({(1, 1): 8, (2, 1): 4, (1, 2): 2, (3, 1): 0.6, (2, 2): 0.6})
     step = dice.weigh({16: 4, 32: 5, 48: 1.5, 64: 2.5, 128: 0.4})
-    return Tiling(acc, grid, 2 * step if element == FP8 else step, element)
+    tiling = Tiling(acc, grid, 2 * step if element == FP8 else step, element)
+    if case.target.tensor_columns and dice.chance(0.4):
+        _use_all_lanes(dice, tiling)
+    return tiling
+
+
+def _use_all_lanes(dice: Dice, tiling: Tiling) -> None:
+    """Gives `tcgen05` an M of 128 in each CTA, perhaps of a pair."""
+    wide = dice.weigh({16: 4, 32: 4, 48: 2, 64: 2, 112: 0.5, 128: 0.5})
+    if dice.chance(0.5):
+        tiling.acc = Tile((128, wide), "f32", TALL)
+        return
+    tiling.acc = Tile((wide, 128), "f32", TALL_TRANSPOSED)
+    if dice.chance(0.7):
+        tiling.grid, tiling.ctas = (1, 1), 2
 
 
 class Gemm:
@@ -42,7 +56,8 @@ class Gemm:
             case,
             (tiling.size("m"), tiling.size("n"), tiling.step),
             may_split=len(consumers) == 1,
-            swap=tiling.acc.layout == TRANSPOSED and dice.chance(0.7),
+            swap=tiling.acc.is_transposed and dice.chance(0.7),
+            pair=tiling.ctas == 2,
         )
         tiling.is_grouped = self.space.is_grouped
         self.reduce = draw_reduction(self.space, tiling.acc, warpgroups)
@@ -50,6 +65,9 @@ class Gemm:
         case.has_teams = len(consumers) == 1 and reduction != "serial" and dice.chance(0.2)
         teams = dice.pick(2, 2, 3) if case.has_teams else 1
         self.chains = self._draw_chains()
+        if case.target.tensor_columns:
+            columns = teams * sum(map(self._count_tensor_columns, consumers))
+            require(columns <= case.target.tensor_columns)
         self.pipes = self._draw_pipes()
         self.mail = None
         if dice.chance(0.25):
@@ -65,7 +83,7 @@ class Gemm:
             warpgroups * teams,
             [pipe.ring.type for pipe in self.pipes],
             self._count_registers(),
-            width=tiling.acc.shape[tiling.acc.layout != TRANSPOSED],
+            width=tiling.acc.shape[not tiling.acc.is_transposed],
             buffer_bytes=(4 * prod(tiling.acc.shape) + 16) * (reduction == "cluster"),
         )
         # A role with tiles would otherwise get a consumer's share.
@@ -104,6 +122,7 @@ class Gemm:
             type_ = Ring(dice.randint(fewest, 4), tuple(feed.tile for feed in feeds))
             counts = [n for n in (2, 3, 4, 8) if all(t.lines % (8 * n) == 0 for t in type_.tiles)]
             is_plain = all(len(f.dims) > 1 and set(f.dims) <= set("gmnk") for f in feeds)
+            is_plain &= all(feed.tile.ctas == 1 for feed in feeds)
             ways = {"fill": 6, "gather": 2 * (len(feeds) == 1), "write": 1}
             way = dice.weigh(ways) if is_plain else "fill"
             has_pieces = counts and is_plain and way == "fill" and dice.chance(0.2)
@@ -121,16 +140,28 @@ class Gemm:
         operands = sum(source.registers for source in {chain.a for chain in self.chains})
         return accs * self.tiling.acc.registers + operands
 
+    def _count_tensor_columns(self, replicas: int) -> int:
+        """An upper bound for one role. An A in registers may come from an MMA of its own."""
+        acc, step = self.tiling.acc, self.tiling.step
+        tall, wide = acc.shape[:: -1 if acc.is_transposed else 1]
+        widths = [wide] * len(self.chains)
+        widths += [step, step // 2] * sum(chain.a.registers > 0 for chain in self.chains)
+        # Two replicas of 64 rows share their columns.
+        blocks = -(-replicas // 2) if tall == 64 else replicas * -(-tall // 128)
+        return blocks * sum(-(-width // 16) * 16 for width in widths)
+
     def _produce(self, pipes: Sequence[Pipe], _: Scalar) -> None:
         case = self.case
 
         def visit(work: Scalar) -> None:
             (m, n), group = query(work, "origin"), query(work, "group")[0]
+            half = self.tiling.size("m") // 2
+            own = m + query(work, "rank")[0] * half if self.tiling.ctas == 2 else m
             if self.mail and pipes[0] is self.pipes[0]:
                 self._send(self.mail, (m + n * 3) % 7)
 
             def step(k: Scalar) -> list[Scalar]:
-                coordinates = {"m": m, "n": n, "k": k, "h": k // 2, "g": group, "0": case.i32(0)}
+                coordinates = {"m": own, "n": n, "k": k, "h": k // 2, "g": group, "0": case.i32(0)}
                 for pipe in pipes:
                     ways = {"fill": self._fill, "gather": self._gather, "write": self._write}
                     ways[pipe.way](pipe, coordinates)
@@ -226,7 +257,7 @@ class Gemm:
             if cell:
                 write(cell, salt)
             start = Position(m, begin, row_end, subtile // tiling.grid[1], {})
-            if dice.chance(0.15):
+            if dice.chance(0.15) and tiling.ctas == 1:
                 top, left = query(work, "origin")
                 start = start._replace(needed={"m": row_end - top, "n": case.size("n") - left})
             # A bias may need a first step, which an item of @pattern or of a cluster may lack.

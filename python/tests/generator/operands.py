@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from . import layouts, tiles
 from .case import Case, Dice, require
 from .ir import Scalar, Value
-from .types import FP8, TRANSPOSED, Memref, QBuffer, Shared, Tile, count_bytes
+from .types import FP8, WGMMA, Memref, QBuffer, Shared, Tile, count_bytes
 from .upstream import branch, clamp, compare, convert
 
 
@@ -22,6 +22,8 @@ class Tiling:
     element: str
     #: Whether a tile may start at any row, as a group's does.
     is_grouped: bool = False
+    #: With 2, a pair of CTAs runs each MMA, and each loads half of A's rows.
+    ctas: int = 1
 
     def size(self, letter: str) -> int:
         sizes = [size * count for size, count in zip(self.acc.shape, self.grid, strict=True)]
@@ -73,7 +75,8 @@ def draw_feed(case: Case, tiling: Tiling, dims: str, major: str = "") -> Feed:
     if tiling.element == FP8 or (tiling.is_grouped and "m" in dims):
         major = k_major
     major = major or case.dice.pick(k_major, k_major, "row", "column")
-    tile = Shared(tuple(map(tiling.size, dims[-2:])), tiling.element, major)
+    (rows, columns), ctas = map(tiling.size, dims[-2:]), tiling.ctas if "m" in dims else 1
+    tile = Shared((rows // ctas, columns), tiling.element, major, ctas)
     require(tile.line_bytes % 32 == 0)
     if major != k_major:
         # A subtile of such an operand starts at a panel of its swizzle.
@@ -205,7 +208,7 @@ _IN_REGISTERS = {
 
 
 def draw_a(case: Case, tiling: Tiling) -> Source:
-    if tiling.element == FP8 or tiling.acc.layout == TRANSPOSED or case.dice.chance(0.25):
+    if tiling.element == FP8 or tiling.acc.layout != WGMMA or case.dice.chance(0.25):
         return _in_shared_memory(case, tiling)
     source = case.dice.weigh(_IN_REGISTERS)(case, tiling)
     if not source.feeds:

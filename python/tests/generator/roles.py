@@ -102,7 +102,7 @@ def fill(
     hints: Sequence[str] = (),
 ) -> None:
     def gather(array: Any, at: Sequence[Any], tile: Shared) -> Any:
-        shape = list(tile.shape)
+        shape = [tile.shape[0] * tile.ctas, *tile.shape[1:]]
         if tile.element == "i4":
             pairs = read_tile(array, at, (shape[0], shape[1] // 2)).astype(np.int8)
             return np.stack([pairs << 4 >> 4, pairs >> 4], axis=-1).reshape(shape)

@@ -15,6 +15,8 @@ from .ir import Environment, Scalar, Values, join, look_up
 from .types import Tile
 from .upstream import branch, compare, convert, iter_args, loop_while
 
+LAUNCH_CONTROL = "cluster_launch_control"
+
 
 class Item(NamedTuple):
     """The answer to each `tw.work` query, under the name of its op."""
@@ -58,6 +60,7 @@ class Scheduler:
     cluster: tuple[int, int] = (1, 1)
     swap: bool = False
     pair: bool = False
+    steps: str = ""
 
     def __str__(self) -> str:
         keys = {key: value for key, value in vars(self).items() if value != ""}
@@ -72,8 +75,9 @@ class Scheduler:
         return 2 if self.pair else self.cluster[0] * self.cluster[1]
 
 
-def draw_dispatch(dice: Dice) -> str:
-    return dice.weigh({"persistent": 3, "queue": 2, "transient": 1})
+def draw_dispatch(case: Case) -> str:
+    cancels = 2 * case.target.has_launch_control
+    return case.dice.weigh({"persistent": 3, "queue": 2, "transient": 1, LAUNCH_CONTROL: cancels})
 
 
 def draw_ragged(dice: Dice, tiles: int, size: int) -> int:
@@ -184,17 +188,19 @@ class MatrixSpace(Space):
         band = dice.randint(1, 5)
         order = dice.pick("along_n", "along_m", f"swizzle<{band}>", f"swizzle_n<{band}>")
         order = define_order(case) if dice.chance(0.1) else order
-        scheduler = Scheduler(draw_dispatch(dice), order, swap=swap or pair, pair=pair)
+        scheduler = Scheduler(draw_dispatch(case), order, swap=swap or pair, pair=pair)
         if may_split and dice.chance(0.5):
             splits = [f"split_k<{dice.randint(2, 6)}>", "split_k<?>"]
-            reductions = ["last_arriver", "tree", "ordered", "atomic"]
+            reductions = ["last_arriver", "tree"]
+            if scheduler.dispatch != LAUNCH_CONTROL:
+                reductions += ["ordered", "atomic"]
             if scheduler.dispatch == "persistent":
                 splits += ["stream_k", f"stream_k<{dice.randint(1, 2)}>"]
             scheduler.split = dice.choice(splits)
             if scheduler.dispatch == "persistent" and scheduler.split.startswith("split_k"):
                 reductions.append("serial")
             scheduler.reduction = dice.choice(reductions)
-            if case.target.has_clusters and not case.threads and dice.chance(0.2):
+            if case.target.has_clusters and not (case.threads or pair) and dice.chance(0.2):
                 scheduler.split, scheduler.reduction = splits[0], "cluster"
         if case.target.has_clusters and scheduler.ctas == 1 and dice.chance(0.25):
             scheduler.cluster = dice.pick((2, 1), (2, 1), (1, 2), (1, 2), (2, 2), (3, 1), (1, 4))

@@ -7,10 +7,12 @@ from . import elementwise
 from .attention import Attention
 from .case import TARGETS, Case, Dice, IllegalDraw
 from .gemm import Gemm
+from .turns import Turns
 
 _FAMILIES: dict[Callable[[Case], object], float] = {
     Gemm: 66,
-    Attention: 20,
+    Turns: 4,
+    Attention: 16,
     elementwise.scheduled: 12,
     elementwise.on_its_own_grid: 2,
 }

@@ -68,7 +68,7 @@ def store(
     interleave: int = 1,
     adds: bool = False,
 ) -> None:
-    """A `tw.store` or a `tw.store_async`."""
+    """A `tw.store`, a `tw.store_async` or a `tw.shared.copy`."""
 
     def meaning(tile: Any, target: Any, *operands: int) -> None:
         for rows, at in _list_turns(operands[: len(indices)], interleave):
@@ -158,6 +158,7 @@ def mma(
 
     text = f"tw.mma {a}, {b}{' transposed' * transposed} into {acc}"
     text += f" part {subtile}" if subtile else ""
+    text += f" cta_group {a.type.ctas}" if isinstance(a.type, Shared) and a.type.ctas > 1 else ""
     return a.builder.op(f"{text} : {types_of([a, b, acc])}", type_, meaning)
 
 

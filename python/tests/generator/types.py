@@ -18,6 +18,8 @@ FLOATS: dict[str, Any] = {
 DTYPES: dict[str, Any] = {**FLOATS, "i8": np.int8, "i32": np.int32}
 
 WGMMA, TRANSPOSED, ROWS = "#tw.wgmma", "#tw.wgmma<transposed>", "#tw.rows"
+#: The same two for `tcgen05` with M = 128.
+TALL, TALL_TRANSPOSED = "#tw.wgmma<band = 32>", "#tw.wgmma<transposed, band = 32>"
 
 
 def count_bytes(element: str, *shape: int) -> int:
@@ -31,8 +33,9 @@ def describe_layout(layout: str, rank: int) -> tuple[tuple[int, ...], tuple[int,
     if lines := re.fullmatch(r"#tw\.(rows|columns)(?:<(.*)>)?", layout):
         grid, unit = describe_layout(lines[2] or WGMMA, 2)
         return (grid[lines[1] == "columns"],), (unit[lines[1] == "columns"],)
-    if layout in (WGMMA, TRANSPOSED):
-        return ((32, 4), (64, 8)) if layout == WGMMA else ((4, 32), (8, 64))
+    if layout.startswith(WGMMA):
+        order = -1 if "transposed" in layout else 1
+        return (32, 4)[::order], (128 if "band" in layout else 64, 8)[::order]
     *numbers, last = map(int, re.findall(r"\d+", layout))
     if not numbers:
         return ((1,) * (rank - 1) + (last,),) * 2
@@ -62,6 +65,10 @@ class Tile(Shaped):
 
     def of(self, element: str) -> "Tile":
         return Tile(self.shape, element, self.layout)
+
+    @property
+    def is_transposed(self) -> bool:
+        return "transposed" in self.layout
 
     @property
     def rows(self) -> "Tile":
@@ -100,6 +107,8 @@ class QBuffer(Shaped):
 @dataclass(frozen=True)
 class Shared(Shaped):
     major: str = "row"
+    #: With 2, each CTA of a pair has this many rows, and NumPy's tile has those of both.
+    ctas: int = 1
 
     def __str__(self) -> str:
         return f"!tw.shared<{list(self.shape)}, {self.element}, {self.major}>"
