@@ -90,6 +90,11 @@ inline int64_t countStagingBytes(const Chip &chip, int64_t warps) {
   return warps * countStagingBuffers(chip) * kStagingBufferBytes;
 }
 
+/// The same where the rings leave less room, and each warp gets one buffer.
+inline int64_t countLeastStagingBytes(int64_t warps) {
+  return warps * kStagingBufferBytes;
+}
+
 /// A stage of a ring is a slot, with one barrier for full and one for free.
 inline int64_t countStageBytes(int64_t slotBytes) {
   return slotBytes + 2 * kBarrierBytes;

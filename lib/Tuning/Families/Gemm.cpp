@@ -273,8 +273,7 @@ private:
 
   int64_t countStages(const GemmTile &tile, int64_t stepBytes) const {
     constexpr int64_t kQueueBytes = 256;
-    int64_t staging = countStagingBytes(search.chip, tile.countWarpgroups() *
-                                                         kWarpgroupWarps);
+    int64_t warps = tile.countWarpgroups() * kWarpgroupWarps;
     int64_t stage = countStageBytes(stepBytes * (tile.rows + tile.columns));
     // A's scales, and four of B's.
     if (stagesScales(tile))
@@ -287,10 +286,10 @@ private:
     // A cancellation's state is a static array, after which rings are aligned.
     if (search.given.dispatch && search.given.dispatch.cancelsWorkers())
       room -= SharedLayout::kAlignment;
-    int64_t stages = (room - staging) / stage;
+    int64_t stages = (room - countStagingBytes(search.chip, warps)) / stage;
     // A fourth stage gains more than a second staging buffer.
     if (stages == 3 && !sumsInCluster())
-      stages = (room - staging / countStagingBuffers(search.chip)) / stage;
+      stages = (room - countLeastStagingBytes(warps)) / stage;
     return std::min(kMaxStages, stages);
   }
 

@@ -169,12 +169,7 @@ static LogicalResult planRingOfPair(RingOp ring, RingPlan &plan) {
   };
   plan.feedsPair =
       ring.getType().hasMatrices() && llvm::any_of(ring->getUsers(), isSent);
-  auto isPlainFill = [](Operation *user) {
-    auto fill = dyn_cast<RingFillOp>(user);
-    return fill ? fill.copiesRectangles() : !user->hasTrait<FillsSlot>();
-  };
-  if (plan.feedsPair && (plan.takingWarps != 1 || ring.getType().hasVectors() ||
-                         !llvm::all_of(ring->getUsers(), isPlainFill)))
+  if (plan.feedsPair && !canFeedPair(ring))
     return ring.emitOpError("feeds the MMAs of a pair of CTAs, so it needs one "
                             "consumer, and fills of "
                             "matrices without 'pieces' or 'interleave'");
@@ -318,7 +313,7 @@ static int64_t chooseStagingBuffers(const KernelPlan &plan) {
   for (const auto &[role, rolePlan] : plan.roles)
     if (rolePlan.hasAsyncStores)
       warps += cast<RoleOp>(role).getTotalWarps();
-  bool fitsOnlyOne = warps * kStagingBufferBytes <= left &&
+  bool fitsOnlyOne = countLeastStagingBytes(warps) <= left &&
                      left < countStagingBytes(plan.chip, warps);
   return fitsOnlyOne ? 1 : countStagingBuffers(plan.chip);
 }
