@@ -22,6 +22,13 @@ BufferFlow::BufferFlow(ModuleOp module) {
       return;
     if (auto alloc = dyn_cast<memref::AllocOp>(op))
       allocs.push_back(alloc);
+    else if (!isa<memref::AllocaOp, memref::GetGlobalOp, SelectLikeOpInterface>(
+                 op))
+      llvm::copy_if(op->getResults(), std::back_inserter(others),
+                    [](Value result) {
+                      return isa<BaseMemRefType>(result.getType()) &&
+                             findBase(result) == result;
+                    });
     if (auto regions = dyn_cast<RegionBranchOpInterface>(op))
       regions.getSuccessorOperandInputMapping(receivers);
     if (auto function = dyn_cast<func::FuncOp>(op))
@@ -51,6 +58,14 @@ void BufferFlow::connectCalls(FunctionOpInterface callee,
       for (auto exit : callee.getFunctionBody().getOps<func::ReturnOp>())
         connect(exit, call->getResults());
   }
+}
+
+SmallVector<Value> BufferFlow::findForeignBuffers() const {
+  DenseSet<Value> received;
+  for (ArrayRef<Value> values : llvm::make_second_range(receivers))
+    received.insert_range(values);
+  return llvm::filter_to_vector(
+      others, [&](Value buffer) { return !received.contains(buffer); });
 }
 
 SmallVector<OpOperand *> BufferFlow::findUses(Value buffer) const {

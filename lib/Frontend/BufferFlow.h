@@ -30,6 +30,8 @@ public:
 
   /// In the order of the program.
   ArrayRef<memref::AllocOp> getAllocs() const { return allocs; }
+  /// Returns the buffers that come from memory or from outside the module.
+  SmallVector<Value> findForeignBuffers() const;
   /// Returns the uses that the buffer may reach, but for views and sizes.
   SmallVector<OpOperand *> findUses(Value buffer) const;
   Use classify(OpOperand &use) const;
@@ -38,6 +40,8 @@ private:
   void connectCalls(FunctionOpInterface callee, ArrayRef<Operation *> users);
 
   SmallVector<memref::AllocOp> allocs;
+  /// The results that are memrefs, but neither new nor views.
+  SmallVector<Value> others;
   /// The block arguments and the results that an operand may become.
   DenseMap<OpOperand *, SmallVector<Value>> receivers;
 };

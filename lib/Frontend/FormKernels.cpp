@@ -12,12 +12,10 @@
 #include "Normalize.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
-#include "mlir/Interfaces/ValueBoundsOpInterface.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_FORMKERNELSPASS
@@ -51,73 +49,6 @@ static void dropAtomicity(RewriterBase &rewriter,
   rewriter.eraseOp(yield);
   // As in upstream's lowering, the result is the value that was replaced.
   rewriter.replaceOp(op, old);
-}
-
-/// Returns a bound on a size in all iterations of the loop, or null.
-static OpFoldResult findLargest(OpFoldResult size, scf::ForallOp loop) {
-  auto value = dyn_cast<Value>(size);
-  if (!value || loop.isDefinedOutsideOfLoop(value))
-    return size;
-  FailureOr<int64_t> bound = ValueBoundsConstraintSet::computeConstantBound(
-      presburger::BoundType::UB, value, /*stopCondition=*/nullptr,
-      /*closedUB=*/true);
-  if (failed(bound))
-    return nullptr;
-  return getAsIndexOpFoldResult(loop.getContext(),
-                                std::max<int64_t>(*bound, 0));
-}
-
-/// A kernel cannot allocate, so each iteration gets its part of one temporary.
-static void hoistTemporary(RewriterBase &rewriter, scf::ForallOp loop,
-                           memref::AllocOp alloc) {
-  constexpr int64_t kAlignment = 16;
-  MemRefType type = alloc.getType();
-  SmallVector<OpOperand *> accesses = findAccesses(alloc);
-  SmallVector<OpFoldResult> sizes = alloc.getMixedSizes();
-  for (OpFoldResult &size : sizes)
-    size = findLargest(size, loop);
-  if (llvm::is_contained(sizes, OpFoldResult()) ||
-      !type.getLayout().isIdentity() || !KernelOp::isArgumentType(type) ||
-      !type.getElementType().isIntOrFloat() ||
-      llvm::any_of(accesses, [&](OpOperand *use) {
-        return isa<memref::DeallocOp>(use->getOwner())
-                   ? use->get() != alloc
-                   : !isa<linalg::LinalgOp, memref::LoadOp, memref::StoreOp>(
-                         use->getOwner());
-      }))
-    return;
-  for (OpOperand *use : accesses)
-    if (isa<memref::DeallocOp>(use->getOwner()))
-      rewriter.eraseOp(use->getOwner());
-
-  rewriter.setInsertionPoint(loop);
-  IntBuilder builder(rewriter, alloc.getLoc());
-  Int bytes = builder.constant(
-      llvm::PowerOf2Ceil(llvm::divideCeil(type.getElementTypeBitWidth(), 8)),
-      rewriter.getIndexType());
-  for (Value size :
-       getValueOrCreateConstantIndexOp(rewriter, alloc.getLoc(), sizes))
-    bytes = bytes * builder.wrap(size);
-  SmallVector<Int> firsts = builder.wrap(loop.getLowerBound(rewriter)),
-                   ends = builder.wrap(loop.getUpperBound(rewriter)),
-                   steps = builder.wrap(loop.getStep(rewriter)), strides;
-  Int total = ceilDiv(bytes, kAlignment) * kAlignment;
-  for (auto [first, end, step] : llvm::zip_equal(firsts, ends, steps)) {
-    strides.push_back(total);
-    Int last = builder.pure<arith::MaxSIOp>({}, first, end);
-    total = total * ceilDiv(last - first, step);
-  }
-  Value all = builder.create<memref::AllocOp>(
-      MemRefType::get(ShapedType::kDynamic, rewriter.getI8Type()),
-      Value(total));
-
-  rewriter.setInsertionPoint(alloc);
-  Int shift = builder.constant(0, rewriter.getIndexType());
-  for (auto [index, first, step, stride] :
-       llvm::zip_equal(loop.getInductionVars(), firsts, steps, strides))
-    shift = shift + (builder.wrap(index) - first) / step * stride;
-  rewriter.replaceOpWithNewOp<memref::ViewOp>(alloc, type, all, Value(shift),
-                                              alloc.getDynamicSizes());
 }
 
 static bool areEqual(KernelOp lhs, KernelOp rhs) {
@@ -180,12 +111,7 @@ LogicalResult KernelFormer::convert(linalg::LinalgOp op) {
 }
 
 LogicalResult KernelFormer::convert(scf::ForallOp loop) {
-  bool launchesGemms = usesTensorCores(loop);
-  if (!launchesGemms)
-    for (auto alloc :
-         llvm::to_vector(loop.getBody()->getOps<memref::AllocOp>()))
-      hoistTemporary(rewriter, loop, alloc);
-  std::string obstacle = launchesGemms
+  std::string obstacle = usesTensorCores(loop)
                              ? "each contraction in it is a launch of its own"
                              : findLoopObstacle(loop);
   if (obstacle.empty()) {
@@ -243,34 +169,6 @@ void KernelFormer::mergeEqualKernels(ModuleOp module) {
   }
 }
 
-/// Makes a call fail if a kernel would get an argument that runs backwards.
-static void refuseNegativeStrides(func::FuncOp function) {
-  if (function.isExternal() || !function.isPublic())
-    return;
-  auto opBuilder = OpBuilder::atBlockBegin(&function.front());
-  for (BlockArgument argument : function.getArguments()) {
-    auto type = dyn_cast<MemRefType>(argument.getType());
-    if (!type || type.getLayout().isIdentity() || !type.isStrided() ||
-        llvm::none_of(findAccesses(argument), [](OpOperand *use) {
-          return isa<LaunchOp>(use->getOwner());
-        }))
-      continue;
-    IntBuilder builder(opBuilder, argument.getLoc());
-    auto metadata = builder.create<memref::ExtractStridedMetadataOp>(argument);
-    for (auto [dim, known, size, stride] :
-         llvm::enumerate(type.getStridesAndOffset().first, metadata.getSizes(),
-                         metadata.getStrides()))
-      if (ShapedType::isDynamic(known))
-        builder.create<RequireOp>(
-            (builder.wrap(size) <= 1) | (builder.wrap(stride) <= INT64_MAX),
-            ("dimension " + Twine(dim) + " of argument " +
-             Twine(argument.getArgNumber()) +
-             " has the stride {}, but a kernel takes no negative one")
-                .str(),
-            toValues(builder.wrap(stride).toI64()));
-  }
-}
-
 namespace {
 struct FormKernelsPass : tw::impl::FormKernelsPassBase<FormKernelsPass> {
   using Base::Base;
@@ -299,7 +197,6 @@ struct FormKernelsPass : tw::impl::FormKernelsPassBase<FormKernelsPass> {
     if (failed(former.convertBlock(*getOperation().getBody())))
       return signalPassFailure();
     former.mergeEqualKernels(getOperation());
-    getOperation().walk(refuseNegativeStrides);
   }
 
   KernelOptions chosen;

@@ -9,6 +9,7 @@
 
 #include "Conversion/Utils/HostCode.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::tw {
@@ -66,6 +67,14 @@ struct MakeSignlessPass : tw::impl::MakeSignlessPassBase<MakeSignlessPass> {
         if (isa<TypeAttr, DenseElementsAttr, DenseResourceElementsAttr>(
                 attr.getValue()))
           op->setAttr(attr.getName(), replacer.replace(attr.getValue()));
+    });
+
+    getOperation().walk([](Operation *op) {
+      if (isa<UnrealizedConversionCastOp, tensor::BitcastOp>(op) &&
+          llvm::equal(op->getOperandTypes(), op->getResultTypes())) {
+        op->replaceAllUsesWith(op->getOperands());
+        op->erase();
+      }
     });
 
     for (auto [print, type] : prints) {

@@ -87,12 +87,16 @@ static Value findStoredSize(memref::ReshapeOp op, int64_t dim) {
   if (!op.getShape().getDefiningOp<memref::AllocOp>())
     return nullptr;
   Value size;
-  for (Operation *user : op.getShape().getUsers()) {
-    if (isa<memref::ReshapeOp, memref::LoadOp, memref::DeallocOp>(user))
+  for (OpOperand &use : op.getShape().getUses()) {
+    Operation *user = use.getOwner();
+    auto reshape = dyn_cast<memref::ReshapeOp>(user);
+    if (reshape ? &use == &reshape.getShapeMutable()
+                : isa<memref::LoadOp, memref::DeallocOp>(user))
       continue;
     auto store = dyn_cast<memref::StoreOp>(user);
-    std::optional<int64_t> index =
-        store ? getConstantIntValue(store.getIndices()[0]) : std::nullopt;
+    if (!store || &use != &store.getMemrefMutable())
+      return nullptr;
+    std::optional<int64_t> index = getConstantIntValue(store.getIndices()[0]);
     if (!index || (*index == dim && size))
       return nullptr;
     if (*index != dim)

@@ -15,10 +15,8 @@
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
-#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/Transforms/BufferDeallocationOpInterfaceImpl.h"
 #include "mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/Transforms/BufferDeallocationOpInterfaceImpl.h"
 #include "mlir/Dialect/Linalg/TransformOps/DialectExtension.h"
 #include "mlir/Dialect/Linalg/Transforms/AllInterfaces.h"
@@ -59,11 +57,6 @@ void tw::buildFromUpstreamPipeline(OpPassManager &pm,
   // together.
   pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(createBufferizePass());
-  // What the branches of an `scf.if` yield can then be freed after it.
-  OpPassManager hoisting;
-  hoisting.addNestedPass<func::FuncOp>(
-      bufferization::createBufferHoistingPass());
-  pm.addPass(createOnHostPass(std::move(hoisting)));
   pm.addPass(
       createFormKernelsPass({options.chip, options.ctas, options.scheduler,
                              llvm::to_vector(options.rows)}));

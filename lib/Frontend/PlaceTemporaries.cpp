@@ -54,6 +54,10 @@ struct PlaceTemporariesPass
           onHost.insert(alloc);
       }
     }
+    for (Value buffer : flow.findForeignBuffers())
+      for (OpOperand *use : flow.findUses(buffer))
+        if (flow.classify(*use) == Use::Dealloc)
+          onHost.insert(use->getOwner());
 
     IRRewriter rewriter(&getContext());
     for (const auto *first : together) {

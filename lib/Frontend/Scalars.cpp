@@ -9,7 +9,8 @@
 
 #include "Conversion/Utils/HostCode.h"
 #include "Kernels/Group.h"
-#include "mlir/Analysis/TopologicalSortUtils.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -23,7 +24,14 @@ static bool suitsKernels(MemRefType type) {
   return KernelOp::isArgumentType(type) && !hasNegativeStride(type);
 }
 
-/// Returns a view of one element, which has no dimensions.
+/// Returns the op itself, or the one in whose body it is, or null.
+static linalg::LinalgOp findLinalgOp(Operation *op) {
+  auto own = dyn_cast<linalg::LinalgOp>(op);
+  return own ? own : op->getParentOfType<linalg::LinalgOp>();
+}
+
+/// Returns a view of one element. Its type has no dimensions and a dynamic
+/// offset, so that one kernel serves all elements.
 static Value emitElementView(OpBuilder &builder, Location loc,
                              TypedValue<MemRefType> memref,
                              ValueRange indices) {
@@ -33,8 +41,12 @@ static Value emitElementView(OpBuilder &builder, Location loc,
                             ones(offsets.size(), builder.getIndexAttr(1));
   MemRefType type = memref::SubViewOp::inferRankReducedResultType(
       {}, memref.getType(), offsets, ones, ones);
-  return memref::SubViewOp::create(builder, loc, type, memref, offsets, ones,
-                                   ones);
+  auto anywhere = builder.getAttr<StridedLayoutAttr>(ShapedType::kDynamic,
+                                                     ArrayRef<int64_t>());
+  return builder.createOrFold<memref::CastOp>(
+      loc, MemRefType::get({}, type.getElementType(), anywhere),
+      memref::SubViewOp::create(builder, loc, type, memref, offsets, ones,
+                                ones));
 }
 
 //===----------------------------------------------------------------------===//
@@ -49,25 +61,34 @@ static bool isResult(Value memref) {
          function.getArgAttr(argument.getArgNumber(), kResultAttrName);
 }
 
+static bool onlyOverwrites(OpOperand *use) {
+  auto store = dyn_cast<memref::StoreOp>(use->getOwner());
+  return store ? use == &store.getMemrefMutable()
+               : isa<memref::DeallocOp>(use->getOwner());
+}
+
 /// Turns into a fill what `tensor.insert` and `tensor.from_elements` leave.
 static void convertStore(RewriterBase &rewriter, memref::StoreOp store) {
   Value base = findBase(store.getMemref());
   bool isTemporary = base.getDefiningOp<memref::AllocOp>() != nullptr;
   if (!suitsKernels(store.getMemRefType()) || !(isTemporary || isResult(base)))
     return;
-  SmallVector<Operation *> users = llvm::map_to_vector(
-      findAccesses(base), [](OpOperand *use) { return use->getOwner(); });
-  auto onlyWrites = llvm::IsaPred<memref::DeallocOp, memref::StoreOp>;
+  SmallVector<OpOperand *> uses = findAccesses(base);
   // Such is the shape of a reshape that no longer reads it.
-  if (isTemporary && llvm::all_of(users, onlyWrites))
+  if (isTemporary && llvm::all_of(uses, onlyOverwrites))
     return rewriter.eraseOp(store);
-  // A launch for each store would not pay in a loop, or if the host reads too.
-  if (llvm::any_of(users, [&](Operation *user) {
-        return !isa<linalg::LinalgOp>(user) &&
-               !user->getParentOfType<linalg::LinalgOp>() &&
-               (!onlyWrites(user) ||
-                user->getParentOfType<LoopLikeOpInterface>());
-      }))
+  // A launch for each store pays only outside loops, and if a kernel or the
+  // caller needs the array.
+  bool isNeeded = !isTemporary;
+  for (OpOperand *use : uses) {
+    Operation *user = use->getOwner();
+    if (findLinalgOp(user))
+      isNeeded = true;
+    else if (!(onlyOverwrites(use) || isa<memref::LoadOp>(user)) ||
+             user->getParentOfType<LoopLikeOpInterface>())
+      return;
+  }
+  if (!isNeeded)
     return;
   rewriter.setInsertionPoint(store);
   rewriter.replaceOpWithNewOp<linalg::FillOp>(
@@ -80,18 +101,14 @@ static void convertStore(RewriterBase &rewriter, memref::StoreOp store) {
 // Loads
 //===----------------------------------------------------------------------===//
 
-/// Makes a loaded element an input of `op`. `derived` is what the host has
-/// computed from it, in order, which the body then does.
-static void passAsInput(RewriterBase &rewriter, memref::LoadOp load,
-                        ArrayRef<Operation *> derived, linalg::LinalgOp op) {
-  rewriter.setInsertionPoint(op);
-  Region body;
-  body.takeBody(op->getRegion(0));
-  SmallVector<Value> inputs = {emitElementView(
-      rewriter, load.getLoc(), load.getMemref(), load.getIndices())};
+/// Makes an array of one element the last input of `op`, whose body then
+/// captures its scalar inputs. Returns the body's argument for the element.
+static BlockArgument addInput(RewriterBase &rewriter, linalg::LinalgOp op,
+                              Value element) {
+  SmallVector<Value> inputs = {element};
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   SmallVector<utils::IteratorType> iterators = op.getIteratorTypesArray();
-  // A scalar input may be one of those values.
+  Region &body = op->getRegion(0);
   for (OpOperand *input : llvm::reverse(op.getDpsInputOperands())) {
     unsigned index = input->getOperandNumber();
     if (isa<MemRefType>(input->get().getType())) {
@@ -110,55 +127,85 @@ static void passAsInput(RewriterBase &rewriter, memref::LoadOp load,
                     .getRegion();
   own.takeBody(body);
   rewriter.eraseOp(op);
+  return own.insertArgument(position, getElementTypeOrSelf(element),
+                            element.getLoc());
+}
 
-  IRMapping mapping;
-  mapping.map(load.getResult(),
-              own.insertArgument(position, load.getType(), load.getLoc()));
-  rewriter.setInsertionPointToStart(&own.front());
-  for (Operation *scalar : derived)
-    rewriter.clone(*scalar, mapping);
-  for (auto [outer, inner] : mapping.getValueMap())
-    replaceAllUsesInRegionWith(outer, inner, own);
-  (void)runRegionDCE(rewriter, own);
+/// Returns the body's own copy of a value that the host computes from a load,
+/// and any other value as it is.
+static Value recompute(OpBuilder &builder, Value value,
+                       const SetVector<Operation *> &derived,
+                       IRMapping &mapping) {
+  Operation *op = value.getDefiningOp();
+  if (derived.contains(op) && !mapping.contains(value)) {
+    for (Value operand : op->getOperands())
+      recompute(builder, operand, derived, mapping);
+    builder.clone(*op, mapping);
+  }
+  return mapping.lookupOrDefault(value);
 }
 
 static bool isArithmetic(Operation *op) {
-  return isa_and_present<arith::ArithDialect, math::MathDialect>(
-             op->getDialect()) &&
-         isPure(op) && llvm::all_of(op->getResultTypes(), [](Type type) {
-           return type.isIntOrIndexOrFloat();
-         });
+  return isa_and_present<arith::ArithDialect, complex::ComplexDialect,
+                         math::MathDialect>(op->getDialect()) &&
+         isPure(op) &&
+         llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
 }
 
 /// Lets kernels read an element if only they use it, or what follows from it.
-static void sinkLoad(RewriterBase &rewriter, memref::LoadOp load) {
+/// If it may change before they do, that takes a copy.
+static void sinkLoad(RewriterBase &rewriter, memref::LoadOp load,
+                     bool mayCopy) {
   SetVector<Operation *> derived, readers;
+  bool mayChange = false;
   SmallVector<Operation *> users(load->getUsers());
   while (!users.empty()) {
     Operation *user = users.pop_back_val();
-    Operation *place = load->getBlock()->findAncestorOpInBlock(*user);
-    if (place == user && isArithmetic(user)) {
+    linalg::LinalgOp reader = findLinalgOp(user);
+    if (!reader && isArithmetic(user)) {
       if (derived.insert(user))
         llvm::append_range(users, user->getUsers());
       continue;
     }
-    auto reader = dyn_cast_if_present<linalg::LinalgOp>(place);
     if (!reader || !reader.hasPureBufferSemantics() ||
-        reader.getBlock()->getNumArguments() != reader->getNumOperands() ||
-        mayBeWrittenBetween(load.getMemref(), load, reader))
+        reader.getBlock()->getNumArguments() != reader->getNumOperands())
       return;
     readers.insert(reader);
+    Operation *place = load->getBlock()->findAncestorOpInBlock(*reader);
+    mayChange |= !place || mayBeWrittenBetween(load.getMemref(), load, place);
   }
-  derived = topologicalSort(derived);
+  if (mayChange && !mayCopy)
+    return;
+
+  Location loc = load.getLoc();
+  rewriter.setInsertionPoint(load);
+  Value element =
+      emitElementView(rewriter, loc, load.getMemref(), load.getIndices());
+  if (mayChange) {
+    Value copy = memref::AllocOp::create(rewriter, loc,
+                                         MemRefType::get({}, load.getType()));
+    linalg::makeMemRefCopyOp(rewriter, loc, std::exchange(element, copy), copy);
+  }
   for (Operation *reader : readers) {
-    // Those that come after it may use what does not dominate it.
-    auto earlier = llvm::filter_to_vector(
-        derived, [&](Operation *op) { return op->isBeforeInBlock(reader); });
-    passAsInput(rewriter, load, earlier, cast<linalg::LinalgOp>(reader));
+    rewriter.setInsertionPoint(reader);
+    BlockArgument argument =
+        addInput(rewriter, cast<linalg::LinalgOp>(reader), element);
+    IRMapping mapping;
+    mapping.map(load.getResult(), argument);
+    SetVector<Value> captures;
+    Region &body = *argument.getParentRegion();
+    getUsedValuesDefinedAbove(body, captures);
+    rewriter.setInsertionPointToStart(argument.getOwner());
+    for (Value outer : captures)
+      if (Value inner = recompute(rewriter, outer, derived, mapping);
+          inner != outer)
+        replaceAllUsesInRegionWith(outer, inner, body);
   }
-  for (Operation *op : llvm::reverse(derived))
+  derived.insert(load);
+  for (Operation *op : derived)
+    op->dropAllReferences();
+  for (Operation *op : derived)
     rewriter.eraseOp(op);
-  rewriter.eraseOp(load);
 }
 
 /// Returns the function's own ops of that kind, which no kernel will take.
@@ -185,7 +232,7 @@ void frontend::moveScalarsToKernels(func::FuncOp function) {
       convertStore(rewriter, store);
   for (memref::LoadOp load : findOnHost<memref::LoadOp>(function))
     if (suitsKernels(load.getMemRefType()))
-      sinkLoad(rewriter, load);
+      sinkLoad(rewriter, load, /*mayCopy=*/isEntry);
   if (!isEntry)
     return;
   SmallVector<Operation *> left;

@@ -120,3 +120,46 @@ func.func @elements(%x: tensor<4xui8>) -> tensor<4xui8> {
   %y = tensor.insert %unsigned into %x[%c1] : tensor<4xui8>
   return %y : tensor<4xui8>
 }
+
+// -----
+
+// The same op may free a buffer of the host's.
+// CHECK-LABEL: func @foreign(
+// CHECK:         memref.alloc
+// CHECK:         memref.dealloc
+func.func private @make() -> memref<8xf32>
+func.func @foreign(%x: memref<8xf32>, %choice: i1) {
+  %own = memref.alloc() : memref<8xf32>
+  %other = call @make() : () -> memref<8xf32>
+  %either = arith.select %choice, %own, %other : memref<8xf32>
+  memref.copy %x, %either : memref<8xf32> to memref<8xf32>
+  memref.dealloc %either : memref<8xf32>
+  return
+}
+
+// -----
+
+// A loop that stays on the host keeps its own temporary.
+// CHECK-LABEL: func @printing(
+// CHECK:         scf.for
+// CHECK:           gpu.alloc {{.*}} memref<8xf32>
+func.func @printing(%x: memref<8xf32>) {
+  // expected-remark @below {{this loop stays on the host: a kernel cannot run 'vector.print'}}
+  scf.forall (%i) in (2) {
+    %own = memref.alloc() : memref<8xf32>
+    memref.copy %x, %own : memref<8xf32> to memref<8xf32>
+    vector.print %i : index
+    memref.copy %own, %x : memref<8xf32> to memref<8xf32>
+  }
+  return
+}
+
+// -----
+
+// CHECK-COUNT-1: tw.kernel
+// CHECK-NOT:     tw.kernel
+// CHECK-LABEL:   func @one_kernel(
+func.func @one_kernel(%a: f32, %b: f32, %c: f32) -> tensor<3xf32> {
+  %all = tensor.from_elements %a, %b, %c : tensor<3xf32>
+  return %all : tensor<3xf32>
+}

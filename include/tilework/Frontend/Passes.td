@@ -14,7 +14,7 @@ def MakeSignlessPass : Pass<"tw-make-signless", "::mlir::ModuleOp"> {
   let summary = "Turn signed and unsigned integers into signless ones";
   let description = [{
     Front ends keep such types in signatures, and cast to those on which `arith` computes.
-    These casts then fold away. An unsigned argument or result of a public function gets
+    This removes the casts too. An unsigned argument or result of a public function gets
     `tw.unsigned`, from which tools take its type.
   }];
 }

@@ -370,6 +370,14 @@ struct HostRegisterLowering : ConvertOpToLLVMPattern<gpu::HostRegisterOp> {
 struct ConvertHostToLLVMPass
     : tw::impl::ConvertHostToLLVMPassBase<ConvertHostToLLVMPass> {
   void runOnOperation() override {
+    // The translation to LLVM would warn of them.
+    getOperation().walk([](FunctionOpInterface function) {
+      for (unsigned index : llvm::seq(function.getNumArguments()))
+        function.removeArgAttr(index, kUnsignedAttrName);
+      for (unsigned index : llvm::seq(function.getNumResults()))
+        function.removeResultAttr(index, kUnsignedAttrName);
+    });
+
     LLVMTypeConverter converter(&getContext());
     RewritePatternSet patterns(&getContext());
     populateHostToRuntimePatterns(converter, patterns);

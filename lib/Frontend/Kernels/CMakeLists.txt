@@ -4,6 +4,7 @@ add_tilework_library(TileworkLinalgKernels
   GemmVariant.cpp
   Group.cpp
   Kernels.cpp
+  LoopTemporaries.cpp
   Member.cpp
   PlainKernel.cpp
   RowKernel.cpp

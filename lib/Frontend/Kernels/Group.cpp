@@ -93,13 +93,17 @@ bool frontend::mayOverlap(Value lhs, Value rhs) {
   return lhs == rhs || least == Sharing::Unknown || most != Sharing::Exclusive;
 }
 
+/// Returns true for an op whose only effect is that the call may fail.
+static bool isCheck(Operation *op) { return isa<cf::AssertOp, RequireOp>(op); }
+
 static bool mayWrite(Operation *op, Value memref) {
+  if (isCheck(op))
+    return false;
   auto effects = getEffectsRecursively(op);
   return !effects ||
          llvm::any_of(*effects, [&](MemoryEffects::EffectInstance &effect) {
            return isa<MemoryEffects::Write, MemoryEffects::Free>(
                       effect.getEffect()) &&
-                  !isa<RequireOp>(op) &&
                   (!effect.getValue() || mayOverlap(effect.getValue(), memref));
          });
 }
@@ -375,7 +379,7 @@ std::optional<Group> Group::ofOne(linalg::LinalgOp op) {
 static Operation *findPreviousEffect(Operation *op) {
   do
     op = op->getPrevNode();
-  while (op && (isMemoryEffectFree(op) || isa<cf::AssertOp, RequireOp>(op) ||
+  while (op && (isMemoryEffectFree(op) || isCheck(op) ||
                 hasSingleEffect<MemoryEffects::Allocate>(op)));
   return op;
 }

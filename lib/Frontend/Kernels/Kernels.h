@@ -10,6 +10,7 @@
 
 #include "Group.h"
 #include "Support/Chip.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 
@@ -42,6 +43,11 @@ KernelOp convertToPlainKernel(RewriterBase &rewriter, linalg::LinalgOp op,
 /// Replaces a loop without an obstacle. Its linalg ops become inner loops.
 KernelOp convertLoop(RewriterBase &rewriter, scf::ForallOp loop,
                      const KernelOptions &options);
+
+/// A kernel cannot allocate, so each iteration gets its part of one buffer for
+/// these. `hoistTemporaries` returns the loop, or the one that has replaced it.
+SmallVector<memref::AllocOp> findTemporaries(scf::ForallOp loop);
+scf::ForallOp hoistTemporaries(RewriterBase &rewriter, scf::ForallOp loop);
 
 /// Gives each iteration several consecutive ones, if they then share wide loads
 /// or stores. Returns the loop, or the one that has replaced it.

@@ -34,12 +34,13 @@ int64_t frontend::countRunElements(MemRefType type) {
                            kLongestRun);
 }
 
-/// Upstream calls these pure whatever the divisor, which is 0 in the padding.
-static bool mayDivideByPadding(Operation *op) {
+bool frontend::takesAnyOperands(Operation *op) {
+  // Upstream calls these pure whatever the divisor.
+  if (!isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op))
+    return isPure(op);
   APInt divisor;
-  return isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op) &&
-         (!matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) ||
-          divisor.isZero() || divisor.isAllOnes());
+  return matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) &&
+         !divisor.isZero() && !divisor.isAllOnes();
 }
 
 bool frontend::hasNegativeStride(Type type) {
@@ -55,8 +56,8 @@ bool frontend::hasTileBody(linalg::LinalgOp op) {
     return type.isIndex() || isTileElement(type);
   };
   return llvm::all_of(op.getBlock()->without_terminator(), [&](Operation &in) {
-    bool maps = OpTrait::hasElementwiseMappableTraits(&in) && isPure(&in) &&
-                !mayDivideByPadding(&in) &&
+    bool maps = OpTrait::hasElementwiseMappableTraits(&in) &&
+                takesAnyOperands(&in) &&
                 isa<arith::ArithDialect, math::MathDialect>(in.getDialect());
     return (maps || isa<arith::ConstantOp, linalg::IndexOp>(in)) &&
            llvm::all_of(in.getOperandTypes(), isScalar) &&

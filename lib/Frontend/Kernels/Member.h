@@ -70,6 +70,9 @@ bool isTileElement(Type type);
 /// Returns how many elements of such an array a thread should access at once.
 int64_t countRunElements(MemRefType type);
 
+/// Returns true if the op may run on padding, or before a check that guards it.
+bool takesAnyOperands(Operation *op);
+
 /// Returns true if each op of the body has a form on register tiles, which may
 /// also run on their padding.
 bool hasTileBody(linalg::LinalgOp op);

@@ -83,10 +83,15 @@ static bool isDeviceOp(Operation *op) {
 }
 
 /// Returns what a kernel could not take or do of `root`, or "".
-static std::string findHostOnlyPart(Operation *root) {
+static std::string
+findHostOnlyPart(Operation *root, ArrayRef<memref::AllocOp> temporaries = {}) {
   std::string part;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!isDeviceOp(op))
+    Operation *owner =
+        isa<memref::DeallocOp>(op) ? op->getOperand(0).getDefiningOp() : op;
+    if (!isDeviceOp(op) &&
+        !llvm::is_contained(temporaries,
+                            dyn_cast_if_present<memref::AllocOp>(owner)))
       part = "a kernel cannot run '" + op->getName().getStringRef().str() + "'";
     for (Value value :
          llvm::concat<Value>(op->getOperands(), op->getResults())) {
@@ -118,7 +123,7 @@ std::string frontend::findPlainObstacle(linalg::LinalgOp op) {
 std::string frontend::findLoopObstacle(scf::ForallOp loop) {
   std::string obstacle = findObstacle(loop).str();
   if (obstacle.empty())
-    obstacle = findHostOnlyPart(loop);
+    obstacle = findHostOnlyPart(loop, findTemporaries(loop));
   loop.walk([&](linalg::LinalgOp op) {
     if (obstacle.empty())
       obstacle = findPlainObstacle(op);
@@ -198,6 +203,7 @@ static scf::ForallOp lowerToForall(RewriterBase &rewriter,
 KernelOp frontend::convertLoop(RewriterBase &rewriter, scf::ForallOp loop,
                                const KernelOptions &options) {
   constexpr int32_t kThreads = 128;
+  loop = hoistTemporaries(rewriter, loop);
   loop.walk([&](linalg::LinalgOp op) { lowerToForall(rewriter, op); });
   loop.walk([&](scf::ParallelOp inner) {
     rewriter.setInsertionPoint(inner);

@@ -81,7 +81,7 @@ void WideLoop::analyze(Operation *op) {
   });
   // An assertion may guard a load.
   hasSeenEffect |= !isMemoryEffectFree(op) && !isa<memref::LoadOp>(op);
-  if (!operands.wasInterrupted() && (isPure(op) || !hasSeenEffect)) {
+  if (!operands.wasInterrupted() && (takesAnyOperands(op) || !hasSeenEffect)) {
     uniform.push_back(op);
     return;
   }

@@ -151,6 +151,17 @@ def check_buffers_and_types() -> None:
     y = x.copy()
     y[1, 2] = x[0, 0] * x[1, 2]
     check_on_device("elements", {"arg0": x}, {"result0": y, "result1": [y[1, 2], x[0, 0]]})
+    check_on_device("scaled", {"arg0": x, "arg1": 3}, {"result0": -x - 6 * x[0, 1]})
+    x = draw(6)
+    check_on_device("guarded", {"arg0": x, "arg1": poison(6)}, {"arg1": x})
+    x, sums = random.integers(-3, 4, (2, 16, 16)).astype(np.float32)
+    given = {"arg0": x, "arg1": sums, "result0": poison(16, 16), "result1": poison(16, 16)}
+    check_on_device("flipped", given, {"result0": -x[::-1], "result1": sums + x[::-1] @ x})
+    check(select("memrefs.mlir", "boxed"), {"arg0": poison(1), "arg1": 0}, {"arg0": [7]}, 0)
+    text, size = select("memrefs.mlir", "large_temporaries"), 2**24
+    assert "tw.launch" in text
+    given = {"arg0": np.full(7, size - 1), "arg1": size, "arg2": size - 1}
+    check(text, given, {"arg0": np.where(np.arange(7) % 2, np.arange(7), size - 1)}, 0)
     x = draw(10, 8)
     check_on_device("ragged", {"arg0": x}, {"result0": softmax(x)})
     x = draw(5, 5) + 1j * draw(5, 5)

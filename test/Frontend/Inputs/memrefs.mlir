@@ -156,3 +156,30 @@ func.func @flat(%x: memref<?x?xbf16>, %scales: memref<?xf32>, %y: memref<?x?xf32
   }
   return
 }
+
+// The host reads what it has stored, through an array of buffers.
+func.func @boxed(%y: memref<1xf32>, %at: index) {
+  %c0 = arith.constant 0 : index
+  %seven = arith.constant 7.0 : f32
+  %buffer = memref.alloc() : memref<1xf32>
+  %box = memref.alloca() : memref<2xmemref<1xf32>>
+  memref.store %seven, %buffer[%c0] : memref<1xf32>
+  memref.store %buffer, %box[%c0] : memref<2xmemref<1xf32>>
+  %same = memref.load %box[%at] : memref<2xmemref<1xf32>>
+  memref.copy %same, %y : memref<1xf32> to memref<1xf32>
+  return
+}
+
+// Two iterations' temporaries fill the budget of a launch.
+func.func @large_temporaries(%x: memref<?xindex>, %size: index, %at: index) {
+  %c0 = arith.constant 0 : index
+  %count = memref.dim %x, %c0 : memref<?xindex>
+  scf.forall (%i) = (1) to (%count) step (2) {
+    %own = memref.alloc(%size) : memref<?xindex>
+    %last = memref.load %x[%i] : memref<?xindex>
+    memref.store %i, %own[%last] : memref<?xindex>
+    %same = memref.load %own[%at] : memref<?xindex>
+    memref.store %same, %x[%i] : memref<?xindex>
+  }
+  return
+}

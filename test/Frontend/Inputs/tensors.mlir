@@ -166,7 +166,9 @@ func.func @elements(%x: !m) -> (!m, tensor<2xf32>) {
   %other = tensor.extract %x[%c1, %c2] : !m
   %product = arith.mulf %first, %other : f32
   %y = tensor.insert %product into %x[%c1, %c2] : !m
-  %both = tensor.from_elements %product, %first : tensor<2xf32>
+  %updated = tensor.extract %y[%c1, %c2] : !m
+  %again = tensor.extract %y[%c0, %c0] : !m
+  %both = tensor.from_elements %updated, %again : tensor<2xf32>
   return %y, %both : !m, tensor<2xf32>
 }
 
@@ -185,4 +187,56 @@ func.func @ragged(%x: !tall) -> !tall {
     }
   }
   return %result : !tall
+}
+
+// Only the branch keeps this size from being negative.
+func.func @guarded(%x: !line, %out: memref<?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c8 = arith.constant 8 : index
+  %size = tensor.dim %x, %c0 : !line
+  %rest = arith.subi %size, %c8 : index
+  %is_long = arith.cmpi ugt, %size, %c8 : index
+  %y = scf.if %is_long -> !line {
+    %tail = tensor.extract_slice %x[8] [%rest] [1] : !line to !line
+    %negated = arith.negf %tail : !line
+    scf.yield %negated : !line
+  } else {
+    scf.yield %x : !line
+  }
+  bufferization.materialize_in_destination %y in writable %out : (!line, memref<?xf32>) -> ()
+  return
+}
+
+// The element is read in a loop that overwrites it.
+func.func @scaled(%x: !m, %count: index) -> !m {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %start = arith.negf %x : !m
+  %scale = tensor.extract %start[%c0, %c1] : !m
+  %is_positive = arith.cmpi sgt, %count, %c0 : index
+  cf.assert %is_positive, "count must be positive"
+  %y = scf.for %i = %c0 to %count step %c1 iter_args(%old = %start) -> !m {
+    %twice = arith.addf %scale, %scale : f32
+    %new = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ["parallel", "parallel"]} outs(%old : !m) {
+    ^bb0(%element: f32):
+      %sum = arith.addf %element, %twice : f32
+      linalg.yield %sum : f32
+    } -> !m
+    scf.yield %new : !m
+  }
+  return %y : !m
+}
+
+// The rows of a dynamic array run backwards, into an elementwise op and a GEMM.
+!halves = tensor<?x?xf16>
+func.func @flipped(%x: !halves, %sums: !any) -> (!halves, !any) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %rows = tensor.dim %x, %c0 : !halves
+  %columns = tensor.dim %x, %c1 : !halves
+  %last = arith.subi %rows, %c1 : index
+  %flipped = tensor.extract_slice %x[%last, 0] [%rows, %columns] [-1, 1] : !halves to !halves
+  %negated = arith.negf %flipped : !halves
+  %product = linalg.matmul ins(%flipped, %x : !halves, !halves) outs(%sums : !any) -> !any
+  return %negated, %product : !halves, !any
 }
