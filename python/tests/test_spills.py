@@ -18,7 +18,7 @@ import pytest
 import tilework
 import tilework.language as tw
 from choices import list_launches
-from conftest import DTYPES
+from conftest import DTYPES, thin
 from tilework._functions import make_function
 from tilework._ops._moe import moe_forward
 from tilework._ops._moe_backward import moe_backward
@@ -319,6 +319,35 @@ def test_light_epilogues_keep_the_choice_of_the_plain_gemm(finish, m):
         plain, fused = list_launches(lambda: (multiply(), multiply(**options)))
     assert fused.parameters == plain.parameters
     assert_fast([list_flags(*fused)])
+
+
+@pytest.mark.parametrize(
+    ("family", "keys"),
+    [
+        (call_dense, "pair = true"),
+        pytest.param(call_grouped, "pair = true", marks=pytest.mark.slow),
+        *(
+            pytest.param(family, "dispatch = cluster_launch_control", marks=pytest.mark.slow)
+            for family in (call_dense, call_fp8, call_grouped, call_attention)
+        ),
+    ],
+)
+def test_blackwells_schedulers(family, keys, request, monkeypatch):
+    monkeypatch.setenv("TILEWORK_TARGET", "sm_100a+tcgen05")
+    draws = list(map(Draw, range(request.config.getoption("--problems"))))
+    for draw in draws:
+        draw.options = lambda usual=draw.options: usual() | {"scheduler": keys}
+    assert_fast(find_variants(lambda: list(map(family, draws))))
+
+
+@pytest.mark.parametrize(("depth", "causal"), thin(4, [128, 64], [True, False]))
+def test_attention_in_pairs(depth, causal):
+    q, options = empty(2, 4096, 8, depth), {"scheduler": "pair = true", "target": "sm_100a+tcgen05"}
+    assert_fast(
+        find_variants(
+            lambda: tilework.attention(q, q, q, causal=causal, return_lse=True, **options)
+        )
+    )
 
 
 def test_an_epilogue_with_large_operands():

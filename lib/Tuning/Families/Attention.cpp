@@ -203,12 +203,13 @@ private:
   }
 
   SmallVector<AttentionTile> listTiles() const {
+    // Q stays in registers, beside which a whole block's scores would spill.
     if (isPair())
-      return {{2 * kWarpgroupRows, countKeys()}};
+      return {{2 * kWarpgroupRows, depth <= 64 ? countKeys() : 96}};
     AttentionTile low = {kWarpgroupRows, countKeys()};
     // At the largest head size, two consumers leave too few registers for the
     // producer's lookups.
-    if (isLow() || (depth > 128 && (!search.chip.hasAsyncMma() ||
+    if (isLow() || (depth > 128 && (!search.chip.hasWgmma() ||
                                     shape.page != 0 || shape.isPadded)))
       return {low};
     SmallVector<AttentionTile> tiles = {{2 * kWarpgroupRows, countKeys()}};

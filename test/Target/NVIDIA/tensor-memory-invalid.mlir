@@ -375,3 +375,10 @@ tw.kernel @f(%A: !tw.matrix<bf16>) {
     tw.ring.release %slot
   }
 }
+
+// -----
+
+tw.kernel @f() {
+  // expected-error @+1 {{has a sum in tensor memory, which needs a #tw.wgmma layout}}
+  %sums = tw.ring : !tw.ring<2, !tw.pending<tensor<32x32xf32, #tw.mfma<32, 4>>>>
+}

@@ -20,6 +20,9 @@ def AllocatePass : Pass<"tw-allocate"> {
     kernel, its roles and its rings. Offsets are in bytes from the start of dynamic
     shared memory. Run it after `convert-tw-schedule-to-scf`, which adds rings, and
     again after any pass that changes tiles or stages.
+
+    With `tcgen05`, it also checks that the sums fit tensor memory. Their columns
+    follow from the kernel alone, and so are not recorded.
   }];
   let options = [ChipOption];
 }
@@ -56,8 +59,8 @@ def ConvertTWToNVVMPass : Pass<"convert-tw-to-nvvm"> {
   let summary = "Lower roles, rings, MMAs and asynchronous stores";
   let description = [{
     Roles become branches on the warp index, and rings become mbarriers. By the chip,
-    copies use TMA or `cp.async`, and MMAs become `wgmma`, or `ldmatrix` with
-    `mma.sync`. Locks and partial tiles are lowered in plain functions too.
+    copies use TMA or `cp.async`, and MMAs become `wgmma`, `tcgen05`, or `ldmatrix`
+    with `mma.sync`. Locks and partial tiles are lowered in plain functions too.
 
     A kernel without `tw.allocation` is allocated first. Without `tw-derive-waits`,
     `tw-infer-multicast`, `tw-overlap-epilogue` and `tw-prefetch` before it, the result

@@ -113,6 +113,18 @@ bool tw::multipliesInPairs(KernelOp kernel) {
   });
 }
 
+bool tw::canFeedPair(RingOp ring) {
+  DenseSet<Operation *> consumers;
+  for (Operation *user : ring->getUsers()) {
+    auto fill = dyn_cast<RingFillOp>(user);
+    if (user->hasTrait<TakesSlot>())
+      consumers.insert(user->getParentOfType<RoleOp>());
+    else if (!fill || !fill.copiesRectangles())
+      return false;
+  }
+  return consumers.size() == 1 && !ring.getType().hasVectors();
+}
+
 SmallVector<SmallVector<Operation *>>
 tw::splitByTeam(ArrayRef<Operation *> ops) {
   auto getTeam = [](Operation *op) -> Attribute {

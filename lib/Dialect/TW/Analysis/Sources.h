@@ -35,6 +35,10 @@ bool addsToArray(Operation *op);
 /// Returns true if a kernel's MMAs span a pair of CTAs.
 bool multipliesInPairs(KernelOp kernel);
 
+/// Returns true if one warp can wait for a ring's slots in both CTAs of a pair:
+/// it has one consumer, and TMA fills it with whole matrices.
+bool canFeedPair(RingOp ring);
+
 /// Splits ops by the team of their role. Teams run different items, and an op
 /// of a role without teams joins each of them.
 SmallVector<SmallVector<Operation *>> splitByTeam(ArrayRef<Operation *> ops);

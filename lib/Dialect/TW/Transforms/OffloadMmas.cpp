@@ -109,6 +109,10 @@ private:
       if (!ring)
         return refuse(
             mma, "an operand is in registers, or may come from several rings");
+      if (mma.getCtaGroup() == 2 && !canFeedPair(ring))
+        return refuse(
+            mma,
+            "one warp cannot wait for this operand in both CTAs of the pair");
       operandRings.insert(ring);
     }
     auto replicas = static_cast<int64_t>(role.getReplicas());

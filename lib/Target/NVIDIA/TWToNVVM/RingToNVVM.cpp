@@ -137,8 +137,10 @@ void tw::emitRingDrains(NVVMBuilder &builder, KernelLowering &kernel,
   for (const auto &entry : kernel.plan.rings) {
     auto ring = cast<RingOp>(entry.first);
     KernelLowering::Cursor cursor = kernel.variables.lookup({role, ring}).fill;
-    if (!cursor.slot || (entry.second.countPeers() == 1 &&
-                         !kernel.committedRings.contains(ring)))
+    // A pair's sums are all released before tensor memory is freed.
+    if (!cursor.slot || ring.getType().getSum() ||
+        (entry.second.countPeers() == 1 &&
+         !kernel.committedRings.contains(ring)))
       continue;
     Int isFiller =
         builder.wrap(kernel.warp) == kernel.plan.roles.lookup(role).firstWarp;

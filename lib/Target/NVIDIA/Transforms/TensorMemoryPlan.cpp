@@ -21,9 +21,8 @@ static LogicalResult checkInstructionShape(MmaOp mma) {
     if (n != mma.getProductShape()[!layout.getTransposed()])
       return mma.emitOpError(
           "with 'cta_group 2' cannot take a part of the operand that the pair "
-          "shares; give "
-          "the parts to one role, which --remarks-filter=tw-offload-mmas may "
-          "show why the compiler has not");
+          "shares; use one part, or see why tw-offload-mmas has not joined "
+          "them, with --remarks-filter=tw-offload-mmas");
     if (mma.spansReplicas()
             ? m != WgmmaLayoutAttr::kBlockRows ||
                   mma->getParentOfType<RoleOp>().getReplicas() != 2
@@ -58,16 +57,18 @@ public:
       : kernel(kernel), chip(chip) {}
 
   FailureOr<TensorMemoryPlan> run() {
+    if (failed(checkLayouts()))
+      return failure();
     plan.ctaGroup = multipliesInPairs(kernel) ? 2 : 1;
     plan.sharedBytes = TensorMemoryPlan::kEndOffset + kBarrierBytes;
     for (RingOp ring : kernel.getOps<RingOp>())
       if (ring.getType().getSum())
         planSumRing(ring);
     for (RoleOp role : kernel.getOps<RoleOp>())
-      if (contains<MmaOp, MmaReceiveOp, MmaZeroOp>(role) &&
+      if (contains<AwaitOp, MmaReceiveOp, MmaSendOp>(role) &&
           failed(planRole(role)))
         return failure();
-    if (used == 0)
+    if (plan.roles.empty())
       return TensorMemoryPlan();
     if (used > kTensorColumns)
       return reportOverflow();
@@ -78,6 +79,21 @@ public:
   }
 
 private:
+  LogicalResult checkLayouts() {
+    WalkResult result = kernel.walk([](Operation *op) -> WalkResult {
+      for (Type type : op->getResultTypes()) {
+        if (auto ring = dyn_cast<RingType>(type))
+          type = ring.getMessage();
+        if (isa_and_present<PendingType>(type) &&
+            !isa<WgmmaLayoutAttr>(getLayoutAttr(type)))
+          return op->emitOpError(
+              "has a sum in tensor memory, which needs a #tw.wgmma layout");
+      }
+      return success();
+    });
+    return failure(result.wasInterrupted());
+  }
+
   /// Returns the first of the columns.
   int64_t allocate(Operation *user, int64_t columns) {
     if (columns != 0)

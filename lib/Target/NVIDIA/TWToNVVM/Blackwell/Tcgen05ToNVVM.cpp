@@ -241,9 +241,7 @@ struct TensorAwaitPattern : KernelPattern<AwaitOp> {
     Value registers = loadIfStarted(builder, tile, sum.isStarted, [&] {
       buffers.finish(sum);
       Int zero = builder.i32(0);
-      return buffers.cores.load(
-          buffers.cores.locateBuffer(buffers.plan, sum.buffer), tile, tile,
-          zero, zero);
+      return buffers.cores.load(buffers.plan, sum.buffer, tile, zero, zero);
     });
     buffers.end(sum.buffer);
     rewriter.replaceOpWithNewOp<FromVectorOp>(op, tile, registers);
@@ -298,8 +296,8 @@ struct SumReceivePattern : KernelPattern<MmaReceiveOp> {
             rewriter.getI32Type(), builder.sharedPointer(slot.tiles))) != 0;
     Value registers = loadIfStarted(builder, tile, isStarted, [&] {
       cores.fenceAfterSync();
-      return cores.load(cores.locateBuffer(plan, slot.index), plan.tile, tile,
-                        m / WgmmaLayoutAttr::kBlockRows, n);
+      return cores.load(plan, slot.index, tile, m / WgmmaLayoutAttr::kBlockRows,
+                        n);
     });
     cores.fenceBeforeSync();
     builder.syncWarp();

@@ -131,27 +131,28 @@ Value TensorCores::toPointer(Int address) {
 
 /// Cuts the columns of a block into accesses, each of a power of two. A thread
 /// gets a register for every two columns.
-static void forEachTensorAccess(int64_t columns,
+static void forEachTensorAccess(int64_t columns, bool isReceived,
                                 function_ref<void(int64_t, int64_t)> visit) {
-  constexpr int64_t kMostColumns = 64;
+  // An access takes an aligned run of registers. Where sums come and go beside
+  // other tiles, ptxas spills to make room for long runs.
+  int64_t most = isReceived ? 64 : columns <= 128 ? 16 : 8;
   for (int64_t first = 0, count = 0; first < columns; first += count) {
-    count = std::min<int64_t>(kMostColumns,
-                              llvm::bit_floor<uint64_t>(columns - first));
+    count = std::min<int64_t>(most, llvm::bit_floor<uint64_t>(columns - first));
     visit(first, count);
   }
 }
 
-Value TensorCores::load(Int address, RankedTensorType sum,
-                        RankedTensorType tile, Int firstBlock,
-                        Int firstColumn) {
+Value TensorCores::load(const SumPlan &sum, Int buffer, RankedTensorType tile,
+                        Int firstBlock, Int firstColumn) {
   Type i32 = builder.getOpBuilder().getI32Type();
   auto [m, n] = getInstructionShape(tile);
+  Int address = locateBuffer(sum, buffer);
   SmallVector<Value> pieces;
   for (int64_t block : llvm::seq(m / WgmmaLayoutAttr::kBlockRows)) {
     Int start = locateOwnLanes(address, firstBlock + block,
-                               getInstructionShape(sum)[1]) +
+                               getInstructionShape(sum.tile)[1]) +
                 firstColumn;
-    forEachTensorAccess(n, [&](int64_t first, int64_t count) {
+    forEachTensorAccess(n, sum.ring, [&](int64_t first, int64_t count) {
       pieces.push_back(builder.create<NVVM::Tcgen05LdOp>(
           VectorType::get(count / 2, i32), /*pack=*/false,
           NVVM::Tcgen05LdStShape::SHAPE_16X256B, toPointer(start + first),
@@ -172,15 +173,16 @@ Value TensorCores::load(Int address, RankedTensorType sum,
 
 void TensorCores::store(NVVM::Tcgen05LdStShape shape, Int address,
                         ArrayRef<Value> words) {
+  auto emitStore = [&](int64_t first, int64_t count) {
+    Value piece = builder.create<vector::FromElementsOp>(
+        VectorType::get(count / 2, words.front().getType()),
+        words.slice(first / 2, count / 2));
+    builder.create<NVVM::Tcgen05StOp>(/*unpack=*/false, shape,
+                                      toPointer(address + first), piece,
+                                      /*offset=*/Value());
+  };
   forEachTensorAccess(2 * static_cast<int64_t>(words.size()),
-                      [&](int64_t first, int64_t count) {
-                        Value piece = builder.create<vector::FromElementsOp>(
-                            VectorType::get(count / 2, words.front().getType()),
-                            words.slice(first / 2, count / 2));
-                        builder.create<NVVM::Tcgen05StOp>(
-                            /*unpack=*/false, shape, toPointer(address + first),
-                            piece, /*offset=*/Value());
-                      });
+                      /*isReceived=*/false, emitStore);
 }
 
 void TensorCores::storeSum(Int address, Value tile) {
@@ -243,27 +245,23 @@ void tw::emitTensorBarrierSetup(NVVMBuilder &builder, KernelLowering &kernel) {
         warps * plan.ctaGroup);
 }
 
-static void onAllocatingWarp(NVVMBuilder &builder, KernelLowering &kernel,
-                             function_ref<void(TensorCores &)> emit) {
-  auto role = cast<RoleOp>(kernel.plan.tensorMemory.roles.front().first);
-  TensorCores cores(builder, kernel, role);
-  builder.ifThen(builder.wrap(kernel.warp) ==
-                     kernel.plan.roles.lookup(role).firstWarp,
-                 [&] { emit(cores); });
-}
-
 void tw::emitTensorAllocation(NVVMBuilder &builder, KernelLowering &kernel) {
-  int64_t columns = kernel.plan.tensorMemory.columns;
-  if (columns == 0)
+  const TensorMemoryPlan &plan = kernel.plan.tensorMemory;
+  if (plan.columns == 0)
     return;
-  onAllocatingWarp(builder, kernel, [&](TensorCores &cores) {
-    Value address = builder.sharedPointer(
-        locateTensorState(builder, kernel, TensorMemoryPlan::kAddressOffset));
-    builder.create<NVVM::Tcgen05AllocOp>(address, builder.i32(columns),
-                                         cores.getCtaGroup());
-    builder.create<NVVM::Tcgen05RelinquishAllocPermitOp>(cores.getCtaGroup());
-    cores.fenceBeforeSync();
-  });
+  auto role = cast<RoleOp>(plan.roles.front().first);
+  TensorCores cores(builder, kernel, role);
+  builder.ifThen(
+      builder.wrap(kernel.warp) == kernel.plan.roles.lookup(role).firstWarp,
+      [&] {
+        Value address = builder.sharedPointer(locateTensorState(
+            builder, kernel, TensorMemoryPlan::kAddressOffset));
+        builder.create<NVVM::Tcgen05AllocOp>(address, builder.i32(plan.columns),
+                                             cores.getCtaGroup());
+        builder.create<NVVM::Tcgen05RelinquishAllocPermitOp>(
+            cores.getCtaGroup());
+        cores.fenceBeforeSync();
+      });
 }
 
 void tw::emitTensorDeallocation(NVVMBuilder &builder, KernelLowering &kernel,
@@ -272,10 +270,13 @@ void tw::emitTensorDeallocation(NVVMBuilder &builder, KernelLowering &kernel,
   if (!plan.roles.contains(role))
     return;
   Int end = locateTensorState(builder, kernel, TensorMemoryPlan::kEndOffset);
-  TensorCores(builder, kernel, role).arrive(end, plan.ctaGroup);
+  TensorCores cores(builder, kernel, role);
+  cores.arrive(end, plan.ctaGroup);
   if (role != plan.roles.front().first)
     return;
-  onAllocatingWarp(builder, kernel, [&](TensorCores &cores) {
+  // With the allocation's own test, ptxas would keep its result until now.
+  Int warp = builder.makeOpaque(builder.wrap(kernel.warp));
+  builder.ifThen(warp <= kernel.plan.roles.lookup(role).firstWarp, [&] {
     cores.awaitArrivals(end, builder.i32(0),
                         "all roles to be done with tensor memory");
     cores.fenceAfterSync();

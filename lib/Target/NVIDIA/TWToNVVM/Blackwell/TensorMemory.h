@@ -76,8 +76,8 @@ public:
   void awaitArrivals(Int barrier, Int parity, const Twine &awaited);
 
   /// Returns a thread's registers of `tile`, which is at `firstBlock` and
-  /// `firstColumn` of the sum at `address`. The loads are done on return.
-  Value load(Int address, RankedTensorType sum, RankedTensorType tile,
+  /// `firstColumn` of a buffer's sum. The loads are done on return.
+  Value load(const SumPlan &sum, Int buffer, RankedTensorType tile,
              Int firstBlock, Int firstColumn);
   /// These start to write a whole sum, or the A of an MMA.
   void storeSum(Int address, Value tile);
