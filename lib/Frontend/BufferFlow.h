@@ -9,6 +9,7 @@
 #define TILEWORK_LIB_FRONTEND_BUFFERFLOW_H
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace mlir::tw::frontend {
 
