@@ -62,8 +62,8 @@ static FailureOr<GpuImage> compileImage(gpu::GPUModuleOp module,
   FailureOr<std::string> ptx = translateToPtx(module);
   if (failed(ptx))
     return failure();
-  FailureOr<Cubin> cubin = assembleIfPossible(
-      *ptx, options.chip, module.getLoc(), options.rejectSlowCode);
+  FailureOr<Cubin> cubin =
+      assembleIfPossible(module, *ptx, options.chip, options.rejectSlowCode);
   if (failed(cubin))
     return failure();
   if (assembler)

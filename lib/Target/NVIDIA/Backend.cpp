@@ -74,8 +74,9 @@ struct NVIDIABackend : Backend {
     // NVVM's target has only the architecture.
     StringAttr chip = TWDialect::TargetAttrHelper(module.getContext())
                           .getAttr(module->getParentOp());
-    return assembleCubin(*ptx, chip ? chip.getValue() : target.getChip(),
-                         module.getLoc(), rejectSlowCode);
+    return assembleCubin(module, *ptx,
+                         chip ? chip.getValue() : target.getChip(),
+                         rejectSlowCode);
   }
 };
 } // namespace

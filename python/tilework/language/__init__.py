@@ -78,6 +78,7 @@ from ._spaces import Space, order, space
 from ._threads import (
     Lock,
     Partial,
+    allow_stack,
     barrier,
     block_index,
     expect,
@@ -162,6 +163,7 @@ __all__ = [
     "Work",
     "abs",
     "accumulator",
+    "allow_stack",
     "approximate",
     "arange",
     "arccos",

@@ -8,7 +8,7 @@ to the sums in its turn, so a wait for another CTA stops no MMA.
 import dataclasses
 from typing import Any, NamedTuple
 
-from . import _math, _tiles
+from . import _math, _threads, _tiles
 from ._arrays import Array, Position
 from ._attention_sums import LOG2_E, SUM_WIDTH, Blocks, flatten
 from ._control import Var, otherwise, when
@@ -108,6 +108,8 @@ class _Kernel:
     dv: Array
 
     def run(self) -> None:
+        # The MMAs need nearly all registers, so an item's own facts wait on the stack.
+        _threads.allow_stack(192)
         tiling, q = self.tiling, self.q
         height, depth = tiling.blocks.rows, tiling.blocks.depth
         sizes = self.sequences, q.shape[1], self.dk.shape[1], q.shape[2], self.k.shape[2]

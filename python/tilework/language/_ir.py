@@ -101,6 +101,8 @@ class Function:
         self.is_approximate = False
         #: Whether it also computes elements outside the arrays, whose results are dropped.
         self.runs_on_padding = False
+        #: The integer attributes of a kernel.
+        self.attributes: dict[str, int] = {}
 
 
 class _Tracing(threading.local):

@@ -48,6 +48,11 @@ def grid(
     emit(f"tw.grid {sizes} cluster {extents}{' cooperative' * cooperative}")
 
 
+def allow_stack(size: int) -> None:
+    """Lets each thread of the kernel spill that many bytes without a warning."""
+    _ir.get_function().attributes["tw.allowed_stack"] = _ir.check_count(size, "size")
+
+
 def max_ctas() -> Value:
     """Returns how many CTAs of this kernel may run at once."""
     return make_indices("tw.max_ctas", 1)[0]

@@ -43,7 +43,9 @@ def trace_kernel(
             _ir.fail("a kernel returns nothing; it stores its results in its last arguments")
         head = f"tw.kernel @{symbol}({_ir.declare(values)})"
         if threads is not None:
-            head += f" attributes {{threads = {_ir.check_count(threads, 'threads')}}}"
+            function.attributes["threads"] = _ir.check_count(threads, "threads")
+        if pairs := ", ".join(f"{key} = {value}" for key, value in function.attributes.items()):
+            head += f" attributes {{{pairs}}}"
     module.ops.append((Op([], [head, function.body], place), function))
     return print_module(module)
 

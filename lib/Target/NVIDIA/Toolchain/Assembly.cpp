@@ -35,7 +35,11 @@ FailureOr<std::string> tw::translateToPtx(gpu::GPUModuleOp module) {
 }
 
 /// Returns the largest stack frame that passes without a word.
-static unsigned countAllowedStackBytes(StringRef chip, bool isStrict) {
+static unsigned countAllowedStackBytes(gpu::GPUModuleOp module, StringRef chip,
+                                       bool isStrict) {
+  for (Operation &function : *module.getBody())
+    if (auto own = function.getAttrOfType<IntegerAttr>("tw.allowed_stack"))
+      return own.getValue().getLimitedValue(UINT32_MAX);
   // Where roles cannot reallocate registers, a smaller tile costs more than a
   // few spilled values do.
   const Chip *known = lookupChip(chip);
@@ -60,14 +64,15 @@ static SmallVector<StringRef> findSlowdowns(StringRef log,
   });
 }
 
-FailureOr<Cubin> tw::assembleIfPossible(StringRef ptx, StringRef chip,
-                                        Location loc, bool rejectSlowCode) {
+FailureOr<Cubin> tw::assembleIfPossible(gpu::GPUModuleOp module, StringRef ptx,
+                                        StringRef chip, bool rejectSlowCode) {
+  Location loc = module.getLoc();
   FailureOr<Cubin> cubin = runPtxas(ptx, chip, loc);
   if (failed(cubin))
     return failure();
 
   SmallVector<StringRef> slowdowns = findSlowdowns(
-      cubin->report, countAllowedStackBytes(chip, rejectSlowCode));
+      cubin->report, countAllowedStackBytes(module, chip, rejectSlowCode));
   for (StringRef line : slowdowns)
     (rejectSlowCode ? emitError(loc) : emitWarning(loc))
         << "the kernel will be slow: " << line.trim()
@@ -80,13 +85,15 @@ FailureOr<Cubin> tw::assembleIfPossible(StringRef ptx, StringRef chip,
   return cubin;
 }
 
-FailureOr<std::string> tw::assembleCubin(StringRef ptx, StringRef chip,
-                                         Location loc, bool rejectSlowCode) {
-  FailureOr<Cubin> cubin = assembleIfPossible(ptx, chip, loc, rejectSlowCode);
+FailureOr<std::string> tw::assembleCubin(gpu::GPUModuleOp module, StringRef ptx,
+                                         StringRef chip, bool rejectSlowCode) {
+  FailureOr<Cubin> cubin =
+      assembleIfPossible(module, ptx, chip, rejectSlowCode);
   if (failed(cubin))
     return failure();
   if (cubin->code.empty())
-    return emitError(loc, "cannot find ptxas; install a CUDA toolkit, run 'pip "
-                          "install nvidia-cuda-nvcc', or set TILEWORK_PTXAS");
+    return emitError(module.getLoc(),
+                     "cannot find ptxas; install a CUDA toolkit, run 'pip "
+                     "install nvidia-cuda-nvcc', or set TILEWORK_PTXAS");
   return std::move(cubin->code);
 }

@@ -16,15 +16,15 @@ namespace mlir::tw {
 /// Returns the PTX of a module that `tw-lower-to-nvvm` has lowered.
 FailureOr<std::string> translateToPtx(gpu::GPUModuleOp module);
 
-/// Assembles PTX to a cubin, if there is a usable ptxas. That exits with 0
+/// Assembles a module's PTX, if there is a usable ptxas. That exits with 0
 /// after spilling registers or serializing MMAs; each such finding is a
 /// warning, or an error if `rejectSlowCode` is set.
-FailureOr<Cubin> assembleIfPossible(StringRef ptx, StringRef chip, Location loc,
-                                    bool rejectSlowCode);
+FailureOr<Cubin> assembleIfPossible(gpu::GPUModuleOp module, StringRef ptx,
+                                    StringRef chip, bool rejectSlowCode);
 
 /// The same, but the lack of a ptxas is an error.
-FailureOr<std::string> assembleCubin(StringRef ptx, StringRef chip,
-                                     Location loc, bool rejectSlowCode);
+FailureOr<std::string> assembleCubin(gpu::GPUModuleOp module, StringRef ptx,
+                                     StringRef chip, bool rejectSlowCode);
 
 } // namespace mlir::tw
 
