@@ -4,6 +4,7 @@ CUDA tensors run on their device and its current stream. NumPy arrays and CPU te
 the emulator.
 """
 
+from ._export import export_kernels
 from ._functions import make_function as _make_function
 from ._kernel import Kernel, compile
 from ._ops import _attention, _attention_backward, _grouped_matmul, _matmul, _moe
@@ -26,6 +27,7 @@ __all__ = [
     "attention_backward",
     "compile",
     "explain",
+    "export_kernels",
     "grouped_matmul",
     "matmul",
     "moe",

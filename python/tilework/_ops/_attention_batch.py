@@ -115,7 +115,7 @@ class Batch:
         if plan.is_on_host:
             indices = {name: self.arrays.get(name) for name in _attention_contents.NAMES}
             pages = self.arrays["k"].shape[0], self.page
-            plan.call(
+            plan.check(
                 _attention_contents.check, indices, self.shape, self.mask, self.bounds, *pages
             )
 

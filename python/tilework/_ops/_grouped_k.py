@@ -91,6 +91,6 @@ class GroupsAlongK(Problem):
         result = self.options.prepare_result(plan, self.a, self.results[0])
         plan.results = [result]
         if plan.is_on_host:
-            plan.call(_indices.check_offsets, self.offsets, "offsets", self.b.shape[0])
+            plan.check(_indices.check_offsets, self.offsets, "offsets", self.b.shape[0])
         offsets = _indices.to_i32(plan, self.offsets)
         launch(plan, self.options, Rows(self.a.transposed()), Rows(self.b), offsets, result)

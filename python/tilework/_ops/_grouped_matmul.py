@@ -119,12 +119,12 @@ class _GroupedMatmul(Problem):
         gemm = self.gemm.prepare(plan, self.results)
         gather, scatter, bias, ids = gemm.routing
         if plan.is_on_host:
-            plan.call(_indices.check_offsets, self.offsets, "offsets", gemm.rows)
+            plan.check(_indices.check_offsets, self.offsets, "offsets", gemm.rows)
         if plan.is_on_host and ids:
-            plan.call(_check_ids, ids, gemm.b.shape[0])
+            plan.check(_check_ids, ids, gemm.b.shape[0])
         if plan.is_on_host and (gather or scatter):
             sizes = self.groups, gemm.a.shape[0], plan.results[0].shape[0]
-            plan.call(_check_rows, self.offsets, ids, gather, scatter, *sizes)
+            plan.check(_check_rows, self.offsets, ids, gather, scatter, *sizes)
         gather, scatter, ids = (
             each and _indices.to_i32(plan, each) for each in (gather, scatter, ids)
         )

@@ -61,6 +61,7 @@ class Code:
     """One kernel, checked for one target."""
 
     def __init__(self, source: Source, target: str) -> None:
+        self.source, self.target = source, target
         library, self.handle = _library.load(), c_void_p()
         words = [word.encode() for pair in source.parameters for word in pair]
         fields = _library.Source(

@@ -50,6 +50,8 @@ class Callback(NamedTuple):
     function: Callable[..., None]
     #: The function gets NumPy arrays or tensors for the arrays, also within tuples and dicts.
     arguments: tuple[Any, ...]
+    #: Whether it only looks for bad contents.
+    is_check: bool = False
 
 
 class WriteNote(NamedTuple):
@@ -101,6 +103,9 @@ class Plan:
 
     def call(self, function: Callable[..., None], *arguments: Any) -> None:
         self.steps.append(Callback(function, arguments))
+
+    def check(self, function: Callable[..., None], *arguments: Any) -> None:
+        self.steps.append(Callback(function, arguments, is_check=True))
 
     def note_write(self, argument: Array) -> None:
         if argument.buffer.is_torch:
