@@ -23,7 +23,7 @@ def test_packed_sequences(device, rng, causal):
 
 @pytest.mark.parametrize(
     ("depths", "dtype"),
-    thin(6, [(256, 256), (8, 8), (72, 72), (192, 128), (64, 128), (128, 256)], ["bf16", "f16"]),
+    thin(7, [(256, 256), (8, 8), (72, 72), (192, 128), (64, 128), (128, 256)], ["bf16", "f16"]),
 )
 def test_head_sizes(device, rng, depths, dtype):
     batch = Batch(device, rng, [100], [140], (2, 1), depths[0], dtype, "batched", v_depth=depths[1])
@@ -52,6 +52,7 @@ def test_soft_cap_and_sinks(device, rng):
     check(Batch(device, rng, *RAGGED), rng, True, softcap=2.0, sinks=sinks, has_d_lse=True)
 
 
+@pytest.mark.slow
 def test_padded_keys_get_zeros(device, rng):
     check(Batch(device, rng, [90] * 3, [90, 30, 0], layout="cache", leftpads=[0, 77, 5]), rng, True)
 
@@ -81,7 +82,7 @@ def test_nan_in_padding_stays_there(device, rng):
 @pytest.mark.parametrize(
     ("options", "max_ctas"),
     thin(
-        4,
+        6,
         [
             {"mode": "fast"},
             {"scheduler": "dispatch = persistent, steps = ascending, order = along_m"},
@@ -114,7 +115,9 @@ def test_the_bits_depend_on_neither_the_device_nor_the_batch(device):
         np.testing.assert_array_equal(one, other)
 
 
-@pytest.mark.parametrize(("target", "depth"), thin(3, ["sm_86", "sm_80", "sm_90"], [256, 128, 64]))
+@pytest.mark.parametrize(
+    ("target", "depth"), thin(6, ["sm_80", "sm_86", "sm_90", "sm_100a+tcgen05"], [64, 128, 256])
+)
 def test_other_targets(device, rng, target, depth):
     batch = Batch(device, rng, [50], [80], (2, 1), depth, layout="batched")
     check(batch, rng, True, backward={"target": target})
@@ -125,7 +128,7 @@ def test_empty_sequences(device, rng, queries, keys):
     check(Batch(device, rng, [queries], [keys], layout="batched"), rng)
 
 
-@pytest.mark.parametrize("seed", thin(12, range(24)))
+@pytest.mark.parametrize("seed", thin(24, range(24)))
 def test_random_problems(device, rng, seed):
     draw = random.Random(seed)
     lengths = [[draw.randint(0, draw.choice([3, 70, 400])) for _ in range(3)] for _ in "qk"]

@@ -125,7 +125,9 @@ def test_derivatives_that_do_not_exist(draw):
             lambda: tilework.grouped_matmul(x, x.T[None], ends, expert_scales=x[0, :1]),
             "expert_scales .* none for those scales",
         ),
-        (lambda: tilework.attention(q, q, q), "q requires a gradient, but Tilework has none"),
+        (lambda: tilework.attention(q, q, q, out=draw(1, 2, 1, 16)), "q .* none with out"),
+        (lambda: tilework.attention(q, q, q, page_table=ends[None] * 0), "q .* with page_table"),
+        (lambda: tilework.attention(q, q, q, mask_mod=lambda b, h, i, j: i >= j), "q .* mask_mod"),
     ]:
         with torch.no_grad():
             call()
@@ -133,11 +135,8 @@ def test_derivatives_that_do_not_exist(draw):
         for function in (call, torch.compile(call, backend="aot_eager")):
             with pytest.raises(ValueError, match=message):
                 function()
-    with pytest.raises(ValueError, match="q requires a gradient"):
+    with pytest.raises(ValueError, match="attention under torch.func"):
         torch.func.jvp(lambda q: tilework.attention(q, q, q), (q.detach(),), (q.detach(),))
-    result, _ = torch.ops.tilework.attention(q, q, q)
-    with pytest.raises(RuntimeError, match="no autograd formula"):
-        result.sum().backward()
 
 
 @pytest.mark.parametrize("shape", [(16,), (0, 16), (3, 16), (2, 3, 16)])

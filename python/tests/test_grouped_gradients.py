@@ -54,7 +54,7 @@ def check(tensors, constants, d_out, function=tilework.grouped_matmul):
     return found
 
 
-@pytest.mark.parametrize("major", ["row", "column"])
+@pytest.mark.parametrize("major", [pytest.param("row", marks=pytest.mark.slow), "column"])
 def test_operands_and_bias(torch_device, draw, major):
     b = draw(4, 24, 40) if major == "row" else draw(4, 40, 24).mT
     tensors = {"a": draw(ROWS, 24), "b": b, "bias": draw(4, 40)}
@@ -63,7 +63,9 @@ def test_operands_and_bias(torch_device, draw, major):
     assert found["b"].stride() == b.stride()
 
 
-@pytest.mark.parametrize("scales", ["constant", "each", "one"])
+@pytest.mark.parametrize(
+    "scales", [pytest.param("constant", marks=pytest.mark.slow), "each", "one"]
+)
 def test_routing_and_scales(torch_device, rng, draw, scales):
     lists = {"offsets": BOUNDS[1:], "expert_ids": [2, 0, -1, 2]}
     lists |= {"gather": rng.integers(0, 30, ROWS), "scatter": rng.permutation(ROWS)}
@@ -109,7 +111,7 @@ def test_a_second_derivative(torch_device, rng, draw):
     assert_as_accurate(found, find_slope(multiply_in_pytorch), tensors, d_out)
 
 
-@pytest.mark.parametrize("wrapper", ["compile", "checkpoint"])
+@pytest.mark.parametrize("wrapper", [pytest.param("compile", marks=pytest.mark.slow), "checkpoint"])
 def test_under(torch_device, rng, draw, wrapper):
     lists = {"offsets": BOUNDS[1:], "gather": rng.integers(0, 30, ROWS)}
     constants = {name: torch_device.array(each, "i32") for name, each in lists.items()}
@@ -138,7 +140,7 @@ def test_derivatives_that_do_not_exist(torch_cpu):
         ((a, b), {"expert_scales": leaf[:, 0]}, "expert_scales requires .* for those scales"),
         (fp8, {"bias": leaf}, "bias requires .* for FP8 operands"),
         ((a, b), {"bias": leaf, "out": a.clone()}, "bias requires .* with out"),
-        ((a, b), {"bias": leaf, "epilogue": lambda acc: acc}, "bias requires .* with a function"),
+        ((a, b), {"bias": leaf, "epilogue": lambda acc: acc}, "bias requires .* with epilogue"),
     ]:
         with pytest.raises(ValueError, match=message):
             tilework.grouped_matmul(*operands, ends, **keywords)

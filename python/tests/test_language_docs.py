@@ -31,6 +31,16 @@ def test_the_readme(tmp_path, device, rng):
     np.testing.assert_allclose(device.numpy(y), powers / powers.sum(1, keepdims=True), rtol=1e-5)
 
 
+def test_turns(tmp_path, device, rng):
+    sum_tiles = run_blocks("docs/training.md", tmp_path / "training.py")["sum_tiles"]
+    w = rng.integers(-9, 9, (2, 2, 300))
+    sums = device.array(np.full((2, 4, 300), np.nan), "f32")
+    sum_tiles(device.array(w, "f32"), sums)
+    last_tiles = np.minimum(np.arange(300) // 128 * 2 + 1, 4)
+    exact = w[..., ::64].cumsum(-1)[..., last_tiles].repeat(2, 1)
+    np.testing.assert_array_equal(device.numpy(sums), exact)
+
+
 def test_a_traced_kernel_under_the_compiler(tmp_path, torch_device, rng):
     torch, softmax = torch_device.torch, run_blocks("README.md", tmp_path / "readme.py")["softmax"]
 

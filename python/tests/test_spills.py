@@ -234,6 +234,19 @@ def call_attention(draw, queries=None):
     tilework.attention(q, k, v, **options)
 
 
+def call_backward(draw):
+    sequences, length = draw.size(1, 16), draw.size(16, 8192)
+    depth, options = draw.choice([40, 64, 128, 192, 256]), {"causal": draw.sometimes(0.5)}
+    rows = sequences, length
+    if draw.sometimes():
+        rows, lists = (sequences * length,), offsets([length] * sequences)
+        options |= {"cu_seqlens_q": lists, "cu_seqlens_k": lists}
+    features = {"window_size": (1023, 0), "softcap": 50.0, "mode": "fast"}
+    options |= {name: value for name, value in features.items() if draw.sometimes()}
+    q, k, lse = empty(*rows, 8, depth), empty(*rows, 2, depth), empty(*rows, 8, dtype="f32")
+    tilework.attention_backward(q, q, k, k, q, lse.swapaxes(-1, -2), **options)
+
+
 def call_decode(draw):
     call_attention(draw, draw.choice([1, 1, 4]))
 
@@ -248,6 +261,7 @@ FAMILIES = [
     call_along_k,
     call_attention,
     call_decode,
+    pytest.param(call_backward, marks=pytest.mark.slow),
 ]
 
 

@@ -150,7 +150,7 @@ def test_a_gradient_is_refused(draw):
     a, b, residual = draw(9, 16), draw(16, 32), draw(9, 16).requires_grad_()
     with torch.no_grad():
         Gated().check(Gated()(a, b, residual, 1), a, b, residual, 1)
-    with pytest.raises(ValueError, match=r"residual requires a gradient, .* with a function"):
+    with pytest.raises(ValueError, match=r"residual requires a gradient, .* with epilogue"):
         Gated()(a, b, residual, 1)
 
 

@@ -196,7 +196,8 @@ def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
     entries = []
     listed = _list_entries(arguments)
     named = [(key, value) for _, key, value in listed]
-    what = name if name == "moe" else f"{name} with a function"
+    options = " and ".join(key for key, value in named if key in _FUNCTIONS and value is not None)
+    what = name if name == "moe" else f"{name} with {options or 'operands'}"
     if name != "moe":
         refuse_gradients(named, f"for {what}", "apply the function in PyTorch, or ")
     elif arguments.get("out") is not None:

@@ -68,8 +68,9 @@ private:
     // `mma.sync` holds its operands in registers too.
     if (!reallocates)
       most /= 2;
-    else if (shape.isCapped && most == kMostQueries)
-      most -= 2 * kStep;
+    // These leave no room for the rows' facts, for tanh, or for dQ.
+    else if (most == kMostQueries || shape.isCapped || splitsColumns)
+      most = splitsColumns ? most / 2 : most * 3 / 4;
     for (int64_t stages : {2, 1})
       for (int64_t queries = most / kStep * kStep; queries > 0;
            queries -= kStep)
@@ -154,7 +155,9 @@ private:
               std::max(pad(shape.valueDepth), std::min<int64_t>(depth, 128));
   /// One warpgroup cannot hold dK and dV for 64 keys of the deepest heads.
   bool splitsColumns = depth > 128;
-  int64_t groups = reallocates ? 2 : 1, parts = splitsColumns ? 2 : groups,
+  /// Nor can tensor memory hold both halves.
+  bool hasRoom = reallocates && !(splitsColumns && search.chip.hasTcgen05());
+  int64_t groups = hasRoom ? 2 : 1, parts = splitsColumns ? 2 : groups,
           keys = kWarpgroupRows * (splitsColumns ? 1 : groups);
 };
 } // namespace

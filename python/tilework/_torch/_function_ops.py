@@ -131,7 +131,7 @@ def _enter(call: str, tensors: list[Any], *numbers: list[Any]) -> list[Any]:
         operation, given = _unpack(call, ([], tensors, *numbers))
         if differentiate := DIFFERENTIATE.get(operation.name):
             return [differentiate(**given)]
-        return list(NoDerivative.apply(f"{operation.name} with a function", run, *tensors))
+        return list(NoDerivative.apply(f"this call of {operation.name}", run, *tensors))
     with torch._C._AutoDispatchBelowAutograd():
         return list(run(*tensors))
 

@@ -1,0 +1,110 @@
+"""Autograd for `attention`, against PyTorch's own in float64."""
+
+import pytest
+import tilework
+
+torch = pytest.importorskip("torch")
+from torch.utils.checkpoint import checkpoint  # noqa: E402
+
+
+def stock(q, k, v, sinks):
+    """Returns causal attention and its log-sum-exp, with the softmax in at least f32."""
+    q, k, v = (
+        each.repeat_interleave(q.shape[2] // each.shape[2], 2).transpose(1, 2) for each in (q, k, v)
+    )
+    scores = (q @ k.mT * q.shape[-1] ** -0.5).to(sinks.dtype)
+    scores = scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(1), -torch.inf)
+    scores = torch.cat([scores, sinks[:, None, None].expand(*scores.shape[:-1], 1)], -1)
+    return (scores.softmax(-1)[..., :-1].to(v.dtype) @ v).transpose(1, 2), scores.logsumexp(-1)
+
+
+def ours(q, k, v, sinks):
+    return tilework.attention(q, k, v, causal=True, sinks=sinks, return_lse=True)
+
+
+def differentiate(function, values, gradients):
+    leaves = [each.detach().requires_grad_() for each in values]
+    results = function(*leaves)
+    gradients = [each.to(result.dtype) for each, result in zip(gradients, results, strict=True)]
+    return torch.autograd.grad(results, leaves, gradients)
+
+
+def draw(device, rng, length=70, depth=64, dtype="bf16"):
+    def array(*shape, dtype=dtype):
+        return device.array(rng.standard_normal(shape), dtype)
+
+    q, k, v, d_out = (array(1, length, heads, depth) for heads in (2, 1, 1, 2))
+    return (q, k, v, array(2, dtype="f32")), (d_out, array(1, 2, length, dtype="f32"))
+
+
+def assert_as_exact_as_stock(values, gradients):
+    exact = differentiate(stock, [each.double() for each in values], gradients)
+    found, usual = (differentiate(each, values, gradients) for each in (ours, stock))
+    for own, other, right in zip(found[:3], usual, exact, strict=False):
+        assert (own - right).abs().max() <= 2 * (other - right).abs().max()
+    torch.testing.assert_close(found[3].double(), exact[3], rtol=0.03, atol=0.1)
+
+
+def test_errors_are_at_most_twice_those_of_pytorch(torch_device, rng):
+    assert_as_exact_as_stock(*draw(torch_device, rng))
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "f16"])
+@pytest.mark.parametrize("depth", [64, 128, 256])
+def test_errors_of_long_sequences(gpu, rng, depth, dtype):
+    assert_as_exact_as_stock(*draw(gpu, rng, 3000, depth, dtype))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda: lambda *values: checkpoint(ours, *values, use_reentrant=False),
+        lambda: torch.compile(ours, backend="aot_eager", fullgraph=True, dynamic=True),
+        pytest.param(lambda: torch.compile(ours, fullgraph=True), marks=pytest.mark.slow),
+    ],
+    ids=["checkpoint", "dynamic", "inductor"],
+)
+def test_wrapped_calls_give_the_same_bits(torch_device, rng, wrap):
+    problem = draw(torch_device, rng)
+    torch.compiler.reset()
+    found, eager = (differentiate(each, *problem) for each in (wrap(), ours))
+    assert all(map(torch.equal, found, eager))
+
+
+def test_the_function_under_the_compiler(torch_device, rng):
+    (q, k, v, sinks), (d_out, d_lse) = problem = draw(torch_device, rng)
+    options = {"causal": True, "sinks": sinks, "d_lse": d_lse, "return_d_sinks": True}
+
+    def function(d_out):
+        return tilework.attention_backward(d_out, q, k, v, *ours(q, k, v, sinks), **options)
+
+    found = torch.compile(function, backend="aot_eager", fullgraph=True)(d_out)
+    assert all(map(torch.equal, found, differentiate(ours, *problem)))
+
+
+def test_a_second_derivative_is_refused(torch_device, rng):
+    (q, *others), _ = draw(torch_device, rng)
+    result = ours(q.requires_grad_(), *others)[0]
+    (gradient,) = torch.autograd.grad(result.sum(), q, create_graph=True)
+    with pytest.raises(RuntimeError, match="attention_backward has no autograd formula"):
+        gradient.sum().backward()
+
+
+def test_the_bits_repeat_beside_another_kernel(gpu, rng):
+    problem, other = draw(gpu, rng, 9000, 128), torch.randn(8192, 8192, device="cuda")
+    first = differentiate(ours, *problem)
+    for _ in range(5):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            other @ other
+        assert all(map(torch.equal, differentiate(ours, *problem), first))
+
+
+def test_memory_grows_with_the_tokens(gpu, rng):
+    def measure(length):
+        problem = draw(gpu, rng, length)
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        differentiate(ours, *problem)
+        return torch.cuda.max_memory_allocated() - before
+
+    assert measure(65536) <= 4.2 * measure(16384)
