@@ -51,9 +51,9 @@ def multiply(kernel):
 
 
 def attend(ctas, kernel):
-    """Some rows see fewer blocks than others, and pass over the rest."""
+    """Short items let the loader run ahead. Rows that see fewer blocks pass over the rest."""
     offsets, lse = np.zeros(0, np.int32), np.empty((0, 0, 0), np.float32)
-    for heads, queries, keys in ((3, 100, 100), (1, 264, 200)):
+    for heads, queries, keys in ((4, 24, 24), (3, 100, 100), (1, 264, 200)):
         q, k, v = (draw(1, heads, length, 64) for length in (queries, keys, keys))
         lists = offsets, offsets, offsets, offsets[None]
         kernel(q, k, v, 0.1, queries, *lists, q.copy(), lse, max_ctas=ctas)
@@ -85,7 +85,7 @@ def is_needless(case, line):
     # These go with the allocation and the freeing, which are synchronous.
     if "tcgen05.fence" in line and is_at_an_end:
         return True
-    # A role's last waits for its slots. A pair then meets before it frees, after its last commit.
+    # The producer's last wait for its slots. The commit of the last sum follows theirs.
     if case == "pair" and "to release a slot" in line:
         return is_at_an_end
     # The warps of a pair all multiply each block, so they never reach the loop that skips some.

@@ -168,6 +168,7 @@ def test_an_illegal_mma_is_refused(form, flips, message, monkeypatch):
         (1, r"(permit .*)#group", r"\1#nvvm.cta_group<cta_2>", "mixes cta_group::1 and"),
         (1, "cta_1", "cta_2", "needs clusters of an even size"),
         (2, r".*// start", "", "before the other CTA is known to have started"),
+        (2, r".*wait // operands", "", "arrives at the cluster barrier again"),
         (2, r"cmpi eq, %cta", "cmpi ne, %cta", "the odd CTA of a pair issues"),
         (1, r"(?s)is_first_warp(?!.*is_first_warp)", "issues", "needs all 32 lanes"),
         (2, r"(.*permit.*)", r"scf.if %leads {\n\1\n}", "waits for the other CTA of its pair"),

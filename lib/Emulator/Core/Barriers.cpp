@@ -59,6 +59,8 @@ void twemuClusterArrive(const char *where, uint32_t isRelaxed) {
   Machine &machine = Machine::enter(where);
   Thread &thread = machine.getThread();
   Cluster &cluster = *thread.cta->cluster;
+  if (std::exchange(thread.hasArrived, true))
+    machine.fail("arrives at the cluster barrier again, without a wait for it");
   thread.clusterRound = cluster.barrier.round;
   HappensBefore &released = cluster.barrier.channel.current;
   if (isRelaxed) {
@@ -78,6 +80,7 @@ void twemuClusterWait(const char *where) {
   Cluster &cluster = *thread.cta->cluster;
   waitForRound(machine, cluster.barrier, thread.clusterRound, cluster.alive,
                "the cluster barrier");
+  thread.hasArrived = false;
   thread.hasMetCluster = true;
 }
 

@@ -219,7 +219,8 @@ struct Thread {
   std::function<std::string()> explain;
   /// The round of the cluster barrier in which it last arrived.
   uint64_t clusterRound = 0;
-  bool hasMetCluster = false;
+  /// Whether it has yet to wait for that round, and whether it has for any.
+  bool hasArrived = false, hasMetCluster = false;
   CommitGroups<std::function<void()>> stores;
   OwnCopies copies;
   TensorMmas tensorMmas;

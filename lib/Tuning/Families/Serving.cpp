@@ -187,7 +187,13 @@ private:
       return 0;
     if (depth + valueDepth <= 128 || (gathersRows && depth > 128))
       return 88;
-    return keepsQueries() || (hasMaskAndMore() && !gathersRows) ? 56 : 72;
+    if (keepsQueries() || (hasMaskAndMore() && !gathersRows))
+      return 56;
+    // Without splits its decoding needs more there, and the consumers less.
+    return search.chip.hasTcgen05() && depth <= 128 &&
+                   !isa_and_present<SplitKVAttr>(chooseScheduler().split)
+               ? 88
+               : 72;
   }
 
   Variant describe(int64_t keys) const {

@@ -128,6 +128,19 @@ static bool isKernelArray(Value state) {
          (!definition || allocatesSharedArray(definition));
 }
 
+/// Places the setup after `state`, and after the variables that follow it: LLVM
+/// keeps one in a register only if no control flow comes before it.
+static void moveBehindVariables(OpBuilder &builder, Value state) {
+  builder.setInsertionPointAfterValue(state);
+  for (Operation &op : llvm::make_range(builder.getInsertionPoint(),
+                                        builder.getBlock()->end())) {
+    if (op.getNumRegions() != 0 || isa<ClusterCancelOp>(op))
+      break;
+    if (isa<LLVM::AllocaOp>(op))
+      builder.setInsertionPointAfter(&op);
+  }
+}
+
 LogicalResult tw::lowerCancelOps(Operation *root) {
   llvm::MapVector<Value, SmallVector<ClusterCancelOp>> byState;
   root->walk([&](ClusterCancelOp op) { byState[op.getState()].push_back(op); });
@@ -137,7 +150,7 @@ LogicalResult tw::lowerCancelOps(Operation *root) {
     if (!isKernelArray(state))
       return first.emitOpError(
           "needs a state that a kernel allocates at its top level");
-    rewriter.setInsertionPointAfterValue(state);
+    moveBehindVariables(rewriter, state);
     NVVMBuilder builder(rewriter, first.getLoc());
     uint64_t ctas = first.getCtas();
     Cancellation cancellation(builder, state, static_cast<int64_t>(ctas));
