@@ -90,11 +90,11 @@ class Layer:
     ("tokens", "width", "keywords"),
     [
         (150, 136, {}),
-        (20, 21, {"activation": "geglu", "has_bias": True, "major": "n", "dtype": "f16"}),
         (20, 40, {"activation": "gpt_oss", "has_bias": True, "interleaved": True, "major": "n"}),
         *(
             pytest.param(*each, marks=pytest.mark.slow)
             for each in [
+                (20, 21, {"activation": "geglu", "has_bias": True, "major": "n", "dtype": "f16"}),
                 (300, 135, {"activation": "geglu_tanh", "has_bias": True, "interleaved": True}),
                 (300, 72, {"activation": squared_relu, "interleaved": True, "major": "n"}),
                 (90, 40, {"has_bias": True, "target": "sm_80"}),
@@ -162,7 +162,9 @@ def test_random_layers(gpu, rng, seed):
     assert_same_bits(layer.check(), layer.derive())
 
 
-@pytest.mark.parametrize("keywords", [{}, {"activation": squared_relu}])
+@pytest.mark.parametrize(
+    "keywords", [{}, pytest.param({"activation": squared_relu}, marks=pytest.mark.slow)]
+)
 def test_under_the_compiler(torch_device, rng, keywords):
     layer = Layer(torch_device, rng, rng.integers(0, 3, (20, 2)), 3, **keywords)
     torch.compiler.reset()
@@ -186,6 +188,17 @@ def test_under_autocast(torch_device, rng):
         found = layer.derive(dtype=torch.float32)
     assert found["w_up"].dtype == torch.float32
     assert_same_bits({name: each.bfloat16() for name, each in found.items()}, layer.check())
+
+
+@pytest.mark.slow
+def test_an_exported_program(torch_cpu, rng):
+    layer = Layer(torch_cpu, rng, rng.integers(0, 3, (20, 2)), 3, activation=squared_relu)
+
+    class Module(torch.nn.Module):
+        def forward(self, **given):
+            return layer.run(**given)
+
+    layer.check(torch.export.export(Module(), (), layer.tensors).module())
 
 
 def test_derivatives_that_do_not_exist(torch_cpu, rng):

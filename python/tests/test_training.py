@@ -8,7 +8,6 @@ pytest.importorskip("transformers")
 from test_transformers import VOCABULARY, build  # noqa: E402
 
 MODELS = ["qwen3_moe", "gpt_oss"]
-ATTENTION = "eager"
 
 
 def draw_tokens(generator, *shape):
@@ -31,35 +30,74 @@ def train(model, steps, *shape):
     return torch.stack(losses)
 
 
-def build_ours(*arguments, **changes):
-    model = build(*arguments, **changes)
-    model.set_attn_implementation(ATTENTION)
-    return model
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_fifty_steps(gpu, name):
     experts = {"num_experts": 8, "num_local_experts": 8, "num_experts_per_tok": 2}
     stock = train(build(name, "cuda", "eager", **experts), 50, 8, 200)
-    models = [build_ours(name, "cuda", **experts) for _ in range(2)]
+    models = [build(name, "cuda", **experts) for _ in range(2)]
     losses = [train(each, 50, 8, 200) for each in models]
-    print(name, stock[::7], losses[0][::7], (losses[0] / stock - 1).abs().max())
     assert stock[-1] < stock[0] / 4
     torch.testing.assert_close(losses[0], stock, rtol=0.02, atol=0.01)
     torch.testing.assert_close(*losses, rtol=0, atol=0)
     torch.testing.assert_close(*(each.state_dict() for each in models), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("name", [MODELS[0], pytest.param(MODELS[1], marks=pytest.mark.slow)])
-def test_the_gradients_of_a_step(torch_device, name):
-    def find_gradients(model):
-        train(model, 1, 2, 16)
-        return {key: each.grad.float() for key, each in model.named_parameters()}
+def check_gradients(name, place, find_loss, prepare=lambda model: model, **changes):
+    def find_gradients(model, prepare=lambda model: model):
+        find_loss(prepare(model)).backward()
+        # A bias goes with its weights: that of the keys has no gradient but rounding errors.
+        found = {
+            key: [each.grad.flatten() for each in module.parameters(False) if each.grad is not None]
+            for key, module in model.named_modules()
+        }
+        return {key: torch.cat(each).float() for key, each in found.items() if each}
 
-    place = torch_device.device
-    exact = find_gradients(build(name, place, "eager", torch.float32))
-    stock = find_gradients(build(name, place, "eager"))
-    model = build_ours(name, place)
-    model.gradient_checkpointing_enable()
-    for key, ours in find_gradients(model).items():
-        assert (ours - exact[key]).norm() <= 2 * (stock[key] - exact[key]).norm(), key
+    exact = find_gradients(build(name, place, "eager", torch.float32, **changes))
+    stock = find_gradients(build(name, place, "eager", **changes))
+    ours = find_gradients(build(name, place, **changes), prepare)
+    assert ours.keys() == exact.keys()
+    for key, each in ours.items():
+        # The error of two sinks may be small by chance.
+        bound = 2 * (stock[key] - exact[key]).norm() if len(each) > 2 else exact[key].norm() / 20
+        assert (each - exact[key]).norm() <= bound, key
+
+
+def compile_model(model):
+    torch.compiler.reset()
+    backend = "inductor" if model.device.type == "cuda" else "aot_eager"
+    return torch.compile(model, fullgraph=True, backend=backend)
+
+
+@pytest.mark.parametrize(
+    ("name", "padding", "is_compiled"),
+    [
+        ("qwen3_moe", "right", False),
+        *(
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in [
+                ("gpt_oss", "none", False),
+                ("gpt_oss", "left", False),
+                ("gpt_oss", "both", False),
+                ("qwen3_moe", "gap", False),
+                ("qwen3_moe", "right", True),
+                ("modernbert", "right", False),
+                ("bert", "gap", False),
+            ]
+        ),
+    ],
+)
+def test_gradients(torch_device, name, padding, is_compiled):
+    generator, place = torch.Generator().manual_seed(0), torch_device.device
+    tokens = draw_tokens(generator, 2, 20).to(place)
+    mask = torch.ones_like(tokens)
+    mask[1, :3] = padding not in ("left", "both")
+    mask[1, 7:9] = padding != "gap"
+    mask[1, 12:] = padding not in ("right", "both")
+
+    def find_loss(model):
+        result = model(tokens, attention_mask=mask, use_cache=False)[0]
+        weights = torch.randn(result.shape, generator=generator.manual_seed(1))
+        return (result * weights.to(place))[mask.bool()].sum()
+
+    layers = {"num_hidden_layers": 1} if name == "qwen3_moe" else {}
+    check_gradients(name, place, find_loss, *[compile_model] * is_compiled, **layers)

@@ -343,8 +343,8 @@ def test_refusals():
     }.items():
         with pytest.raises((TypeError, ValueError), match=message):
             model(tokens, **keywords)
-    with pytest.raises(ValueError, match="gradient"), torch.enable_grad():
-        model(tokens)
+    with pytest.raises(ValueError, match="has a gradient only for causal"), torch.enable_grad():
+        model(tokens, torch.zeros(2, 1, 16, 16))
     with pytest.raises(ValueError, match="asks for dropout"):
         model.train()(tokens)
     with pytest.raises(TypeError, match="must all be bf16 or all f16"):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ._kernel import Kernel
 from ._ops._library_operation import LibraryOperation
-from ._ops._moe import moe
+from ._ops._moe import moe, moe_forward
 from ._runtime import _memory
 from ._runtime._library import EMULATOR
 from ._runtime._operation import capture, forcing
@@ -41,7 +41,7 @@ class Measurement(NamedTuple):
 def find_request(call: Callable[[], object]) -> tuple[_choice.Request, int]:
     """Returns what the first call of a library function asks, and its device. No kernel runs."""
     for own, plan in capture(call, _choice.UNTUNED):
-        if own.operation is moe:
+        if own.operation in (moe, moe_forward):
             raise TypeError("moe has two GEMMs, so it cannot be tuned or explained as one")
         if plan.requests:
             return plan.requests[0], plan.device

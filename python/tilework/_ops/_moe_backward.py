@@ -160,6 +160,7 @@ class _MoeBackward(Problem):
             k=hidden,
             groups=maximum(1, experts),
             k_major_b=major == "row",
+            scales=True,
             epilogue=True,
             heavy_epilogue=True,
         )

@@ -18,7 +18,7 @@ from ._values import Value
 _LARGEST_FP8 = 448.0
 _STRIP = 32
 #: The columns of sums, and of loads that run ahead, for which a warpgroup has registers.
-_MOST_COLUMNS = 288
+_MOST_COLUMNS = 256
 
 
 def _cut_strips(tile: Value) -> range:

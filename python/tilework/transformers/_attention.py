@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .. import attention, plan_attention
+from .._torch._tensors import is_differentiated
 from ._masks import Mask
 
 #: Models hand all their keywords down. These ask nothing of attention, or what it does anyway.
@@ -124,6 +125,10 @@ def attend(
         result = attention(q.flatten(0, 1), k.flatten(0, 1), v.flatten(0, 1), **keywords)
         return result.unflatten(0, q.shape[:2]), None
 
+    is_trained = any(map(is_differentiated, (q, k, v, s_aux, bias)))
+    if is_trained and (mask.keys is not None or mask.pairs is not None or bias is not None):
+        return _attend_without_mods(q, k, v, mask, bias, keywords), None
+
     first, operands = place(mask.first), {}
     keywords |= {"leftpad_k": first, "seqused_k": place(mask.end)}
     if mask.keys is not None:
@@ -141,6 +146,32 @@ def attend(
             mask.plans[q.device] = plan_attention(q, k, v, **keywords)
         keywords["plan"] = mask.plans[q.device]
     return attention(q, k, v, **keywords), None
+
+
+def _attend_without_mods(
+    q: Tensor, k: Tensor, v: Tensor, mask: Mask, bias: Tensor | None, keywords: dict[str, Any]
+) -> Tensor:
+    """Those have no gradient, so this moves all padding to the left, where a bound hides it."""
+    is_by_position = mask.window_size != (-1, -1)
+    is_cached = mask.end is not None or q.shape[1] != k.shape[1]
+    if mask.keys is None or bias is not None or (is_by_position and is_cached):
+        raise ValueError(
+            'attn_implementation="tilework" has a gradient only for causal, two-way and sliding '
+            "masks with padding or packing, and none with a position_bias or a padded cache. Under "
+            'torch.compile it needs an attention_mask and no sliding window; else use "sdpa"'
+        )
+    if mask.pads_right and mask.window_size[1] == 0:
+        # Only the padding itself sees the padding.
+        return attention(q, k, v, **keywords)
+    keys = mask.keys.to(q.device)
+    order, first = keys.argsort(dim=1, stable=True), (~keys).sum(1, dtype=torch.int32)
+
+    def permute(tensor: Tensor, order: Tensor) -> Tensor:
+        return tensor.gather(1, order[..., None, None].expand_as(tensor))
+
+    q = permute(q, order) if is_by_position else q
+    result = attention(q, permute(k, order), permute(v, order), leftpad_k=first, **keywords)
+    return permute(result, order.argsort(dim=1)) if is_by_position else result
 
 
 def _adopt(given: Any, bias: Tensor | None, shape: tuple[int, ...]) -> tuple[Mask, Tensor | None]:

@@ -26,6 +26,8 @@ class Mask:
     end: Tensor | None = None
     #: [B, K]: the keys that are no padding, if there may be some between those two.
     keys: Tensor | None = None
+    #: Whether all of that padding is known to follow the other keys.
+    pads_right: bool = False
     #: [B, H or 1, Q, K]: the keys that each query sees.
     pairs: Tensor | None = None
     #: The bounds of packed sequences, over the flattened batch.
@@ -170,14 +172,16 @@ def _pad(mask: Mask, keys: Tensor | None) -> Mask:
     else:
         end = index.new_full(keys.shape[:1], count)
     first = torch.where(keys, index, count).amin(1).minimum(end)
-    has_gaps, has_first, has_end = True, True, mask.window_size == (-1, -1)
+    has_gaps, has_first, has_end, resumes = True, True, mask.window_size == (-1, -1), True
     if _can_read(keys):
-        facts = torch.stack([keys.sum(1) < end - first, first > 0, end < count])
-        has_gaps, has_first, has_end = facts.any(1).tolist()
+        resuming = (keys[:, 1:] > keys[:, :-1]).any(1)
+        facts = torch.stack([keys.sum(1) < end - first, first > 0, end < count, resuming])
+        has_gaps, has_first, has_end, resumes = facts.any(1).tolist()
     return Mask(
         mask.lengths,
         mask.window_size,
         first=first if has_first or has_gaps else None,
         end=end if has_end or mask.end is not None else None,
         keys=keys if has_gaps else None,
+        pads_right=not resumes,
     )
