@@ -148,3 +148,10 @@ def test_every_deletion_is_caught(case, monkeypatch):
 def test_every_kind_is_deleted_somewhere():
     lines = "".join(line for case in ("pair", "attention") for line in find_sites(case).values())
     assert [kind for kind in KINDS if kind not in lines] == []
+
+
+def test_tma_needs_its_group_to_reach_the_leaders_barrier():
+    group = "group = #nvvm.cta_group<cta_2>"
+    lines = (line.replace(group, "") if "cp.async" in line else line for line in lower("pair"))
+    with pytest.raises(RuntimeError, match="rank 1, but its mbarrier is in that of rank 0"):
+        multiply(tilework.compile("\n".join(lines), TARGET))

@@ -19,7 +19,9 @@ from .types import Memref, Pending, Ring, Shared, Tile
 @dataclass
 class _Queue:
     slots: list[Any] = field(default_factory=list)
+    #: The positions of the running replica. All replicas write to the same slots.
     taken: int = 0
+    acquired: int = 0
 
     def take(self) -> Any:
         self.taken += 1
@@ -41,7 +43,7 @@ def role(
         for replica in range(replicas):
             for queue in known.values():
                 if isinstance(queue, _Queue):
-                    queue.taken = 0
+                    queue.taken = queue.acquired = 0
             region.run(known, replica)
         return ()
 
@@ -147,8 +149,10 @@ def acquire(ring: Value[Ring]) -> Values:
     """Returns the slot, and then its tiles."""
 
     def meaning(queue: _Queue) -> list[Any]:
-        queue.slots.append([np.full(tile.shape, np.nan, np.float32) for tile in ring.type.tiles])
-        return [None, *queue.slots[-1]]
+        if queue.acquired == len(queue.slots):
+            queue.slots.append([np.full(t.shape, np.nan, np.float32) for t in ring.type.tiles])
+        queue.acquired += 1
+        return [None, *queue.slots[queue.acquired - 1]]
 
     text = f"tw.ring.acquire {ring} : {ring.type}"
     return ring.builder.ops(text, ["!tw.open_slot", *ring.type.tiles], meaning)
