@@ -51,6 +51,14 @@ bool tw::holdsTiles(RoleOp role) {
   });
 }
 
+/// When a sum is loaded from tensor memory, the other sums are still there, and
+/// the values for its rows or columns may be read as they are needed.
+static bool isHeldAtLoad(Type type) {
+  return !isa<PendingType>(type) &&
+         !isa_and_present<ColumnsLayoutAttr, RowsLayoutAttr>(
+             getLayoutAttr(type));
+}
+
 /// Counts only where a sum enters the registers. Elsewhere ptxas works through
 /// a chain of elementwise ops a few elements at a time, without holding whole
 /// tiles.
@@ -68,7 +76,7 @@ static Demand measureDemand(RoleOp role, const Chip &chip) {
     });
     int64_t registers = 0;
     for (Value value : live)
-      if (!chip.hasTcgen05() || !isa<PendingType>(value.getType()))
+      if (!chip.hasTcgen05() || isHeldAtLoad(value.getType()))
         registers += countRegisters(value);
     if (registers > demand.registers) {
       demand.registers = registers;
