@@ -1,6 +1,7 @@
 add_tilework_library(TileworkChecker
   Checker.cpp
   Faults.cpp
+  Launch.cpp
   Metrics.cpp
   Plot.cpp
   Problem.cpp

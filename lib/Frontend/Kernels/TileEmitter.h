@@ -44,7 +44,6 @@ public:
 
   static Span getSpan(const Array &array);
 
-  ArrayRef<Int> getOrigin() const { return origin; }
   /// Only a copy that has nothing with columns yet may move.
   void moveToColumn(Int column) { origin.back() = column; }
 

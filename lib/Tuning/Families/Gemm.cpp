@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Gemm.h"
+#include "GemmResources.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -94,7 +94,7 @@ static constexpr TileUse kTiles[] = {
     {{256, 144, {1, 2}, false}, Whole}};
 // clang-format on
 
-static constexpr int64_t kMaxStages = 12, kMaxSplits = 16;
+static constexpr int64_t kMaxSplits = 16;
 /// From this many waves on, a queue pays, and evening out the last one does
 /// not.
 static constexpr int64_t kManyWaves = 6;
@@ -110,7 +110,8 @@ public:
     for (bool isStrict : {true, false})
       if (ranking.empty())
         for (TileUse use : kTiles)
-          if (adapt(use.tile) && (!isStrict || isUseful(use)) && fits(use.tile))
+          if (adapt(use.tile) && (!isStrict || isUseful(use)) &&
+              resources.fits(use.tile))
             plan(use);
     for (const GemmPlan &plan : ranking.getPlans())
       variants.push_back(describe(plan));
@@ -119,7 +120,7 @@ public:
 private:
   /// Gives the tile the request's cluster. Returns false if it cannot run.
   bool adapt(GemmTile &tile) const {
-    if (!search.chip.hasAsyncMma() || sumsInCluster() || isPair())
+    if (!search.chip.hasAsyncMma() || resources.sumsInCluster() || isPair())
       tile.cluster = {1, 1};
     tile.cluster = given.cluster.value_or(tile.cluster);
     if (given.swap && tile.swap != *given.swap)
@@ -140,7 +141,8 @@ private:
     // Half of the columns must be a tile too.
     if (shape.pairsColumns && width % 16 != 0)
       return false;
-    return !shape.hasBlockScales || 128 % width == 0 || hasHalves(tile);
+    return !shape.hasBlockScales || 128 % width == 0 ||
+           resources.hasHalves(tile);
   }
 
   bool isPair() const {
@@ -165,134 +167,6 @@ private:
     return (tile.swap ? tile.columns : tile.rows) <= 2 * kWarpgroupRows;
   }
 
-  /// Under block scales, two halves of the widest tile's columns take turns at
-  /// one accumulator of the MMAs.
-  bool hasHalves(const GemmTile &tile) const {
-    return shape.hasBlockScales && search.chip.hasWgmma() && !tile.swap &&
-           tile.columns == 256;
-  }
-  /// The other tiles have a ring for those scales.
-  bool stagesScales(const GemmTile &tile) const {
-    return shape.hasBlockScales && search.chip.hasAsyncMma() &&
-           !hasHalves(tile);
-  }
-
-  bool fits(const GemmTile &tile) const {
-    bool isSplit =
-        sumsInCluster() || (given.split && !isa<NoSplitAttr>(given.split));
-    return fitsRegisters(tile, isSerialGiven(), isSplit) &&
-           countStages(tile, getStepBytes()) >= 3;
-  }
-
-  /// Returns what the consumers have left beside the registers of their tiles.
-  int64_t countSpare(const GemmTile &tile, int64_t ofTiles) const {
-    int64_t consumers = tile.countWarpgroups();
-    RegisterPool pool((consumers + 1) * kWarpgroupSize);
-    bool reallocates = search.chip.has(kRegisterReallocation) &&
-                       pool.gainsByReallocation(kLightRoleRegisters, consumers);
-    return countSpareRegisters(reallocates
-                                   ? pool.share(kLightRoleRegisters, consumers)
-                                   : pool.getCountAtEntry(),
-                               ofTiles);
-  }
-
-  bool fitsRegisters(const GemmTile &tile, bool isSerial, bool isSplit) const {
-    // For the schedule, and for the addresses of a plain epilogue.
-    constexpr int64_t kMargin = 14;
-    int64_t sums = tile.countAccumulatorRegisters();
-    if (hasHalves(tile))
-      return !isSerial && !isSplit && !shape.hasManyScales &&
-             !shape.hasHeavyEpilogue &&
-             countSpare(tile, sums + sums / 2) >= kMargin;
-    int64_t copies = 1 + (shape.promotes || shape.addsToResult) + isSerial;
-    return countSpare(tile, copies * sums) >= kMargin &&
-           !spills(tile, copies, isSerial, isSplit);
-  }
-
-  /// Returns true where ptxas needs more than that margin. test_spills.py
-  /// checks these rules.
-  bool spills(const GemmTile &tile, int64_t copies, bool isSerial,
-              bool isSplit) const {
-    int64_t warpgroups = tile.countWarpgroups();
-    int64_t sums = tile.countAccumulatorRegisters();
-    // The old values need their addresses too.
-    if ((shape.addsToResult && sums > 64) ||
-        (shape.hasBlockScales && sums > 80))
-      return true;
-    // A reduction and scales need registers beside the accumulator.
-    bool isPlain =
-        !isSplit && !shape.hasScales && !shape.hasEpilogue && copies == 1;
-    if (!search.chip.hasAsyncMma()) {
-      int64_t most = shape.hasHeavyEpilogue || shape.pairsColumns ? 64 : 96;
-      return warpgroups > 2 || sums * copies > (isPlain ? 128 : most);
-    }
-    // A cluster's ranks take the last few.
-    if (tile.cluster.size() > 1 &&
-        ((shape.isResultColumnMajor && warpgroups > 2 && sums > 64) ||
-         (shape.batch > 1 && tile.swap && sums > 96)))
-      return true;
-    if ((shape.hasManyScales && sums >= 128) ||
-        (shape.hasEpilogue && tile.swap && sums > 64))
-      return true;
-    if (shape.hasHeavyEpilogue &&
-        (sums * copies > 160 ||
-         (shape.hasScales && sums * (1 + isSerial) > 96)))
-      return true;
-    if (warpgroups > 2 || sums > 128)
-      return !isPlain;
-    if (isSplit && sums > 96 && (shape.hasScales || shape.isResultF32))
-      return true;
-    // Scales are live in the epilogue, where a swapped tile and a result of f32
-    // need the most addresses.
-    if (shape.hasScales && tile.swap && sums > 80)
-      return true;
-    if (shape.hasScales && isSerial && sums * copies > 160)
-      return true;
-    return shape.hasScales && shape.isResultF32 &&
-           (sums >= 128 || sums * copies > (isSerial ? 128 : 160));
-  }
-
-  /// Foresees what `tw-overlap-epilogue` decides for a tile without a split.
-  bool overlapsEpilogue(const GemmTile &tile) const {
-    if (search.chip.hasTcgen05())
-      return true;
-    int64_t bytes =
-        tile.countAccumulatorRegisters() * (shape.isResultF32 ? 4 : 2);
-    return search.chip.hasWgmma() && !shape.promotes &&
-           !shape.hasHeavyEpilogue && overflowsStaging(search.chip, bytes) &&
-           countOverlapRegisters(bytes) <=
-               countSpare(tile, tile.countAccumulatorRegisters());
-  }
-
-  /// Returns the bytes of K in a stage. Cut points depend on it, so it is the
-  /// same for all tiles that are split.
-  int64_t getStepBytes() const {
-    return GemmPlan::kStepBytes /
-           (search.chip.sharedBytesPerCta < (128 << 10) ? 2 : 1);
-  }
-
-  int64_t countStages(const GemmTile &tile, int64_t stepBytes) const {
-    constexpr int64_t kQueueBytes = 256;
-    int64_t warps = tile.countWarpgroups() * kWarpgroupWarps;
-    int64_t stage = countStageBytes(stepBytes * (tile.rows + tile.columns));
-    // A's scales, and four of B's.
-    if (stagesScales(tile))
-      stage += countStageBytes(4 * (tile.rows + 4));
-    int64_t partial =
-        sumsInCluster()
-            ? 4 * tile.getArea() + tile.countWarpgroups() * kClusterBarrierBytes
-            : 0;
-    int64_t room = search.chip.sharedBytesPerCta - partial - kQueueBytes;
-    // A cancellation's state is a static array, after which rings are aligned.
-    if (search.given.dispatch && search.given.dispatch.cancelsWorkers())
-      room -= SharedLayout::kAlignment;
-    int64_t stages = (room - countStagingBytes(search.chip, warps)) / stage;
-    // A fourth stage gains more than a second staging buffer.
-    if (stages == 3 && !sumsInCluster())
-      stages = (room - countLeastStagingBytes(warps)) / stage;
-    return std::min(kMaxStages, stages);
-  }
-
   /// The narrowest tiles spend much of a step on its barriers, and have room
   /// for twice the bytes in flight.
   bool doublesSteps(const GemmPlan &plan) const {
@@ -302,7 +176,7 @@ private:
            plan.streams && plan.keys.split == parts.whole && !tile.swap &&
            tile.rows + tile.columns <= kMostLines && shape.elementBytes == 2 &&
            !shape.hasBlockScales && !shape.promotes &&
-           shape.k * shape.elementBytes % (2 * getStepBytes()) == 0 &&
+           shape.k * shape.elementBytes % (2 * resources.getStepBytes()) == 0 &&
            countSteps(shape) >= kLeastSteps;
   }
 
@@ -310,8 +184,8 @@ private:
     // A shorter step wastes less at a group's end, and gives one more stage.
     if (shape.hasGroupsAlongK && search.chip.hasWgmma() &&
         plan.tile.getArea() >= kLargeArea)
-      return getStepBytes() * 3 / 4;
-    return getStepBytes() * (doublesSteps(plan) ? 2 : 1);
+      return resources.getStepBytes() * 3 / 4;
+    return resources.getStepBytes() * (doublesSteps(plan) ? 2 : 1);
   }
 
   /// Leaves out what the estimates were not fitted for, and would never win.
@@ -350,7 +224,7 @@ private:
   void plan(const TileUse &use) {
     const GemmTile &tile = use.tile;
     bool isOpen = leavesPartitionsOpen(given);
-    if (sumsInCluster() && (isOpen || !given.split))
+    if (resources.sumsInCluster() && (isOpen || !given.split))
       return planCluster(tile);
     if (shape.groups > 0 || shape.hasGroupsAlongK)
       return add(tile, parts.whole,
@@ -364,12 +238,12 @@ private:
       add(tile, parts.whole, 1);
     // Few of the tiles suit block scales, so each small one may be split.
     unsigned uses = use.uses;
-    if (hasHalves(tile))
+    if (resources.hasHalves(tile))
       uses = Whole;
-    else if (stagesScales(tile) && tile.cluster.size() == 1)
+    else if (resources.stagesScales(tile) && tile.cluster.size() == 1)
       uses |= SplitK;
-    if (!(uses & (SplitK | StreamK)) || isSerialGiven() ||
-        !fitsRegisters(tile, /*isSerial=*/false, /*isSplit=*/true))
+    if (!(uses & (SplitK | StreamK)) || resources.isSerialGiven() ||
+        !resources.fitsRegisters(tile, /*isSerial=*/false, /*isSplit=*/true))
       return;
     // Neither split-K nor stream-K has more than three splits for each CTA,
     // which bounds the workspace.
@@ -395,9 +269,10 @@ private:
     if (splits == 1)
       return add(tile, parts.whole, 1);
     bool canBeSerial = isPersistent() && !given.reduction;
-    if (canBeSerial && fitsRegisters(tile, /*isSerial=*/true, /*isSplit=*/true))
+    if (canBeSerial &&
+        resources.fitsRegisters(tile, /*isSerial=*/true, /*isSplit=*/true))
       add(tile, parts.splitK, splits, parts.serial);
-    if (fitsRegisters(tile, /*isSerial=*/false, /*isSplit=*/true) &&
+    if (resources.fitsRegisters(tile, /*isSerial=*/false, /*isSplit=*/true) &&
         (!canBeSerial || countTiles(tile) * splits <= search.ctas))
       add(tile, parts.splitK, splits);
   }
@@ -412,14 +287,8 @@ private:
     add(tile, parts.splitK, splits);
   }
 
-  bool sumsInCluster() const {
-    return given.reduction && given.reduction.spansCluster();
-  }
   bool isPersistent() const {
     return !given.dispatch || given.dispatch.isStrided();
-  }
-  bool isSerialGiven() const {
-    return given.reduction && given.reduction.isLocal();
   }
 
   int64_t countTiles(const GemmTile &tile) const {
@@ -462,18 +331,22 @@ private:
     chosen.cluster = tile.cluster;
     chosen.swap = tile.swap;
     chosen.order = order;
-    GemmPlan plan = {tile, given, countStages(tile, getStepBytes()), splits};
+    GemmPlan plan = {tile, given,
+                     resources.countStages(tile, resources.getStepBytes()),
+                     splits};
     plan.keys.merge(chosen);
     if (!given.dispatch)
       plan.keys.dispatch = wantsQueue(plan) ? parts.queue : parts.persistent;
-    if ((search.isStatic || sumsInCluster()) && leavesPartitionsOpen(plan.keys))
+    if ((search.isStatic || resources.sumsInCluster()) &&
+        leavesPartitionsOpen(plan.keys))
       plan.keys.split = SplitKAttr::get(parts.context, splits);
     bool hasShortGroups = shape.m <= shape.groups * kWarpgroupRows;
-    plan.streams = shape.groups > 0
-                       ? tile.swap || (hasHalves(tile) && hasShortGroups)
-                       : shape.m <= tile.rows * tile.cluster.alongM;
+    plan.streams =
+        shape.groups > 0
+            ? tile.swap || (resources.hasHalves(tile) && hasShortGroups)
+            : shape.m <= tile.rows * tile.cluster.alongM;
     plan.overlapsEpilogue =
-        plan.keys.split == parts.whole && overlapsEpilogue(tile);
+        plan.keys.split == parts.whole && resources.overlapsEpilogue(tile);
     // A late start never has the lower bound.
     if (!isNew(plan) || !offer(plan))
       return;
@@ -537,7 +410,7 @@ private:
   Variant describe(const GemmPlan &plan) const {
     GemmTile tile = shape.isGated ? halve(plan.tile) : plan.tile;
     int64_t stepBytes = chooseStepBytes(plan);
-    int64_t stages = countStages(plan.tile, stepBytes);
+    int64_t stages = resources.countStages(plan.tile, stepBytes);
     if (shape.isGated)
       stages = std::min(stages, stages * (tile.rows + plan.tile.columns) /
                                     (tile.rows + 2 * tile.columns));
@@ -556,7 +429,7 @@ private:
         }};
     if (search.chip.hasTcgen05())
       variant.parameters["band"] = fillsLanes(tile) ? "32" : "16";
-    if (stagesScales(tile) && !shape.isGated)
+    if (resources.stagesScales(tile) && !shape.isGated)
       variant.parameters["scale_stages"] = std::to_string(plan.stages);
     if (streamsBoth(plan))
       variant.parameters["streaming"] = variant.parameters["streaming_a"] =
@@ -568,6 +441,7 @@ private:
   const Search &search;
   const PartialScheduler &given = search.given;
   SchedulerCache &parts = *search.schedulers;
+  const GemmResources resources{shape, search};
   const Costs costs;
   Attribute order = chooseOrder();
   Ranking<GemmPlan> ranking{search};
