@@ -33,9 +33,9 @@
 #teams  = #tw.param<"teams", 1>
 // They lie along the instructions' M. With bands of 32, tcgen05 runs all 128 of it at once,
 // and they lie along the N.
-#fills_lanes = #tw.calc<#has_tcgen05 and #teams eq 1 and #mma_m eq 128
-                        and #mma_n mod 16 eq 0 and #mma_n mod (8 * #groups) eq 0>
-#band    = #tw.param<"band", #tw.calc<select(#fills_lanes or #cta_group eq 2, 32, 16)>>
+#divides = #tw.calc<#teams eq 1 and #mma_n mod 16 eq 0 and #mma_n mod (8 * #groups) eq 0>
+#is_tall = #tw.calc<#has_tcgen05 and #mma_m eq 128 and (#divides or #cta_group eq 2)>
+#band    = #tw.param<"band", #tw.calc<select(#is_tall, 32, 16)>>
 #along_n = #tw.calc<#swap ne (#band eq 32)>
 #WM      = #tw.calc<#item_rows floordiv select(#along_n, 1, #groups)>
 #WN      = #tw.calc<#BN floordiv select(#along_n, #groups, 1)>

@@ -61,7 +61,7 @@ def lower_without_operand_waits():
 
 def test_emulator_reads_registers_late(emulator, rng, monkeypatch):
     monkeypatch.setenv("TILEWORK_SANITIZE", "0")
-    kernel = tilework.compile(lower_without_operand_waits())
+    kernel = tilework.compile(lower_without_operand_waits(), "sm_90a")
     with pytest.raises(RuntimeError, match="the registers of a running MMA are overwritten"):
         multiply_from_registers(emulator, rng, kernel, 64, 112, 700)
 
@@ -107,7 +107,7 @@ def test_sanitizer_asks_for_the_proxy_fence(emulator, rng, monkeypatch, name, ru
     monkeypatch.setenv("TILEWORK_SANITIZE", "1")
     mutant = re.sub(rf".*nvvm.fence.proxy.*async.{space}.*", "", lower(name))
     with pytest.raises(RuntimeError, match=f"missing proxy fence.*\n.*a thread {earlier} it"):
-        run(emulator, rng, tilework.compile(mutant))
+        run(emulator, rng, tilework.compile(mutant, "sm_90a"))
 
 
 def test_a_reduction_is_not_sunk_into_a_branch(device, rng):

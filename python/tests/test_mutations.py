@@ -121,7 +121,7 @@ def is_needless(kind, case, source, following):
 
 
 def is_caught(text, run, monkeypatch):
-    kernel = tilework.compile(text)
+    kernel = tilework.compile(text, "sm_90a")
     for seed in "01":
         monkeypatch.setenv("TILEWORK_SEED", seed)
         try:
@@ -135,7 +135,7 @@ def is_caught(text, run, monkeypatch):
 def lower(case):
     name, flags, run = CASES[case]
     text = commands.run("opt", tilework.KERNELS / name, *flags, *LOWERING, check=True).stdout
-    run(tilework.compile(text))
+    run(tilework.compile(text, "sm_90a"))
     return text.splitlines()
 
 

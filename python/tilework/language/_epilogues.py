@@ -73,7 +73,7 @@ def _find_accumulator(target: str, parameters: dict[str, str]) -> TileType:
     """Returns `!acc` of kernels/matmul.mlir. The linker checks that it is."""
     rows, groups, band = (int(parameters.get(name, 16)) for name in ("BM", "groups", "band"))
     if re.search(r"\bpair = true", parameters["scheduler"]):
-        rows, band = 2 * rows, 32
+        rows *= 2
     swaps, columns = is_swapped(parameters), int(parameters["BN"])
     shape = (rows, columns // groups) if swaps != (band == 32) else (rows // groups, columns)
     is_transposed = swaps or (target not in _ASYNCHRONOUS and columns % 64 == 0)
