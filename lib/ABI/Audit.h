@@ -77,6 +77,13 @@ struct Reduce {
   int64_t subtile, isFirstThread;
 };
 
+/// A thread runs `tw.turn`. Only the first thread of its role counts.
+struct Turn {
+  static constexpr std::string_view kName = "turn";
+  Item item;
+  int64_t step, steps, isFirstThread;
+};
+
 /// A thread stores a subtile, of which `rows` by `columns` elements lie
 /// inside the problem and the array.
 struct Store {
@@ -109,7 +116,7 @@ bool withEvent(std::string_view name, Visit visit) {
   auto tryEach = [&](auto... events) {
     return ((name == events.kName && (visit(events), true)) || ...);
   };
-  return tryEach(Read{}, Store{}, Draw{}, Step{}, Reduce{}, Start{},
+  return tryEach(Read{}, Store{}, Draw{}, Step{}, Reduce{}, Turn{}, Start{},
                  Counters{});
 }
 

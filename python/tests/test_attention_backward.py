@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 import tilework
+import tilework.language as tw
 from conftest import thin
 from gradients import check
 from sequences import Batch
@@ -169,3 +170,25 @@ def test_errors(change, error, message):
     arrays = dict.fromkeys(("d_out", "q", "k", "v", "out"), np.zeros((1, 4, 1, 8), np.float16))
     with pytest.raises(error, match=message):
         tilework.attention_backward(**arrays | {"lse": np.zeros((1, 1, 4), np.float32)} | change)
+
+
+@pytest.mark.parametrize(
+    ("first", "end", "stride", "message"),
+    [
+        (1, 2, 1, "nothing takes the turn of step 0"),
+        (0, 3, 1, "takes the turn of step 2, but its item has 2 steps"),
+        (0, 2, 0, "takes the turn of step 0 a second time"),
+    ],
+)
+def test_each_step_takes_its_turn_once(first, end, stride, message):
+    @tw.kernel(threads=32)
+    def take_turns(first: tw.I32, end: tw.I32, stride: tw.I32):
+        problem = tw.over("attention_backward", 1, 1, 1, 128, 64)
+        for work in tw.Schedule(problem, (64, 64), "steps = ascending, reduction = ordered"):
+            for step in tw.range(first, end):
+                with work.turn(step * stride):
+                    pass
+
+    take_turns(0, 2, 1)
+    with pytest.raises(RuntimeError, match=message):
+        take_turns(first, end, stride)

@@ -48,11 +48,9 @@ func.func @step(%n: i32, %counters: memref<?xi32>) {
 // -----
 
 func.func @step(%n: i32, %counters: memref<?xi32>) {
+  // expected-error @below {{cannot use #tw.last_arriver; use reduction = ordered or atomic}}
   %schedule = tw.schedule #tw.scheduler<steps = ascending>
       over attention_backward(%n, %n, %n, %n, %n) tile [128, 64] counters %counters
-  %work = tw.work.first %schedule
-  // expected-error @below {{cannot use #tw.last_arriver; use reduction = ordered or atomic}}
-  tw.turn %n of %work {}
   return
 }
 

@@ -15,21 +15,19 @@ using namespace mlir::tw;
 
 LogicalResult tw::checkStepOps(ScheduleOp schedule,
                                ArrayRef<Operation *> users) {
-  SchedulerAttr scheduler = schedule.getScheduler();
-  for (Operation *op : users) {
-    if (isa<TurnOp, WorkStepOp, WorkStepsOp>(op) && !scheduler.getSteps())
+  for (Operation *op : users)
+    if (isa<TurnOp, WorkStepOp, WorkStepsOp>(op) &&
+        !schedule.getScheduler().getSteps())
       return op->emitOpError("needs a scheduler that orders the steps; give it "
                              "steps = descending or ascending");
-    if (isa<TurnOp>(op) &&
-        !isa<TurnReductionAttrInterface>(scheduler.getReduction()))
-      return op->emitOpError() << "cannot use " << scheduler.getReduction()
-                               << "; use reduction = ordered or atomic";
-  }
   return success();
 }
 
 void tw::lowerTurn(RewriterBase &rewriter, ScheduleBuilder &builder, TurnOp op,
                    const WorkStep &step) {
+  // A report of a wait should name the turn, and not the schedule.
+  Location outer = builder.getLoc();
+  builder.setLoc(op.getLoc());
   auto reduction =
       cast<TurnReductionAttrInterface>(builder.getScheduler().getReduction());
   Int lock = builder.locateSumLock(step.sum),
@@ -56,4 +54,5 @@ void tw::lowerTurn(RewriterBase &rewriter, ScheduleBuilder &builder, TurnOp op,
   }
   builder.ifThen(ends, [&] { reduction.endTurn(builder, lock, step); });
   rewriter.eraseOp(op);
+  builder.setLoc(outer);
 }

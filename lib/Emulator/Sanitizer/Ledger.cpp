@@ -21,6 +21,7 @@ void twemuAudit(const char *where, const char *name, const int64_t *values) {
 
 Status Ledger::finish() const {
   TILEWORK_TRY(checkReductions());
+  TILEWORK_TRY(checkTurns());
   TILEWORK_TRY(checkCounters());
   TILEWORK_TRY(checkReads());
   return checkStores();
@@ -122,6 +123,31 @@ void Ledger::record(const audit::Reduce &event) {
     machine.fail("reduces subtile ", event.subtile,
                  " of an item a second time, but tw.split.reduce must run once "
                  "for each subtile of each item");
+}
+
+void Ledger::record(const audit::Turn &event) {
+  if (event.step < 0 || event.step >= event.steps)
+    machine.fail("takes the turn of step ", event.step, ", but its item has ",
+                 event.steps, " steps");
+  if (!event.isFirstThread)
+    return;
+  Turns &own = turns[{event.item.tile, event.item.split}];
+  own.origin = machine.getThread().origin;
+  own.isTaken.resize(event.steps);
+  if (own.isTaken[event.step])
+    machine.fail("takes the turn of step ", event.step,
+                 " a second time, but tw.turn must run once for each step");
+  own.isTaken[event.step] = true;
+}
+
+Status Ledger::checkTurns() const {
+  for (const auto &[key, own] : turns)
+    if (auto left = std::find(own.isTaken.begin(), own.isTaken.end(), false);
+        left != own.isTaken.end())
+      return Status::failure(own.origin.describe(
+          concat("nothing takes the turn of step ", left - own.isTaken.begin(),
+                 ", but tw.turn must run once for each step")));
+  return {};
 }
 
 Status Ledger::checkReductions() const {

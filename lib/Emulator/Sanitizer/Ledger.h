@@ -28,6 +28,7 @@ public:
   void record(const audit::Draw &event);
   void record(const audit::Step &event);
   void record(const audit::Reduce &event);
+  void record(const audit::Turn &event);
   void record(const audit::Store &event);
   void record(const audit::Read &event);
   void exit();
@@ -46,6 +47,10 @@ private:
     int64_t splits = 0;
     std::map<int64_t, Origin> bySplit;
   };
+  struct Turns {
+    Origin origin;
+    std::vector<bool> isTaken;
+  };
   struct Coverage {
     Origin origin;
     audit::Store first;
@@ -61,6 +66,7 @@ private:
 
   Status checkCounters() const;
   Status checkReductions() const;
+  Status checkTurns() const;
   Status checkStores() const;
   Status checkReads() const;
 
@@ -71,6 +77,8 @@ private:
   std::map<const Thread *, std::map<int64_t, Cursor>> cursors;
   /// By tile and subtile.
   std::map<std::pair<audit::Tile, int64_t>, Reduction> reductions;
+  /// By tile and split.
+  std::map<std::pair<audit::Tile, int64_t>, Turns> turns;
   /// By tile and array.
   std::map<std::pair<audit::Tile, int64_t>, Coverage> stores;
   /// By tile, split and array.

@@ -182,11 +182,12 @@ private:
   /// Returns the given scheduler with that order, and the dispatch, split and
   /// reduction of `base`. Steps keep their reduction.
   SchedulerAttr vary(SchedulerAttr base, Attribute order) {
+    SchedulerAttr turns =
+        spec.scheduler.getSteps() && !base.getSteps() ? spec.scheduler : base;
     return SchedulerAttr::get(
         &context, base.getDispatch(), order, base.getSplit(),
-        (spec.scheduler.getSteps() ? spec.scheduler : base).getReduction(),
-        spec.scheduler.getCluster(), spec.scheduler.getSwap(),
-        spec.scheduler.getPair(), spec.scheduler.getSteps());
+        turns.getReduction(), spec.scheduler.getCluster(),
+        spec.scheduler.getSwap(), spec.scheduler.getPair(), turns.getSteps());
   }
 
   SmallVector<ScheduleSpec> listSearched() {
@@ -289,7 +290,10 @@ private:
            {"dispatch = persistent", "dispatch = transient", "dispatch = queue",
             "split = split_k<2>", "split = split_k<4>", "split = split_k<16>",
             "split = stream_k", "split = stream_k<1>",
-            "dispatch = queue, split = split_kv"})
+            "dispatch = queue, split = split_kv",
+            "dispatch = queue, steps = ascending, reduction = ordered",
+            "dispatch = queue, steps = descending, reduction = ordered",
+            "dispatch = queue, steps = descending, reduction = atomic"})
         schedulers.insert(vary(parseScheduler(rest, context), order));
     return schedulers;
   }

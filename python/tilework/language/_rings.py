@@ -138,7 +138,7 @@ class Ring(Traced):
         return OpenSlot(slot), tiles
 
     def skip(self) -> None:
-        """Passes over a slot that another role takes."""
+        """Passes over a slot that another role takes. Slots must still be taken in order."""
         emit(f"tw.ring.skip {self._ssa} : {self._ssa.type}")
 
     def _get_message(self) -> DType | PendingType:

@@ -122,7 +122,7 @@ class Work(Traced):
         return f"{to_scalar(index, i32, 'the step')._ssa} of {self._ssa}"
 
     def step(self, index: Operand) -> tuple[Value, Value, Value]:
-        """Returns a step's place along K, its head, and whether it is the first at its sum."""
+        """Returns a step's first query, its query head, and whether it is the first at its sum."""
         *place, is_first = emit(f"tw.work.step {self._spell_step(index)}", "i32", "i32", "i1")
         k, head = (Value(each, i32, is_natural=True) for each in place)
         return k, head, Value(is_first, i1)

@@ -22,6 +22,10 @@ LogicalResult ScheduleOp::verify() {
   if (getScheduler().getSteps() && !isa<StepSpaceAttrInterface>(getSpace()))
     return emitOpError("has 'steps', which only a space whose steps share "
                        "sums takes, such as attention_backward");
+  if (Attribute reduction = getScheduler().getReduction();
+      getScheduler().getSteps() && !isa<TurnReductionAttrInterface>(reduction))
+    return emitOpError() << "has 'steps', whose turns cannot use " << reduction
+                         << "; use reduction = ordered or atomic";
   if (!getSpace().listOperands(/*user=*/nullptr).empty() &&
       failed(verifySpaceOperands(*this)))
     return failure();

@@ -109,6 +109,9 @@ public:
         auditReduction(cast<SplitReduceOp>(reductions.front()));
     for (Operation *combine : uses.filter<SplitCombineOp>())
       auditReduction(cast<SplitCombineOp>(combine));
+    for (Operation *turn : uses.filter<TurnOp>())
+      if (schedule.getScheduler().getSteps())
+        auditTurn(cast<TurnOp>(turn));
     for (auto [array, entry] : llvm::enumerate(stores))
       if (llvm::none_of(entry.second, isSelective))
         for (const TileStore &store : entry.second)
@@ -150,6 +153,17 @@ private:
         reduce.getWork(),
         {reduce.getPart() ? events.wrap(reduce.getPart()) : events.i64(0),
          thread == 0});
+  }
+
+  void auditTurn(TurnOp turn) {
+    EventBuilder events(builder, turn, number);
+    Int thread = turn->getParentOfType<RoleOp>()
+                     ? events.wrap(events.create<RoleThreadOp>())
+                     : events.getLinearThreadIndex();
+    events.emit<audit::Turn>(
+        turn.getWork(),
+        {events.widen(turn.getIndex()),
+         events.wrap(events.create<WorkStepsOp>(turn.getWork())), thread == 0});
   }
 
   void auditStore(const TileStore &store, Value memref, int64_t array) {
