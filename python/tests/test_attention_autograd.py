@@ -82,6 +82,31 @@ def test_the_function_under_the_compiler(torch_device, rng):
     assert all(map(torch.equal, found, differentiate(ours, *problem)))
 
 
+def test_numbers_that_change_under_the_compiler(torch_device, rng):
+    (q, k, v, _), (d_out, _) = draw(torch_device, rng)
+    offsets = torch_device.array([0, 30, 70], "i32")
+
+    def attend(q, k, v, longest, scale):
+        options = {"cu_seqlens_q": offsets, "cu_seqlens_k": offsets, "scale": scale}
+        out, lse = tilework.attention(q, k, v, max_seqlen_q=longest, return_lse=True, **options)
+        with torch.no_grad():
+            own = tilework.attention_backward(d_out[0], q, k, v, out, lse, **options)
+        return out, own[0]
+
+    compiled = torch.compile(attend, backend="aot_eager", fullgraph=True)
+    leaf = q[0].requires_grad_()
+    for numbers in (40, 0.1), (50, 0.2):
+        out, own = compiled(leaf, k[0], v[0], *numbers)
+        assert torch.equal(own, attend(leaf, k[0], v[0], *numbers)[1])
+        assert torch.equal(own, torch.autograd.grad(out, leaf, d_out[0])[0])
+
+
+def test_a_plan_takes_arguments_with_gradients(torch_device, rng):
+    (q, k, v, _), _ = draw(torch_device, rng)
+    plain = tilework.plan_attention(q, k, v)
+    assert tilework.plan_attention(q.requires_grad_(), k, v).shape == plain.shape
+
+
 def test_a_second_derivative_is_refused(torch_device, rng):
     (q, *others), _ = draw(torch_device, rng)
     result = ours(q.requires_grad_(), *others)[0]

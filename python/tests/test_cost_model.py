@@ -119,6 +119,14 @@ def test_bad_requests(change, message):
         rank(**{"m": 1, "n": 1, "k": 1} | change)
 
 
+@pytest.mark.parametrize("bound", [512, 32768])
+def test_many_short_sequences_need_no_shares(bound):
+    sizes = {"sequences": 64, "queries": 32768, "keys": 32768, "max_queries": bound}
+    heads = {"heads": 32, "key_heads": 8, "depth": 128, "v_depth": 128}
+    best = rank(**sizes, **heads, backward=True, causal=True, ctas=132)[0]
+    assert best.parameters["shares"] == "1"
+
+
 def test_explain(device, rng):
     a, b = random_matrix(device, rng, (8, 4096)), random_matrix(device, rng, (4096, 64))
     title, *rows = tilework.explain(tilework.matmul, a, b, scheduler="order = along_m").splitlines()

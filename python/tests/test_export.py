@@ -1,6 +1,7 @@
 """tilework.export_kernels gives all that a call does."""
 
 import ast
+import functools
 import re
 import shlex
 
@@ -42,11 +43,24 @@ def test_the_steps_give_the_result_of_the_call(tmp_path, rng):
     commands.run("compile", tmp_path / "1_attention_backward.mlir", "--emit=ptx", check=True)
 
 
+def test_the_choice_is_that_for_a_gpu(tmp_path):
+    a = np.zeros((64, 16384), np.float16)
+    export = functools.partial(tilework.export_kernels, tmp_path, tilework.matmul, a, a.T)
+    assert export() != export(max_ctas=8).replace("max_ctas = 8", "max_ctas = 0")
+    assert export() == export(max_ctas=132).replace("max_ctas = 132", "max_ctas = 0")
+
+
 def test_a_copy_is_a_step(tmp_path):
     a = np.zeros((8, 9), np.float16)
     assert "\nassign new" in tilework.export_kernels(tmp_path, tilework.matmul, a, a.T)
 
 
+def test_the_calls_of_autograd(tmp_path, torch_device):
+    a = torch_device.array(np.ones((8, 8)), "f16").requires_grad_()
+    text = tilework.export_kernels(tmp_path, lambda: tilework.matmul(a, a).sum().backward())
+    assert text.count("return") == len(list(tmp_path.iterdir())) == 3
+
+
 def test_a_function_without_a_call(tmp_path):
-    with pytest.raises(TypeError, match="must call Tilework once, but does so 0 times"):
+    with pytest.raises(TypeError, match="must call tilework.matmul"):
         tilework.export_kernels(tmp_path, np.eye, 2)

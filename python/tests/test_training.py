@@ -6,6 +6,8 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("transformers")
 
 from test_transformers import VOCABULARY, build  # noqa: E402
+from tilework.transformers._attention import attend  # noqa: E402
+from tilework.transformers._masks import Mask, _pad  # noqa: E402
 
 MODELS = ["qwen3_moe", "gpt_oss"]
 
@@ -101,3 +103,10 @@ def test_gradients(torch_device, name, padding, is_compiled):
 
     layers = {"num_hidden_layers": 1} if name == "qwen3_moe" else {}
     check_gradients(name, place, find_loss, *[compile_model] * is_compiled, **layers)
+
+
+def test_a_window_over_a_gap_has_no_gradient(torch_device):
+    keys = torch_device.array([[1, 1, 0, 1]], "i32").bool()
+    q = torch_device.array(torch.ones(1, 1, 4, 16).numpy(), "bf16").requires_grad_()
+    with pytest.raises(ValueError, match="sliding window over padding between tokens"):
+        attend(torch.nn.Identity(), q, q, q, _pad(Mask((4, 4), (1, 0)), keys))

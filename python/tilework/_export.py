@@ -1,5 +1,6 @@
 """The kernels that a call launches, as files for programs without Python."""
 
+import itertools
 import os
 import shlex
 from collections.abc import Callable, Iterator
@@ -8,8 +9,9 @@ from typing import Any
 
 from ._runtime import _memory
 from ._runtime._arrays import Array
-from ._runtime._operation import capture
-from ._runtime._plan import Allocation, Callback, Launch
+from ._runtime._operation import Call, capture
+from ._runtime._plan import Allocation, Callback, Launch, Plan
+from ._tuning import _choice
 
 
 def export_kernels(
@@ -17,12 +19,18 @@ def export_kernels(
 ) -> str:
     """Writes the IR of each kernel that `function(*args, **kwargs)` launches, without running it.
 
-    Returns the call's steps as text: what it allocates, and the arguments of each launch.
+    The function may call Tilework several times, also through autograd. Returns each call's steps
+    as text: what it allocates, and the arguments of each launch.
     """
-    calls = capture(lambda: function(*args, **kwargs))
-    if len(calls) != 1:
-        raise TypeError(f"the function must call Tilework once, but does so {len(calls)} times")
-    ((call, plan),) = calls
+    calls = capture(lambda: function(*args, **kwargs), _choice.EXPORTED)
+    if not calls:
+        raise TypeError("the function must call tilework.matmul, another function or a kernel")
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    paths = (Path(folder, str(number)) for number in itertools.count())
+    return "\n".join(_export_call(*each, paths) for each in calls)
+
+
+def _export_call(call: Call, plan: Plan, paths: Iterator[Path]) -> str:
     given = [name for name, each in call.arguments.items() if _memory.is_array(each)]
 
     def name(array: Array) -> str:
@@ -32,12 +40,14 @@ def export_kernels(
     def spell(value: Array | int) -> str:
         if not isinstance(value, Array):
             return str(value)
+        if value.is_empty:
+            return f"null, sizes {list(value.shape)}"
         start = f" + {value.offset} bytes" if value.offset else ""
         return f"{name(value)}{start}, sizes {list(value.shape)}, strides {list(value.strides)}"
 
-    def export(launch: Launch, number: int) -> Iterator[str]:
+    def export(launch: Launch) -> Iterator[str]:
         code = launch.kernel.compile()
-        path = Path(folder, f"{number}_{code.name}.mlir")
+        path = Path(f"{next(paths)}_{code.name}.mlir")
         path.write_bytes(code.source.text)
         flags = [
             f"--target={code.target}",
@@ -48,7 +58,6 @@ def export_kernels(
         for argument, value in zip(code.arguments, launch.arguments, strict=True):
             yield f"    {argument.name} = {spell(value)}"
 
-    Path(folder).mkdir(parents=True, exist_ok=True)
     lines: list[str] = []
     for step in plan.steps:
         if isinstance(step, Allocation):
@@ -56,7 +65,7 @@ def export_kernels(
                 f"allocate {name(step.array)}: {step.array.dtype} {list(step.array.shape)}"
             )
         elif isinstance(step, Launch):
-            lines += export(step, sum(line.startswith("launch") for line in lines))
+            lines += export(step)
         elif isinstance(step, Callback) and not step.is_check:
             arrays = (spell(each) for each in step.arguments if isinstance(each, Array))
             lines.append(f"{step.function.__name__.strip('_')} {' from '.join(arrays)}")

@@ -47,7 +47,7 @@ _DIFFERENTIATE: dict[str, Callable[..., Any]] = {
 
 
 def _register() -> None:
-    _function_ops.DIFFERENTIATE["moe"] = _moe_gradients.moe
+    _function_ops.DIFFERENTIATE["moe"] = _DIFFERENTIATE["moe"]
     for operation in _OPERATIONS:
         LibraryOp(operation, has_out=True)
         op = LibraryOp(operation, has_out=False, differentiate=_DIFFERENTIATE.get(operation.name))
@@ -94,8 +94,12 @@ def _check_tensor(name: str, tensor: torch.Tensor, is_written: bool) -> None:
         raise ValueError(f"{name} is a negated view, which cannot be written")
 
 
+def _is_sharded(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and hasattr(value, "device_mesh")
+
+
 def _refuse_sharded(tensors: Sequence[Any], what: str) -> None:
-    if any(hasattr(each, "device_mesh") for each in tensors):
+    if any(map(_is_sharded, tensors)):
         raise TypeError(f"{what} cannot take a DTensor; pass the local tensors of its shards")
 
 
@@ -105,11 +109,9 @@ def _check_gradients(name: str, given: dict[str, Any]) -> None:
         return
     if name == "matmul":
         return _gradients.check(given)
-    if name not in _DIFFERENTIATE:
-        refuse_gradients(given.items(), f"for {name}", "train with PyTorch's own op, or ")
     if is_transformed():
         refuse_gradients(given.items(), f"for {name} under torch.func", "use torch.autograd, or ")
-    if any(hasattr(each, "device_mesh") for each in given.values()):
+    if any(map(_is_sharded, given.values())):
         refuse_gradients(given.items(), f"for {name} on a DTensor", "pass to_local(), or ")
     if name == "attention":
         _attention_gradients.check(given)
@@ -132,6 +134,11 @@ def _call(name: str, arguments: dict[str, Any]) -> Any:
         key: _convert(key, value, like) for key, value in arguments.items() if key not in nested
     }
     out = given.pop("out", None)
+    if name == "plan_attention":
+        # A plan depends on no gradient.
+        given = {
+            key: each.detach() if is_differentiated(each) else each for key, each in given.items()
+        }
     if out is not None or name in ("moe", "plan_attention"):
         _refuse_sharded([out, *given.values()], name if out is None else "a call with out")
     if out is not None:
@@ -158,12 +165,12 @@ def _call(name: str, arguments: dict[str, Any]) -> Any:
     return (result, lse) if given.get("return_lse") and name == "attention" else result
 
 
-def _spell_function(name: str, function: Any) -> str:
+def _spell_function(name: str, function: Any) -> _function_ops.Spelled:
     if isinstance(function, _frozen.Function):
-        return _function_ops.spell_function(name, function)
+        return _function_ops.Spelled(_function_ops.spell_function(name, function))
     from ._torch import _dynamo
 
-    return _dynamo.freeze(name, function)
+    return _function_ops.Spelled(_dynamo.freeze(name, function))
 
 
 def _list_entries(arguments: dict[str, Any]) -> list[tuple[str, str, Any]]:
@@ -192,8 +199,6 @@ def _list_entries(arguments: dict[str, Any]) -> list[tuple[str, str, Any]]:
 
 
 def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
-    lists: dict[str, list[Any]] = {"out": [], "tensors": [], "integers": [], "floats": []}
-    entries = []
     listed = _list_entries(arguments)
     named = [(key, value) for _, key, value in listed]
     options = " and ".join(key for key, value in named if key in _FUNCTIONS and value is not None)
@@ -204,30 +209,22 @@ def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
         refuse_gradients(named, "with out")
     else:
         _check_gradients(name, dict(named))
-    for group, key, value in listed:
-        kind, constant = "constant", None
-        if isinstance(value, torch.Tensor):
-            kind = "out" if key == "out" and group != "operands" else "tensors"
-        elif isinstance(value, float):
-            kind = "floats"
-        elif isinstance(value, int | torch.SymInt) and not isinstance(value, bool):
-            kind = "integers"
-        elif key in _FUNCTIONS and not group and not isinstance(value, str | None):
-            kind, constant = "function", _spell_function(key, value)
-        else:
-            constant = str(value) if isinstance(value, torch.dtype) else value
-        if kind in lists:
-            lists[kind].append(value)
-        entries.append((group, key, kind, constant))
-    out, *others = lists.values()
-    _refuse_sharded([*out, *lists["tensors"]], what)
-    call = _function_ops.spell_call(name, tuple(entries))
-    if out:
-        lse = torch.ops.tilework.fused_out(call, out, *others)
-        results = [*out, lse] if arguments.get("return_lse") and name == "attention" else out
-    else:
-        results = torch.ops.tilework.fused(call, *others)
+    _refuse_sharded([value for _, value in named], what)
+    spelled = [
+        (group, key, _spell_function(key, value) if _is_function(group, key, value) else value)
+        for group, key, value in listed
+    ]
+    results = _function_ops.call_entries(name, spelled)
+    if arguments.get("out") is not None and not (
+        name == "attention" and arguments.get("return_lse")
+    ):
+        results = results[:-1]
     return tuple(results) if len(results) > 1 else results[0]
+
+
+def _is_function(group: str, key: str, value: Any) -> bool:
+    is_data = isinstance(value, torch.Tensor | int | float | str | None)
+    return key in _FUNCTIONS and not group and not is_data
 
 
 def _launch(

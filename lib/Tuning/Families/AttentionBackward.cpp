@@ -14,7 +14,7 @@ using tilework::Status;
 namespace {
 struct BackwardShape {
   /// `queries` and `keys` count those of all sequences.
-  int64_t sequences = 0, queries = 0, keys = 0, maxQueries = 0, maxKeys = 0;
+  int64_t sequences = 0, queries = 0, keys = 0, maxQueries = 0;
   int64_t heads = 0, keyHeads = 0, depth = 0, valueDepth = 0, window = 0;
   bool isCausal = false, isCapped = false;
 };
@@ -85,16 +85,21 @@ private:
   Estimate estimate(int64_t queries, int64_t shares) const {
     // What it takes to start and to end an item, in steps.
     constexpr double kItem = 4;
-    int64_t seen = shape.window
-                       ? std::min(shape.window + keys, shape.maxQueries)
-                       : shape.maxQueries;
-    int64_t usual = std::min(
-        seen, ceilDiv(shape.queries, std::max<int64_t>(1, shape.sequences)));
+    int64_t mean =
+        ceilDiv(shape.queries, std::max<int64_t>(1, shape.sequences));
+    // Packed sequences may come without a bound.
+    int64_t longest = shape.maxQueries < shape.queries
+                          ? shape.maxQueries
+                          : std::min(shape.queries, 4 * mean);
+    int64_t seen =
+        shape.window ? std::min(shape.window + keys, longest) : longest;
+    int64_t usual = std::min(seen, mean);
     auto countSteps = [&](int64_t rows) {
       return kItem +
              static_cast<double>(ceilDiv(rows, queries) * (ratio / shares));
     };
-    bool isTriangle = shape.isCausal && shape.maxKeys <= seen;
+    bool isTriangle =
+        shape.isCausal && seen == longest && shape.keys <= shape.queries;
     double items = static_cast<double>(
                        std::max(ceilDiv(shape.keys, keys), shape.sequences)) *
                    static_cast<double>(shape.keyHeads * shares);
@@ -170,7 +175,7 @@ Status tw::listBackwardVariants(const llvm::json::Value &request,
     return in.map("sequences", shape.sequences) &&
            in.map("queries", shape.queries) && in.map("keys", shape.keys) &&
            in.map("max_queries", shape.maxQueries) &&
-           in.map("max_keys", shape.maxKeys) && in.map("heads", shape.heads) &&
+           in.map("heads", shape.heads) &&
            in.map("key_heads", shape.keyHeads) &&
            in.map("depth", shape.depth) &&
            in.map("v_depth", shape.valueDepth) &&
@@ -180,7 +185,7 @@ Status tw::listBackwardVariants(const llvm::json::Value &request,
   }));
   TILEWORK_TRY(
       checkSizes({shape.sequences, shape.queries, shape.keys, shape.maxQueries,
-                  shape.maxKeys, shape.heads, shape.keyHeads, shape.window}));
+                  shape.heads, shape.keyHeads, shape.window}));
   if (shape.keyHeads < 1 || std::min(shape.depth, shape.valueDepth) < 1 ||
       std::max(shape.depth, shape.valueDepth) > 256)
     return Status::invalid("attention needs a key head, and head sizes from 1 "

@@ -60,6 +60,8 @@ class Options(NamedTuple):
         return self.out
 
     def count_ctas(self, plan: Plan) -> int:
+        if plan.policy is _choice.EXPORTED and plan.is_on_host:
+            return check_max_ctas(self.max_ctas) or _choice.EXPORTED_SMS
         sm_count = _library.query_device(plan.device).sm_count
         return min(sm_count, check_max_ctas(self.max_ctas) or sm_count)
 

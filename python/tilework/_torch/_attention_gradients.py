@@ -16,7 +16,7 @@ from ._tensors import refuse_gradients, refuse_tangents
 _DEFAULTS = {each.name: each.default for each in list_parameters(forward_pass)}
 _INPUTS = ("q", "k", "v", "sinks")
 _SAVED = (*_INPUTS, "cu_seqlens_q", "cu_seqlens_k", "seqused_k", "leftpad_k")
-_CONSTANTS = ("causal", "scale", "window_size", "attention_chunk", "softcap", *INHERITED)
+_CONSTANTS = ("causal", "scale", "window_size", "attention_chunk", "softcap", "max_seqlen_q")
 
 
 def check(given: dict[str, Any]) -> None:
@@ -35,8 +35,11 @@ def attention(**given: Any) -> tuple[Tensor, Tensor]:
 def call_backward(given: dict[str, Any]) -> tuple[Tensor, ...]:
     """Stands in for `attention_backward` where PyTorch has to see the call."""
     refuse_gradients(given.items(), "for attention_backward")
-    # A traced bound has no value yet, and the call is right without it.
-    arguments = {name: each for name, each in given.items() if not name.startswith("max_seqlen")}
+    # A traced tensor has no value yet, and the call is right without such a bound.
+    arguments = {
+        name: None if name.startswith("max_seqlen") and isinstance(each, Tensor) else each
+        for name, each in given.items()
+    }
     return tuple(_function_ops.call(attention_backward, arguments))
 
 
@@ -48,7 +51,7 @@ class _Attention(torch.autograd.Function):  # type: ignore[misc]
             result, lse = torch.ops.tilework.attention.default(*arguments.values())
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(result, lse, *(arguments[name] for name in _SAVED))
-        ctx.constants = {name: arguments[name] for name in _CONSTANTS}
+        ctx.constants = {name: arguments[name] for name in (*_CONSTANTS, *INHERITED)}
         return result, lse
 
     @staticmethod

@@ -8,7 +8,7 @@ import base64
 import functools
 import json
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -55,19 +55,49 @@ def spell_call(name: str, entries: tuple[Entry, ...]) -> str:
     return json.dumps([name, entries])
 
 
+class Spelled(NamedTuple):
+    """A function, as `spell_function` gives it."""
+
+    text: str
+
+
+def call_entries(name: str, listed: Sequence[tuple[str, str, Any]]) -> list[torch.Tensor]:
+    """Takes each entry's group, name and value. With `out`, returns it and then the op's result."""
+    lists: dict[str, list[Any]] = {kind: [] for kind in _LISTS}
+    entries = []
+    for group, key, value in listed:
+        kind, constant = "constant", None
+        if isinstance(value, torch.Tensor):
+            is_result = key == "out" and group != "operands" and name != "attention_backward"
+            kind = "out" if is_result else "tensors"
+        elif isinstance(value, float | torch.SymFloat):
+            kind = "floats"
+        elif isinstance(value, int | torch.SymInt) and not isinstance(value, bool):
+            kind = "integers"
+        elif isinstance(value, Spelled):
+            kind, constant = "function", value.text
+        else:
+            constant = str(value) if isinstance(value, torch.dtype) else value
+        if kind in lists:
+            lists[kind].append(value)
+        entries.append((group, key, kind, constant))
+    spelled, (out, *others) = spell_call(name, tuple(entries)), lists.values()
+    if out:
+        return [*out, torch.ops.tilework.fused_out.default(spelled, out, *others)]
+    return list(torch.ops.tilework.fused.default(spelled, *others))
+
+
 def call(operation: LibraryOperation[...], given: Arguments) -> list[torch.Tensor]:
     """Runs an operation that has no op of its own, on tensors, frozen functions and constants."""
-
-    def describe(name: str, value: Any) -> Entry:
-        if isinstance(value, torch.Tensor):
-            return "", name, "tensors", None
-        if isinstance(value, Function):
-            return "", name, "function", spell_function(name, value)
-        return "", name, "constant", str(value) if isinstance(value, torch.dtype) else value
-
-    spelled = spell_call(operation.name, tuple(map(describe, given, given.values())))
-    tensors = [each for each in given.values() if isinstance(each, torch.Tensor)]
-    return list(torch.ops.tilework.fused.default(spelled, tensors, [], []))
+    listed: list[tuple[str, str, Any]] = []
+    for name, value in given.items():
+        if name == "window_size" and isinstance(value, tuple | list) and value:
+            listed += [(name, name, each) for each in value]
+        elif isinstance(value, Function):
+            listed.append(("", name, Spelled(spell_function(name, value))))
+        else:
+            listed.append(("", name, value))
+    return call_entries(operation.name, listed)
 
 
 @functools.lru_cache(maxsize=1024)

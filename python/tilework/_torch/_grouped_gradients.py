@@ -14,6 +14,7 @@ from ._tensors import LIBRARY, refuse_gradients, refuse_tangents
 _DEFAULTS = {each.name: each.default for each in list_parameters(_grouped_matmul.grouped_matmul)}
 _CONSTANT = ("expert_scales", "column_scales")
 _SAVED = ("a", "b", "offsets", "expert_ids", "gather", "scatter", "row_scales", *_CONSTANT)
+_SPARE_ROWS = 32
 
 
 def check(given: dict[str, Any]) -> None:
@@ -35,20 +36,26 @@ def _multiply(a: Tensor, b: Tensor, offsets: Tensor, **keywords: Any) -> Tensor:
 
 def _add_rows(rows: Tensor, targets: Tensor, count: int) -> Tensor:
     """Returns `count` sums of the rows. A target outside of those drops its row."""
-    inside = torch.where((targets >= 0) & (targets < count), targets.long(), count)
-    sums = torch.ops.tilework._add_rows(rows.flatten(1), inside, count)
+    sums = torch.ops.tilework._add_rows(rows.flatten(1), targets.long(), count)
     return sums.unflatten(1, rows.shape[1:])
 
 
-# This adds in a fixed order, but Inductor would replace it by atomics if it could see it.
+def _add_rows_in_order(rows: Tensor, targets: Tensor, count: int) -> Tensor:
+    # The rows of one target are added one by one, so the dropped ones are spread out.
+    spare = count + torch.arange(len(rows), device=rows.device) % _SPARE_ROWS
+    targets = targets.where((targets >= 0) & (targets < count), spare)
+    sums = rows.new_zeros(count + _SPARE_ROWS, rows.shape[1], dtype=torch.float32)
+    # Each of these has a fixed order only on that device.
+    if rows.is_cuda:
+        sums.index_put_((targets,), rows.float(), accumulate=True)
+    else:
+        sums.index_add_(0, targets, rows.float())
+    return sums[:count].to(rows.dtype)
+
+
+# Inductor would use atomics if it could see inside.
 LIBRARY.define("_add_rows(Tensor rows, Tensor targets, SymInt count) -> Tensor")
-LIBRARY.impl(
-    "_add_rows",
-    lambda rows, targets, count: torch.ops.aten.embedding_dense_backward(
-        rows, targets, count + 1, count, False
-    )[:count],
-    "CompositeExplicitAutograd",
-)
+LIBRARY.impl("_add_rows", _add_rows_in_order, "CompositeExplicitAutograd")
 torch.library.register_fake(
     "tilework::_add_rows", lambda rows, _, count: rows.new_empty(count, rows.shape[1]), lib=LIBRARY
 )

@@ -17,6 +17,9 @@ from ._table import Choice
 Request = str
 #: The policy of a plan that leaves the tuning table aside.
 UNTUNED = "untuned"
+#: Likewise, and on the emulator for a GPU of `EXPORTED_SMS`, or of `max_ctas`.
+EXPORTED = "exported"
+EXPORTED_SMS = 132
 
 
 class KnownSpills(dict[Compilable, int]):

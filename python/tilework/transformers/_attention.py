@@ -164,6 +164,12 @@ def _attend_without_mods(
         # Only the padding itself sees the padding.
         return attention(q, k, v, **keywords)
     keys = mask.keys.to(q.device)
+    runs = (keys[:, 1:] & ~keys[:, :-1]).sum(1) + keys[:, 0]
+    if (mask.window_size[0] >= 0 or mask.window_size[1] > 0) and (runs > 1).any():
+        raise ValueError(
+            'attn_implementation="tilework" has no gradient for a sliding window over padding '
+            'between tokens; pad at the ends, or use "sdpa"'
+        )
     order, first = keys.argsort(dim=1, stable=True), (~keys).sum(1, dtype=torch.int32)
 
     def permute(tensor: Tensor, order: Tensor) -> Tensor:
