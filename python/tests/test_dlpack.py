@@ -77,7 +77,7 @@ ir.load_dialects(ir.context())""",
 OURS = """import numpy, tilework
 x = numpy.ones((8, 8), "float16")
 assert (tilework.matmul(x, x) == 8).all()
-assert "wgmma" in tilework.compile(tilework.KERNELS / "matmul.mlir").ptx"""
+assert "wgmma" in tilework.compile(tilework.KERNELS / "matmul.mlir", "sm_90a").ptx"""
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -111,7 +111,7 @@ def test_a_row_keeps_its_bits_in_any_batch(device, rng, dtype):
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
-        ({"b": np.ones((8, 8), np.float16)}, ValueError, r"\[T, K\] and \[E, K, N\]"),
+        ({"b": np.ones(8, np.float16)}, ValueError, r"\[T, K\] and \[E, K, N\]"),
         ({"offsets": np.array([8])}, ValueError, "1 entries, but 2 groups need 3 bounds or 2 ends"),
         ({"offsets": np.array([0.0, 8.0])}, TypeError, "offsets is f64"),
         ({"offsets": np.array([[4, 8]])}, ValueError, "offsets has 2 dimensions"),
