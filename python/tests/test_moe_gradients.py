@@ -124,6 +124,11 @@ def test_empty_layers(torch_device, rng, shape, experts, hidden, width):
     Layer(torch_device, rng, rng.integers(0, 2, shape), experts, hidden, width).check()
 
 
+@pytest.mark.slow
+def test_the_widest_tiles(torch_device, rng):
+    Layer(torch_device, rng, rng.integers(-1, 2, (380, 2)), 2, 256, 384, max_ctas=2).check()
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_one_gradient_alone(torch_device, rng, name):
     Layer(torch_device, rng, rng.integers(0, 3, (20, 2)), 3).check(needed=[name])

@@ -35,11 +35,15 @@ def train(model, steps, *shape):
 @pytest.mark.parametrize("name", MODELS)
 def test_fifty_steps(gpu, name):
     experts = {"num_experts": 8, "num_local_experts": 8, "num_experts_per_tok": 2}
-    stock = train(build(name, "cuda", "eager", **experts), 50, 8, 200)
+    stock, exact = (
+        train(build(name, "cuda", "eager", dtype, **experts), 50, 8, 200)
+        for dtype in (torch.bfloat16, torch.float32)
+    )
     models = [build(name, "cuda", **experts) for _ in range(2)]
     losses = [train(each, 50, 8, 200) for each in models]
     assert stock[-1] < stock[0] / 4
-    torch.testing.assert_close(losses[0], stock, rtol=0.02, atol=0.01)
+    # Rounding changes the routing now and then, and so the eager code's own losses by about 0.05.
+    assert (losses[0] - stock).abs().max() <= 2 * (exact - stock).abs().max() < 0.25
     torch.testing.assert_close(*losses, rtol=0, atol=0)
     torch.testing.assert_close(*(each.state_dict() for each in models), rtol=0, atol=0)
 
