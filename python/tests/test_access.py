@@ -1,11 +1,13 @@
 """Loads and stores of register tiles: their widths, indexed rows, and stores that add."""
 
 import re
+from typing import Annotated
 
 import numpy as np
 import pytest
 import sass
 import tilework
+import tilework.language as tw
 from commands import ROOT
 from matrices import Output, assert_gemm, random_matrix
 
@@ -138,6 +140,22 @@ def test_splits_may_add_their_own_sums(device, rng, store):
     kernel(a, b, c.view)
     assert_gemm(device, c.view, a, b.T, "f32")
     c.assert_frame_is_intact()
+
+
+def test_a_fill_from_an_empty_array_gives_zeros(device):
+    @tw.kernel
+    def copy(X: Annotated[tw.Array, "kn", tw.f32], Y: Annotated[tw.Array, "mn", tw.f32]):
+        ring = tw.Ring(1, tw.shared((64, 32), tw.f32))
+        with tw.role("load", warps=1):
+            ring.fill(X.at(0, 0))
+        with tw.role("store", warps=4):
+            slot, (tile,) = ring.take()
+            Y.at(0, 0).store(tile.load((64, 32), tw.wgmma))
+            slot.release()
+
+    y = device.array(np.full((64, 32), np.nan), "f32")
+    copy(device.array(np.zeros((0, 32)), "f32"), y)
+    np.testing.assert_array_equal(device.numpy(y), 0)
 
 
 READ_BACK = """
