@@ -121,11 +121,20 @@ private:
     return time;
   }
 
+  /// The fewer heads run at once, the more tiles share each read of Q and dO.
+  /// But a band needs enough tiles for two waves, or its longest ones end late.
+  int64_t chooseBand() const {
+    int64_t tiles =
+        ceilDiv(shape.keys, keys * std::max<int64_t>(1, shape.sequences));
+    return search.ctas <= tiles * 3 / 2 ? 2 : 8;
+  }
+
   Variant describe(Pipeline pipeline, int64_t shares) const {
     MLIRContext *context = search.schedulers->context;
     PartialScheduler scheduler = search.given, own;
     own.dispatch = search.schedulers->queue;
     own.steps = DescendingAttr::get(context);
+    own.order = SwizzleNAttr::get(context, chooseBand());
     own.reduction = OrderedAttr::get(context);
     if (search.mode == Mode::Fast && !scheduler.split)
       own.reduction = AtomicAttr::get(context);
