@@ -35,7 +35,8 @@ def build(workload: Workload) -> Case:
 
     # One set is larger than L2.
     d_out, q, k, v = (draw(*each) for each in [(q_lens, heads)] * 2 + [(kv_lens, key_heads)] * 2)
-    inputs = d_out, q, k, v, *tilework.attention(q, k, v, causal=causal, return_lse=True, **lengths)
+    out, lse = tilework.attention(q, k, v, causal=causal, return_lse=True, **lengths)
+    inputs = d_out, q, k, v, out, lse
     gradients: list[torch.Tensor] = []
 
     latest: dict[str, Any] = {}
@@ -43,7 +44,7 @@ def build(workload: Workload) -> Case:
     def run(_: int, **options: Any) -> None:
         latest.update(options)
         gradients.clear()
-        gradients.extend(tilework.attention_backward(*inputs, causal=causal, **lengths, **options))
+        gradients.extend(tilework.attention_backward(*inputs, causal=causal, **lengths | options))
 
     def choose_peer(mode: str) -> tuple[str, timing.Call]:
         import flash_attn_interface as flash

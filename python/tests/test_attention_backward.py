@@ -120,6 +120,8 @@ def test_the_bits_depend_on_neither_the_device_nor_the_batch(device):
     ("target", "depth"), thin(6, ["sm_80", "sm_86", "sm_90", "sm_100a+tcgen05"], [64, 128, 256])
 )
 def test_other_targets(device, rng, target, depth):
+    if "tcgen05" in target and hasattr(device, "torch"):
+        pytest.skip("the self-test runs this target on a GPU")
     batch = Batch(device, rng, [50], [80], (2, 1), depth, layout="batched")
     check(batch, rng, True, backward={"target": target})
 

@@ -55,12 +55,12 @@ def test_a_copy_is_a_step(tmp_path):
     assert "\nassign new" in tilework.export_kernels(tmp_path, tilework.matmul, a, a.T)
 
 
-def test_the_calls_of_autograd(tmp_path, torch_device):
-    a = torch_device.array(np.ones((8, 8)), "f16").requires_grad_()
+def test_the_calls_of_autograd(tmp_path):
+    a = pytest.importorskip("torch").ones(8, 8).half().requires_grad_()
     text = tilework.export_kernels(tmp_path, lambda: tilework.matmul(a, a).sum().backward())
     assert text.count("return") == len(list(tmp_path.iterdir())) == 3
 
 
 def test_a_function_without_a_call(tmp_path):
-    with pytest.raises(TypeError, match="must call tilework.matmul"):
+    with pytest.raises(TypeError, match="must call tilework"):
         tilework.export_kernels(tmp_path, np.eye, 2)

@@ -135,7 +135,7 @@ def test_derivatives_that_do_not_exist(draw):
         for function in (call, torch.compile(call, backend="aot_eager")):
             with pytest.raises(ValueError, match=message):
                 function()
-    with pytest.raises(ValueError, match="attention under torch.func"):
+    with pytest.raises(ValueError, match=r"attention under torch\.func"):
         torch.func.jvp(lambda q: tilework.attention(q, q, q), (q.detach(),), (q.detach(),))
 
 

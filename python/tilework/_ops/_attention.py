@@ -7,9 +7,10 @@ from .._runtime._arrays import Array, absent
 from .._runtime._operation import Arguments
 from .._runtime._plan import Plan
 from . import _attention_sizes, _tma
-from ._attention_batch import Batch, Mask, by_head, check_scale, check_softcap
+from ._attention_batch import Batch, by_head, check_scale, check_softcap
 from ._attention_launch import Launcher, count_plan_words
 from ._attention_mods import Mods
+from ._attention_shape import Mask
 from ._library_operation import (
     ArrayLike,
     FunctionLike,

@@ -11,7 +11,8 @@ from .._tuning._table import Choice
 from ..language import _attention_backward, _attention_sums
 from ..language._attention_sums import SUM_WIDTH, Blocks
 from . import _attention_sizes, _tma, _traced
-from ._attention_batch import Batch, Mask, by_head, check_scale, check_softcap
+from ._attention_batch import Batch, by_head, check_scale, check_softcap
+from ._attention_shape import Mask
 from ._library_operation import (
     ArrayLike,
     FunctionLike,
@@ -82,9 +83,9 @@ def _read_blocks(parameters: dict[str, str]) -> Blocks:
 
 def _differentiate(_: str, parameters: dict[str, str], **arguments: Any) -> None:
     names = "BN", "v_depth", "groups", "stages", "adders", "copying_warps", "copying_regs"
-    counts: list[Any] = [int(parameters[name]) for name in names]
-    others = parameters["stores_async"] == "true", parameters["scheduler"]
-    tiling = _attention_backward.Tiling(_read_blocks(parameters), *counts, *others)
+    fields: list[Any] = [int(parameters[name]) for name in names]
+    fields += parameters["stores_async"] == "true", parameters["scheduler"]
+    tiling = _attention_backward.Tiling(_read_blocks(parameters), *fields)
     _attention_backward.differentiate(tiling, **arguments)
 
 
@@ -170,7 +171,7 @@ class _Launcher:
 
     def _allocate(self, per_block: int, *inner: int) -> Array:
         q = by_head(self.given["q"])
-        blocks = self.blocks.count(q.shape[2], self.batch.sequences * self.batch.is_packed)
+        blocks = self.blocks.bound(q.shape[2], self.batch.sequences * self.batch.is_packed)
         return self.plan.allocate(q, (*q.shape[:2], blocks * per_block, *inner), "f32")
 
     def run(self, dq: Array, dk: Array, dv: Array, d_sinks: Array | None = None) -> None:

@@ -1,23 +1,16 @@
 """Checks the contents of attention's arrays of indices, where they are in host memory."""
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ._attention_shape import Mask, Shape
 from ._indices import check_offsets
-
-if TYPE_CHECKING:
-    from ._attention_batch import Mask, Shape
 
 NAMES = ("cu_seqlens_q", "cu_seqlens_k", "seqused_k", "leftpad_k", "page_table")
 
 
 def check(
-    arrays: dict[str, Any],
-    shape: "Shape",
-    mask: "Mask",
-    bounds: dict[str, int],
-    pages: int,
-    page: int,
+    arrays: dict[str, Any], shape: Shape, mask: Mask, bounds: dict[str, int], pages: int, page: int
 ) -> None:
     """An array that the call does not have is None."""
 

@@ -41,7 +41,7 @@ class Blocks(NamedTuple):
     def part_lines(self) -> int:
         return self.rows * self.depth // self.parts // SUM_WIDTH
 
-    def count(self, queries: int, packed_sequences: int) -> int:
+    def bound(self, queries: int, packed_sequences: int) -> int:
         """Bounds the blocks of one head."""
         return (queries + self.rows - 1) // self.rows + packed_sequences
 
@@ -76,7 +76,7 @@ def _schedule_blocks(blocks: Blocks, like: Array, offsets: Array | None) -> Sche
     return Schedule(problem, (blocks.rows, 1), "dispatch = transient, order = longest_first")
 
 
-def _locate(blocks: Blocks, work: Work, offsets: Array | None) -> tuple[Value, Value, Value]:
+def _locate(blocks: Blocks, work: Work, offsets: Array | None) -> tuple[Value | int, Value, Value]:
     """Returns the batch, the block, and its first row in the batch."""
     (sequence, begin, _), row = work.group, work.origin[0]
     return *blocks.locate(bool(offsets), sequence, begin, row), begin + row
