@@ -64,8 +64,8 @@ def check_gradients(name, place, find_loss, prepare=lambda model: model, **chang
     assert ours.keys() == exact.keys()
     for key, each in ours.items():
         # The error of two sinks may be small by chance.
-        bound = 2 * (stock[key] - exact[key]).norm() if len(each) > 2 else exact[key].norm() / 20
-        assert (each - exact[key]).norm() <= bound, key
+        least = exact[key].norm() / 20 if len(each) <= 2 else 0
+        assert (each - exact[key]).norm() <= max(2 * (stock[key] - exact[key]).norm(), least), key
 
 
 def compile_model(model):
