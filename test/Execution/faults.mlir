@@ -101,7 +101,7 @@ tw.kernel @k(%A: memref<8x16xf16>) {
     %two = arith.constant 2 : i32
     // CHECK:      error: deadlock: every thread is waiting
     // CHECK-NEXT: threads 0 to 31 of CTA 0, role "load" have exited
-    // CHECK-NEXT: deadlock.mlir:[[#@LINE+3]]:19: threads 128 to 191 of CTA 0, role "use" wait for
+    // CHECK-NEXT: deadlock.mlir:[[#@LINE+3]]:19: threads 32 to 95 of CTA 0, role "use" wait for
     // CHECK-SAME: role "load" to fill a slot (arrivals: 0 of 1)
     scf.for %i = %zero to %two step %one : i32 {
       %slot, %a = tw.ring.take %ring : !ring

@@ -16,10 +16,10 @@ for path in kernels:
     assert b"tw.kernel" in text
     assert opt(opt(text, "--emit-bytecode").stdout).stdout == text, path
 
-# One of the bytes that hold the number 3 is the version.
-THREE, FOUR = b"\x07", b"\x09"
+# One of the bytes that hold the number 4 is the version.
+FOUR, FIVE = b"\x09", b"\x0b"
 code = opt(b"tw.kernel @empty() {}", "--emit-bytecode").stdout
-places = [index for index in range(len(code)) if code[index : index + 1] == THREE]
-results = (opt(code[:place] + FOUR + code[place + 1 :]) for place in places)
-refusal = next(result for result in results if b"has version 4 of the tw dialect" in result.stderr)
+places = [index for index in range(len(code)) if code[index : index + 1] == FOUR]
+results = (opt(code[:place] + FIVE + code[place + 1 :]) for place in places)
+refusal = next(result for result in results if b"has version 5 of the tw dialect" in result.stderr)
 assert refusal.returncode == 1
