@@ -15,7 +15,7 @@ from matrices import UNIT_ROUNDOFF, Output, random_matrix
 from test_split import REDUCTIONS
 from tilework._ops import _traced
 from tilework._ops._library_operation import LibraryOperation
-from tilework._runtime._code import Code
+from tilework._runtime._code import Code, Source
 
 LAYOUTS = ["swap = false", "swap = true"]
 
@@ -279,6 +279,14 @@ def test_a_tile_that_spills_narrows(device, rng, work, monkeypatch):
     with mock.patch.object(wide.compile(), "prepare", side_effect=AssertionError("it is launched")):
         assert (device.numpy(multiply()) == expected).all()
     assert set(work) == {"fill"}
+
+
+@pytest.mark.parametrize(("timeout", "counted"), [("0", 392), ("5", 0)])
+def test_the_spills_of_a_debug_build_narrow_nothing(monkeypatch, timeout, counted):
+    monkeypatch.setenv("TILEWORK_TIMEOUT", timeout)
+    monkeypatch.setattr(Code, "generate", lambda *_: "392 bytes spill stores")
+    code = Code(Source.create(b"tw.kernel @k() {}", b"k.mlir", "", {}), "sm_90a")
+    assert code.count_spills(0) == counted
 
 
 @pytest.mark.filterwarnings("error:.*will be slow")

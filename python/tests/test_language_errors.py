@@ -17,6 +17,7 @@ TILES = """x = X.at(0, 0).load((64, 16), tw.wgmma); rows = tw.sum(x, 1)
 RING = """ring = tw.Ring(2, tw.shared((64, 32), tw.bf16), tw.shared((16, 32), tw.bf16))
 slot, (a, b) = ring.take()
 """
+SUMS = "sums = tw.Ring(2, tw.pending((128, 16), tw.wgmma.with_band(32)))\n"
 
 
 @pytest.fixture
@@ -118,6 +119,16 @@ def trace(tmp_path):
         (RING + "tw.mma(a, b, tw.accumulator((64, 16)))  # !", "use b.T"),
         (RING + "tw.mma(a, b.T, tw.accumulator((64, 8)))  # !", "name it with part="),
         (RING + "tw.mma(a, b.T, tw.accumulator((64, 16))) + n  # !", r"take its .wait\(\)"),
+        (RING + "tw.mma(a, b.T, tw.accumulator((64, 32)))  # !", "in a pair, pass cta_group=2"),
+        (
+            RING + "tw.mma(a, b.T, tw.accumulator((128, 16)), cta_group=2)  # !",
+            "doubles the columns of b, as acc is not transposed",
+        ),
+        (SUMS + "sums.take()  # !", "holds accumulators; use send"),
+        (
+            SUMS + "sums.send(tw.accumulator((128, 16)))  # !",
+            "not of tensor<128x16xf32, #tw.wgmma>",
+        ),
         (RING + "ring.fill(X.at(0, 0))  # !", "has 2 tiles, but 1 are given"),
         (RING + "ring.fill(X, X)  # !", "a position such as"),
         (RING + "ring.send(1)  # !", "use fill and take"),

@@ -84,6 +84,12 @@ def test_the_time_limit(run_faulty):
 
 
 @pytest.mark.slow
+def test_the_time_limit_is_no_timeout(run_faulty):
+    status, report = run_faulty("bad.hang", "--time-limit=10")
+    assert (status, list_results(report)) == (1, {"bad.hang": "not run"})
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "message"),
     [("--target=sm_91", "sm_91"), ("gemm", "there is no case 'gemm'; the cases are matmul.square")],

@@ -105,6 +105,23 @@ def test_attention_in_pairs_has_no_pages(emulator, rng):
         Batch(emulator, rng, [70], [70], layout="paged").check(True, scheduler="pair = true")
 
 
+def test_what_the_library_has_no_pair_for(emulator):
+    q, a = np.ones((1, 8, 1, 64), np.float16), np.ones((64, 64), np.float16)
+    with pytest.raises(ValueError, match=r"no pair where it needs the serving kernel.*softcap"):
+        tilework.attention(q, q, q, softcap=20.0, scheduler="pair = true")
+    with pytest.raises(ValueError, match="pair = true takes no groups along K"):
+        tilework.grouped_matmul(a.T, a, np.array([30, 64], np.int32), scheduler="pair = true")
+
+
+def test_a_pair_reads_its_slots_until_it_releases_them(emulator, rng, monkeypatch):
+    monkeypatch.setenv("TILEWORK_SANITIZE", "1")
+    a = rng.integers(1, 4, (256, 512)).astype(np.float16)
+    c, copy = np.full((256, 32), np.nan, np.float32), np.zeros_like(a)
+    tilework.compile(OWN / "late_reader.mlir")(a, c, copy)
+    np.testing.assert_array_equal(copy, a)
+    np.testing.assert_array_equal(c, a.astype(float) @ np.vstack([a[:16], a[128:144]]).T)
+
+
 def test_two_sums_of_one_loop(emulator, rng):
     a, c = rng.integers(-3, 4, (4, 64, 64)), emulator.array(np.full((256, 64), np.nan), "f32")
     tilework.compile(OWN / "overlapping_sums.mlir")(emulator.array(a.reshape(-1, 64), "bf16"), c)

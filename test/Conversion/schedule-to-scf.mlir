@@ -36,7 +36,7 @@ func.func @constant_grid() -> (index, index, index, index) {
 
 // CHECK-LABEL: tw.kernel @kernel
 // CHECK:         tw.max_ctas
-// CHECK:         tw.require {{.*}} "max_ctas must be at least 4, but it is {}"
+// CHECK:         tw.require {{.*}} "max_ctas must be at least 4, the CTAs of a cluster or pair, but it is {}"
 // CHECK:         tw.grid {{.*}} cluster [4, 1]
 // CHECK-NOT:     gpu.grid_dim
 tw.kernel @kernel(%size: i32) {

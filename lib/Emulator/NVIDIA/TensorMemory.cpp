@@ -28,10 +28,10 @@ std::vector<Cta *> tilework::emulator::useCtaGroup(Machine &machine,
   if (!isPair)
     return {&cta};
   std::deque<Cta> &ctas = cta.cluster->ctas;
-  if (ctas.size() % 2 != 0)
-    machine.fail("cta_group::2 needs clusters of an even size, but this one "
-                 "has ",
-                 ctas.size());
+  if (auto width = machine.getShape().cluster[0]; width % 2 != 0)
+    machine.fail("cta_group::2 needs clusters of an even size along x, but "
+                 "this one has ",
+                 width);
   return {&ctas[cta.rank & ~1U], &ctas[cta.rank | 1]};
 }
 

@@ -480,6 +480,10 @@ Status tw::listGemmVariants(const llvm::json::Value &request,
     return Status::invalid("an element must have 1 or 2 bytes");
   TILEWORK_TRY(
       checkSizes({shape.m, shape.n, shape.k, shape.groups, shape.batch}));
+  if (search.given.pair.value_or(false) &&
+      (shape.hasGroupsAlongK || shape.isGated))
+    return Status::invalid("pair = true takes no ",
+                           shape.isGated ? "gate" : "groups along K");
   // Groups along K are timed as a batch. Each wastes half of its last step.
   if (shape.hasGroupsAlongK) {
     int64_t step = GemmPlan::kStepBytes / shape.elementBytes;

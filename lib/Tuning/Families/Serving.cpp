@@ -291,6 +291,12 @@ Status tw::listServingVariants(const llvm::json::Value &request,
       split && !split.getInvariant() && search.mode == Mode::BatchInvariant)
     return Status::invalid("split_kv looks at the whole batch, so "
                            "batch_invariant needs split_kv<invariant>");
+  if (search.given.pair.value_or(false) ||
+      (search.given.cluster && search.given.cluster->size() > 1))
+    return Status::invalid("attention takes no cluster and no pair where it "
+                           "needs the serving kernel, as for a window, "
+                           "softcap, sinks, leftpad_k, score_mod, mask_mod, a "
+                           "plan, split_kv, or values of another head size");
   ServingPlanner(shape, search).list(variants);
   return {};
 }

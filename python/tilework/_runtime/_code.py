@@ -96,6 +96,9 @@ class Code:
 
     def count_spills(self, device: int) -> int:
         """Generates the machine code, and returns how many spilled bytes it has a warning of."""
+        # A debug build spills for its checks, which must not cost the kernel its tile.
+        if self.source.timeout:
+            return 0
         found = re.search(r"(\d+) bytes spill stores", self.generate(device))
         return int(found[1]) if found and device != _library.EMULATOR else 0
 

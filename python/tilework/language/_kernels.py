@@ -42,7 +42,8 @@ class TracedKernel(Kernel):
     def specialize(self, **parameters: Any) -> Kernel:
         if unknown := parameters.keys() - self._parameters.keys():
             known = ", ".join(self._parameters) or "none"
-            raise ValueError(f"{self!r} has no parameter {min(unknown)!r}; it has {known}")
+            hint = "; a target goes to tw.kernel(target=)" * ("target" in unknown)
+            raise ValueError(f"{self!r} has no parameter {min(unknown)!r}; it has {known}{hint}")
         return TracedKernel(
             self._function, self._parameters | parameters, self._threads, self._operation.target
         )

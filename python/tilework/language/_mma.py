@@ -134,6 +134,21 @@ def accumulator(shape: Sequence[int], layout: Layout = wgmma) -> Pending:
     return _make_pending(f"tw.mma.zero : !tw.pending<{type}>", type)
 
 
+def _explain_mismatch(product: tuple[int, ...], acc: TileType, cta_group: int) -> str:
+    text = f"a @ b is {product}, but acc is {acc.shape}"
+    is_transposed = "transposed" in acc.layout.text
+    if cta_group == 2:
+        shared = "the rows of a" if is_transposed else "the columns of b"
+        text += (
+            f"; cta_group=2 doubles {shared}, as acc is {'not ' * (not is_transposed)}transposed"
+        )
+    if all(whole % own == 0 for whole, own in zip(product, acc.shape, strict=True)):
+        return text + "; name it with part="
+    if cta_group == 1 and acc.shape[not is_transposed] == 2 * product[not is_transposed]:
+        return text + "; in a pair, pass cta_group=2"
+    return text
+
+
 def mma(
     a: Shared | Value | QBuffer,
     b: Shared | Value,
@@ -171,7 +186,7 @@ def mma(
     product = [a.shape[0], b.shape[1]]
     product["transposed" not in type.layout.text] *= _ir.check_count(cta_group, "cta_group")
     if part is None and acc.shape != tuple(product):
-        fail(f"a @ b is {tuple(product)}, but acc is {acc.shape}; name it with part=", ValueError)
+        fail(_explain_mismatch(tuple(product), type, cta_group), ValueError)
     order = " transposed" * (isinstance(b, Shared) and b._is_transposed)
     text = f"tw.mma {a._ssa}, {b._ssa}{order} into {acc._ssa}{spell_clause('part', part)}"
     text += f" cta_group {cta_group}" * (cta_group != 1)

@@ -121,7 +121,8 @@ class Ring(Traced):
 
     def _open(self, op: str, slot_type: str) -> tuple[Ssa, list[Shared]]:
         if self._message:
-            fail("this ring holds messages; use send and receive")
+            held = "messages" if isinstance(self._message, DType) else "accumulators"
+            fail(f"this ring holds {held}; use send and receive")
         slot, *tiles = emit(
             f"tw.ring.{op} {self._ssa} : {self._ssa.type}", slot_type, *map(str, self._tiles)
         )
@@ -153,7 +154,8 @@ class Ring(Traced):
         elif isinstance(value, Pending) and value._type == held.tile:
             emit(f"tw.mma.send {self._ssa}, {value._ssa} : {self._ssa.type}")
         else:
-            fail(f"this ring holds accumulators of {held.tile}, not {value!r}")
+            given = f"of {value._type}" if isinstance(value, Pending) else repr(value)
+            fail(f"this ring holds accumulators of {held.tile}, not {given}")
 
     def receive(self, shape: Sequence[int] | None = None, *, part: Operand | None = None) -> Value:
         """Of an accumulator, a smaller shape takes the subtile with the row-major index `part`."""

@@ -66,6 +66,9 @@ def _run(options: argparse.Namespace, cases: str, outcomes: list[Outcome]) -> No
         for outcome in pending:
             if (left := deadline - time.monotonic()) > 0:
                 supervisor.run(outcome, is_timed, min(options.timeout, left))
+                # The limit for all cases says nothing against this one.
+                if outcome.status == "TIMEOUT" and left < options.timeout:
+                    outcome.status, outcome.notes = "not run", []
             print(_report.format_row(outcome), flush=True)
 
     with Supervisor(cases, environment) as supervisor:

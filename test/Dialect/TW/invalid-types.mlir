@@ -5,7 +5,7 @@
 
 // -----
 
-// expected-error @+1 {{the tw dialect has no attribute or scheduler part 'spiral'}}
+// expected-error @+1 {{the tw dialect has no attribute or scheduler part 'spiral'; dispatch takes persistent, transient, queue, cluster_launch_control; order takes along_n,}}
 #s = #tw.scheduler<order = spiral>
 
 // -----

@@ -15,8 +15,37 @@
 !due = !tw.pending<!acc>
 !sums = !tw.ring<2, !due>
 func.func @f(%sums: !sums) {
-  // expected-error @+1 {{but needs all of it or an even 'part', in its layout}}
+  // expected-error @+1 {{but has no 'part' to say which subtile that is}}
   tw.mma.receive %sums : !sums -> tensor<64x32xf32, #tw.wgmma>
+  return
+}
+
+// -----
+
+!sums = !tw.ring<2, !tw.pending<tensor<64x64xf32, #tw.wgmma>>>
+func.func @f(%sums: !sums, %i: i32) {
+  // expected-error @+1 {{but needs a shape that divides the sum's}}
+  tw.mma.receive %sums part %i : !sums -> tensor<64x24xf32, #tw.wgmma>
+  return
+}
+
+// -----
+
+!sums = !tw.ring<2, !tw.pending<tensor<64x64xf32, #tw.wgmma>>>
+func.func @f(%sums: !sums) {
+  // expected-error @+1 {{but needs the sum's layout}}
+  tw.mma.receive %sums : !sums -> tensor<64x64xf32, #tw.wgmma<transposed>>
+  return
+}
+
+// -----
+
+!a = tensor<128x64xf16, #tw.wgmma<band = 32>>
+!b = !tw.shared<[64, 64], f16>
+!due = !tw.pending<tensor<128x64xf32, #tw.wgmma<band = 32>>>
+func.func @f(%a: !a, %b: !b, %sum: !due) {
+  // expected-error @+1 {{layouts with band = 16, and the accumulator's rows, but has 'tensor<128x64xf16, #tw.wgmma<band = 32>>'}}
+  %more = tw.mma %a, %b into %sum : !a, !b, !due
   return
 }
 
@@ -381,4 +410,147 @@ tw.kernel @f(%A: !tw.matrix<bf16>) {
 tw.kernel @f() {
   // expected-error @+1 {{has a sum in tensor memory, which needs a #tw.wgmma layout}}
   %sums = tw.ring : !tw.ring<2, !tw.pending<tensor<32x32xf32, #tw.mfma<32, 4>>>>
+}
+
+// -----
+
+!a = !tw.shared<[128, 64], bf16>
+!ring = !tw.ring<2, [!a]>
+!acc = tensor<128x256xf32, #tw.wgmma<band = 32>>
+!due = !tw.pending<!acc>
+!sums = !tw.ring<2, !due>
+tw.kernel @f(%A: !tw.matrix<bf16>, %i: i32) {
+  %two = arith.constant 2 : i32
+  tw.grid %two, %two cluster [2, 1]
+  %ring = tw.ring : !ring
+  %sums = tw.ring : !sums
+  tw.role "load" warps 1 {
+    tw.ring.fill %ring with %A[%i, %i] : !ring, !tw.matrix<bf16>
+  }
+  tw.role "multiply" warps 1 {
+    %slot, %a = tw.ring.take %ring : !ring
+    %none = tw.mma.zero : !due
+    // expected-error @+1 {{uses a slot of a pair's sending role, which only MMAs may}}
+    tw.shared.clear %a from %i : !a
+    %sum = tw.mma %a, %a transposed into %none cta_group 2 : !a, !a, !due
+    tw.mma.send %sums, %sum : !sums
+    tw.ring.release %slot
+  }
+  tw.role "finish" warps 4 {
+    tw.mma.receive %sums : !sums -> !acc
+  }
+}
+
+// -----
+
+!a = !tw.shared<[128, 64], bf16>
+!ring = !tw.ring<2, [!a]>
+!acc = tensor<128x256xf32, #tw.wgmma<band = 32>>
+!due = !tw.pending<!acc>
+!sums = !tw.ring<2, !due>
+tw.kernel @f(%A: !tw.matrix<bf16>, %i: i32) {
+  %two = arith.constant 2 : i32
+  tw.grid %two, %two cluster [2, 1]
+  // expected-error @+1 {{or let the role that needs the sum run the MMAs}}
+  %ring = tw.ring : !ring
+  %sums = tw.ring : !sums
+  tw.role "load" warps 1 {
+    // expected-note @+1 {{'tw.ring.acquire' fills it here}}
+    %slot, %a = tw.ring.acquire %ring : !ring
+    tw.ring.commit %slot
+  }
+  tw.role "multiply" warps 1 {
+    %slot, %a = tw.ring.take %ring : !ring
+    %none = tw.mma.zero : !due
+    %sum = tw.mma %a, %a transposed into %none cta_group 2 : !a, !a, !due
+    tw.mma.send %sums, %sum : !sums
+    tw.ring.release %slot
+  }
+  tw.role "finish" warps 4 {
+    tw.mma.receive %sums : !sums -> !acc
+  }
+}
+
+// -----
+
+!a = !tw.shared<[128, 64], bf16>
+!ring = !tw.ring<2, [!a]>
+!acc = tensor<128x256xf32, #tw.wgmma<band = 32>>
+!due = !tw.pending<!acc>
+!sums = !tw.ring<2, !due>
+tw.kernel @f(%A: !tw.matrix<bf16>, %i: i32) {
+  %two = arith.constant 2 : i32
+  tw.grid %two, %two cluster [1, 2]
+  %ring = tw.ring : !ring
+  %sums = tw.ring : !sums
+  tw.role "load" warps 1 {
+    tw.ring.fill %ring with %A[%i, %i] : !ring, !tw.matrix<bf16>
+  }
+  tw.role "multiply" warps 1 {
+    %slot, %a = tw.ring.take %ring : !ring
+    %none = tw.mma.zero : !due
+    // expected-error @+1 {{or a tw.grid with cluster [2, 1]}}
+    %sum = tw.mma %a, %a transposed into %none cta_group 2 : !a, !a, !due
+    tw.mma.send %sums, %sum : !sums
+    tw.ring.release %slot
+  }
+  tw.role "finish" warps 4 {
+    tw.mma.receive %sums : !sums -> !acc
+  }
+}
+
+// -----
+
+!a = !tw.shared<[128, 64], bf16>
+!ring = !tw.ring<2, [!a]>
+!acc = tensor<128x256xf32, #tw.wgmma<band = 32>>
+!due = !tw.pending<!acc>
+tw.kernel @f(%A: !tw.matrix<bf16>, %i: i32) {
+  %two = arith.constant 2 : i32
+  tw.grid %two, %two cluster [2, 1]
+  %ring = tw.ring : !ring
+  tw.role "load" warps 1 {
+    tw.ring.fill %ring with %A[%i, %i] : !ring, !tw.matrix<bf16>
+  }
+  tw.role "multiply" warps 4 {
+    %slot, %a = tw.ring.take %ring : !ring
+    %none = tw.mma.zero : !due
+    %all = scf.for %k = %i to %two step %two iter_args(%old = %none) -> !due : i32 {
+      %sum = tw.mma %a, %a transposed into %old cta_group 2 : !a, !a, !due
+      scf.yield %sum : !due
+    }
+    // expected-error @+1 {{with 'after' in a pair needs an MMA on every path from the take}}
+    tw.ring.release %slot after %all : !due
+    %acc = tw.await %all : !due
+  }
+}
+
+// -----
+
+// A sender's release holds one slot, with or without `after`. No thread has the registers for this sum.
+!a = !tw.shared<[128, 64], bf16>
+!b = !tw.shared<[256, 64], bf16>
+!ring = !tw.ring<1, [!a, !b]>
+!acc = tensor<128x256xf32, #tw.wgmma<band = 32>>
+!due = !tw.pending<!acc>
+!sums = !tw.ring<2, !due>
+tw.kernel @f(%A: !tw.matrix<bf16>, %C: !tw.matrix<f32>, %i: i32) {
+  %ring = tw.ring : !ring
+  %sums = tw.ring : !sums
+  tw.role "load" warps 1 {
+    tw.ring.fill %ring with %A[%i, %i], %A[%i, %i] : !ring, !tw.matrix<bf16>, !tw.matrix<bf16>
+  }
+  tw.role "multiply" warps 1 {
+    %slot, %a, %b = tw.ring.take %ring : !ring
+    %none = tw.mma.zero : !due
+    %sum = tw.mma %a, %b transposed into %none : !a, !b, !due
+    tw.ring.release %slot after %sum : !due
+    tw.mma.send %sums, %sum : !sums
+  }
+  // expected-error @+1 {{registers per thread, but has 248}}
+  tw.role "finish" warps 4 {
+    // expected-note @+1 {{make them smaller or divide them among more replicas, with 'part'}}
+    %acc = tw.mma.receive %sums : !sums -> !acc
+    tw.store %acc, %C[%i, %i] : !acc, !tw.matrix<f32>
+  }
 }

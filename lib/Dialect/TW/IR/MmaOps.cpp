@@ -99,9 +99,11 @@ static FailureOr<int64_t> verifyForWgmma(MmaOp op) {
       op.getTileType().getEncoding() == plain &&
       op.getShapeOfA()[0] == op.getTileType().getDimSize(0);
   if (!isa<SharedType>(a) && !fitsRegisters)
-    return op.emitOpError(
-        "with 'a' in registers needs 16-bit floats, untransposed #tw.wgmma "
-        "layouts, and the accumulator's rows");
+    return op.emitOpError()
+           << "with 'a' in registers needs 16-bit floats, untransposed "
+              "#tw.wgmma "
+              "layouts with band = 16, and the accumulator's rows, but has "
+           << a << " and " << op.getTileType() << "; or store 'a' to a slot";
   return op.getInstructionDepth();
 }
 
@@ -177,7 +179,11 @@ LogicalResult MmaReceiveOp::verify() {
       (getPart() ? llvm::equal(tile.getShape(), sum.getShape(), divides)
                  : tile == sum))
     return success();
-  return emitOpError()
-         << "reads " << tile << " from " << sum
-         << ", but needs all of it or an even 'part', in its layout";
+  InFlightDiagnostic error = emitOpError()
+                             << "reads " << tile << " from " << sum;
+  if (tile.getEncoding() != sum.getEncoding())
+    return error << ", but needs the sum's layout";
+  if (!llvm::equal(tile.getShape(), sum.getShape(), divides))
+    return error << ", but needs a shape that divides the sum's";
+  return error << ", but has no 'part' to say which subtile that is";
 }

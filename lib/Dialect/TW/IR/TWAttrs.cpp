@@ -9,6 +9,7 @@
 #include "Verifiers.h"
 
 #include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -26,8 +27,32 @@ void TWDialect::registerAttributes() {
       >();
 }
 
+template <typename Interface, typename Attr>
+static void appendMnemonic(SmallVectorImpl<StringRef> &names) {
+  // A defined order is written as its symbol.
+  if constexpr (std::is_base_of_v<typename Interface::template Trait<Attr>,
+                                  Attr> &&
+                !std::is_same_v<Attr, DefinedOrderAttr>)
+    names.push_back(Attr::getMnemonic());
+}
+
+template <typename Interface, typename... Attrs>
+static std::string listMnemonics() {
+  SmallVector<StringRef> names;
+  (appendMnemonic<Interface, Attrs>(names), ...);
+  return llvm::join(names, ", ");
+}
+
+template <typename Interface>
+static std::string listParts() {
+  return listMnemonics<Interface,
+#define GET_ATTRDEF_LIST
+#include "tilework/Dialect/TW/IR/TWAttrs.cpp.inc"
+                       >();
+}
+
 /// Parses an attribute from its mnemonic on.
-static Attribute parseWithoutPrefix(AsmParser &parser) {
+static Attribute parseWithoutPrefix(AsmParser &parser, bool isPart) {
   SMLoc loc = parser.getCurrentLocation();
   StringRef mnemonic;
   Attribute attr;
@@ -41,13 +66,22 @@ static Attribute parseWithoutPrefix(AsmParser &parser) {
     return parseSchedulerKeys(parser);
   if (mnemonic == "calc")
     return parseCalculation(parser);
-  parser.emitError(loc) << "the tw dialect has no attribute or scheduler part '"
-                        << mnemonic << "'";
+  InFlightDiagnostic error =
+      parser.emitError(loc)
+      << "the tw dialect has no attribute or scheduler part '" << mnemonic
+      << "'";
+  if (isPart)
+    error << "; dispatch takes " << listParts<DispatchAttrInterface>()
+          << "; order takes " << listParts<MatrixOrderAttrInterface>()
+          << ", or over attention " << listParts<AttentionOrderAttrInterface>()
+          << "; split takes " << listParts<SplitAttrInterface>()
+          << "; reduction takes " << listParts<ReductionAttrInterface>()
+          << "; steps takes " << listParts<StepOrderAttrInterface>();
   return {};
 }
 
 Attribute TWDialect::parseAttribute(DialectAsmParser &parser, Type) const {
-  return parseWithoutPrefix(parser);
+  return parseWithoutPrefix(parser, /*isPart=*/false);
 }
 
 void TWDialect::printAttribute(Attribute attr,
@@ -64,7 +98,7 @@ ParseResult tw::parsePart(AsmParser &parser, Attribute &part) {
   if (OptionalParseResult full = parser.parseOptionalAttribute(part);
       full.has_value())
     return *full;
-  part = parseWithoutPrefix(parser);
+  part = parseWithoutPrefix(parser, /*isPart=*/true);
   return success(part != nullptr);
 }
 

@@ -159,7 +159,9 @@ LaunchGrid ScheduleBuilder::emitGrid(Int maxCtas) {
   auto [width, height] = getClusterExtents();
   int64_t size = width * height;
   require((maxCtas >= size) & (maxCtas <= kMaxIndex),
-          "max_ctas must be at least " + Twine(size), "it is {}", maxCtas);
+          "max_ctas must be at least " + Twine(size) +
+              (size > 1 ? ", the CTAs of a cluster or pair" : ""),
+          "it is {}", maxCtas);
   boundCtaTiles();
   Int useful = getScheduler().getSplit().boundWorkers(*this);
   Int workers =

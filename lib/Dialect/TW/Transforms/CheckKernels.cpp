@@ -65,7 +65,8 @@ static LogicalResult checkScheduler(KernelOp kernel) {
 static LogicalResult checkPairs(KernelOp kernel) {
   auto hasPair = [](ScheduleOp op) { return op.getScheduler().getPair(); };
   auto hasTwo = [](GridOp op) {
-    return llvm::product_of(op.getCluster()) == 2;
+    return llvm::product_of(op.getCluster()) == 2 &&
+           op.getCluster().front() == 2;
   };
   bool isPair = llvm::any_of(kernel.getOps<ScheduleOp>(), hasPair) ||
                 (llvm::any_of(kernel.getOps<GridOp>(), hasTwo) &&
@@ -77,8 +78,8 @@ static LogicalResult checkPairs(KernelOp kernel) {
       return mma.emitOpError("is in a kernel that runs as pairs of CTAs, so it "
                              "needs 'cta_group 2'; "
                              "for independent CTAs, use a cluster");
-    return mma.emitOpError(
-        "with 'cta_group 2' needs a scheduler with pair = true");
+    return mma.emitOpError("with 'cta_group 2' needs a scheduler with pair = "
+                           "true, or a tw.grid with cluster [2, 1]");
   });
   return failure(result.wasInterrupted());
 }
@@ -214,7 +215,8 @@ static LogicalResult checkRelease(RingReleaseOp release) {
     return release.emitOpError("needs a slot that always comes from one ring");
   if (!release.getAfter())
     return success();
-  if (ring.getType().getStages() < 2)
+  if (ring.getType().getStages() < 2 &&
+      !contains<MmaSendOp>(release->getParentOfType<RoleOp>()))
     return withNote(
         release.emitOpError("with 'after' holds two slots at a time"),
         ring.getLoc(),

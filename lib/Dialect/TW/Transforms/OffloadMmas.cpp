@@ -50,6 +50,20 @@ static DenseMap<Value, bool> findAccesses(RoleOp role) {
   return accesses;
 }
 
+/// Returns true if nothing but control flow ever gets this operand.
+static bool isOnlyPassedOn(OpOperand &first) {
+  SetVector<OpOperand *> uses;
+  uses.insert(&first);
+  for (size_t i = 0; i < uses.size(); ++i) {
+    SmallVector<Value> values = getForwarded(*uses[i]);
+    if (values.empty())
+      return false;
+    for (Value value : values)
+      uses.insert_range(llvm::make_pointer_range(value.getUses()));
+  }
+  return true;
+}
+
 namespace {
 class Offloader {
 public:
@@ -78,6 +92,7 @@ public:
                    ? previous.getRegsAttr()
                    : nullptr);
     receiveSums(rewriter);
+    cutDeadHandles(rewriter);
     return success();
   }
 
@@ -104,11 +119,11 @@ private:
 
   LogicalResult checkMma(MmaOp mma) {
     for (Value operand : {mma.getA(), mma.getB()}) {
-      RingOp ring =
-          isa<SharedType>(operand.getType()) ? findRing(operand) : RingOp();
+      if (!isa<SharedType>(operand.getType()))
+        return refuse(mma, "an operand is in registers");
+      RingOp ring = findRing(operand);
       if (!ring)
-        return refuse(
-            mma, "an operand is in registers, or may come from several rings");
+        return refuse(mma, "an operand may come from several rings");
       if (mma.getCtaGroup() == 2 && !canFeedPair(ring))
         return refuse(
             mma,
@@ -251,6 +266,22 @@ private:
             llvm::map_to_vector(op->getResultTypes(), [&](Type type) -> Value {
               return ub::PoisonOp::create(rewriter, op->getLoc(), type);
             }));
+    }
+  }
+
+  /// Nested loops that pass a dead handle to each other would keep it alive.
+  void cutDeadHandles(RewriterBase &rewriter) {
+    SmallVector<OpOperand *> dead;
+    role.walk([&](Operation *op) {
+      for (OpOperand &use : op->getOpOperands())
+        if (isa<PendingType, SlotType>(use.get().getType()) &&
+            isOnlyPassedOn(use))
+          dead.push_back(&use);
+    });
+    for (OpOperand *use : dead) {
+      rewriter.setInsertionPoint(use->getOwner());
+      use->set(ub::PoisonOp::create(rewriter, use->getOwner()->getLoc(),
+                                    use->get().getType()));
     }
   }
 

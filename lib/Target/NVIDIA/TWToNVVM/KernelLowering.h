@@ -172,6 +172,8 @@ struct KernelLowering {
   DenseSet<Operation *> threadFilledRings;
   /// The rings with a release for which `commitsRelease` holds.
   DenseSet<Operation *> committedRings;
+  /// The MMAs with an operand in a slot that threads may have written.
+  DenseSet<Operation *> readersOfWrites;
   /// The ring of each `tw.ring.release`.
   DenseMap<Operation *, Operation *> releasedRings;
   /// The accesses of a shared tile whose part may not exist.

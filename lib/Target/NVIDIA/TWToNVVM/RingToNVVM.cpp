@@ -37,7 +37,8 @@ void tw::emitRingSetup(NVVMBuilder &builder, KernelLowering &kernel,
   for (int64_t slot : llvm::seq(ring.getType().getStages()))
     for (auto [offset, arrivals] :
          {std::pair(plan.fullOffset, producers),
-          std::pair(plan.freeOffset, plan.takingWarps * plan.countPeers())}) {
+          std::pair(plan.freeOffset, plan.takingWarps * plan.arrivalsPerWarp *
+                                         plan.countPeers())}) {
       builder.initializeBarrier(builder.wrap(kernel.sharedBase) +
                                     (offset + slot * kBarrierBytes),
                                 arrivals);
@@ -167,7 +168,9 @@ void tw::emitRelease(NVVMBuilder &builder, KernelLowering &kernel,
   const RingPlan &plan = kernel.getRingPlan(ring);
   Int lane = builder.wrap(kernel.lane);
   if (plan.countPeers() == 1) {
-    builder.ifThen(condition & (lane == 0), [&] { builder.arrive(barrier); });
+    Int arrives =
+        plan.arrivalsPerWarp == 1 ? lane == 0 : lane < plan.arrivalsPerWarp;
+    builder.ifThen(condition & arrives, [&] { builder.arrive(barrier); });
     return;
   }
   // Lane r tells the CTA of rank r.

@@ -11,7 +11,9 @@
 #include "Support/Chip.h"
 #include "Target/Common/Toolchain.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "tilework/Dialect/TW/IR/TW.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/Threading.h"
@@ -37,8 +39,9 @@ FailureOr<std::string> tw::translateToPtx(gpu::GPUModuleOp module) {
 /// Returns the largest stack frame that passes without a word.
 static unsigned countAllowedStackBytes(gpu::GPUModuleOp module, StringRef chip,
                                        bool isStrict) {
+  TWDialect::AllowedStackAttrHelper allowed(module.getContext());
   for (Operation &function : *module.getBody())
-    if (auto own = function.getAttrOfType<IntegerAttr>("tw.allowed_stack"))
+    if (IntegerAttr own = allowed.getAttr(&function))
       return own.getValue().getLimitedValue(UINT32_MAX);
   // Where roles cannot reallocate registers, a smaller tile costs more than a
   // few spilled values do.
@@ -91,9 +94,16 @@ FailureOr<std::string> tw::assembleCubin(gpu::GPUModuleOp module, StringRef ptx,
       assembleIfPossible(module, ptx, chip, rejectSlowCode);
   if (failed(cubin))
     return failure();
-  if (cubin->code.empty())
-    return emitError(module.getLoc(),
-                     "cannot find ptxas; install a CUDA toolkit, run 'pip "
-                     "install nvidia-cuda-nvcc', or set TILEWORK_PTXAS");
-  return std::move(cubin->code);
+  if (!cubin->code.empty())
+    return std::move(cubin->code);
+  InFlightDiagnostic error = emitError(module.getLoc(), "cannot find ptxas");
+  if (std::string flags =
+          llvm::sys::Process::GetEnv("TILEWORK_PTXAS_FLAGS").value_or("");
+      !flags.empty())
+    error << " that takes TILEWORK_PTXAS_FLAGS='" << flags
+          << "'; correct those, ";
+  else
+    error << "; ";
+  return error << "install a CUDA toolkit, run 'pip install nvidia-cuda-nvcc', "
+                  "or set TILEWORK_PTXAS";
 }

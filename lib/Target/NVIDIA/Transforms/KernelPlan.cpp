@@ -10,7 +10,9 @@
 #include "Dialect/TW/Analysis/SharedArrays.h"
 #include "Dialect/TW/Analysis/Sources.h"
 #include "Target/Common/TileThreads.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <set>
@@ -37,14 +39,23 @@ int64_t RingPlan::countPeers() const {
 // Warps
 //===----------------------------------------------------------------------===//
 
+/// Returns true if an op may tell which warps a role has, or how many the CTA
+/// has.
+static bool maySeeWarps(Operation *op) {
+  return isa<gpu::BlockDimOp, gpu::GlobalIdOp, gpu::NumSubgroupsOp,
+             gpu::SubgroupIdOp, gpu::ThreadIdOp, LLVM::CallIntrinsicOp,
+             LLVM::InlineAsmOp, NVVM::InlinePtxOp, CallOpInterface>(op) ||
+         op->getName().getStringRef().starts_with("nvvm.read.ptx.sreg.");
+}
+
 /// Roles share a warpgroup if they get the same few registers, and no code can
-/// tell.
+/// tell. A sender always does, so that `tw-offload-mmas` moves no other role.
 static bool mayJoinPrevious(RoleOp role) {
   auto previous = cast<RoleOp>(role->getPrevNode());
   return !holdsTiles(role) && !holdsTiles(previous) &&
          role.getRegs() == previous.getRegs() &&
          (contains<MmaSendOp>(role) ||
-          !contains<gpu::ThreadIdOp>(role.getParentOp()));
+          !containsIf(role.getParentOp(), maySeeWarps));
 }
 
 static LogicalResult planWarps(KernelOp kernel, const Chip &chip,
@@ -154,6 +165,84 @@ static RingPlan planRing(RingOp ring, const Chip &chip) {
   return plan;
 }
 
+/// The second CTA's sender does not wait for such a ring's slots, so it must
+/// leave them to the MMAs.
+static LogicalResult checkFeedOfPair(RingOp ring) {
+  if (!canFeedPair(ring)) {
+    InFlightDiagnostic error = ring.emitOpError(
+        "feeds the MMAs of a pair of CTAs, so it needs one consumer, no "
+        "vectors, and "
+        "tw.ring.fill without 'pieces' or 'interleave'; or let the role that "
+        "needs the sum run the MMAs, and await it");
+    for (Operation *user : ring->getUsers())
+      if (isa<RingAcquireOp, RingGatherOp>(user))
+        error.attachNote(user->getLoc())
+            << "'" << user->getName() << "' fills it here";
+    return error;
+  }
+  auto isOfRing = [&](Value value) {
+    return isa<SharedType>(value.getType()) &&
+           llvm::any_of(findSlotOpeners(value), [&](Operation *opener) {
+             return opener && opener->getOperand(0).getDefiningOp() == ring;
+           });
+  };
+  WalkResult result =
+      ring->getParentOp()->walk([&](Operation *op) -> WalkResult {
+        if (isa<MmaOp, SharedNarrowOp, arith::SelectOp, RegionBranchOpInterface,
+                RegionBranchTerminatorOpInterface>(op) ||
+            llvm::none_of(op->getOperands(), isOfRing))
+          return success();
+        return op->emitOpError(
+            "uses a slot of a pair's sending role, which only MMAs may; "
+            "let the role that needs the sum run the MMAs, and await it");
+      });
+  return failure(result.wasInterrupted());
+}
+
+/// Returns true if an MMA runs on every path from a slot's take to this use.
+static bool followsMma(OpOperand &use, DenseSet<OpOperand *> &seen) {
+  if (!seen.insert(&use).second)
+    return true;
+  Value slot = use.get();
+  Operation *source = slot.getDefiningOp();
+  for (Operation *op = use.getOwner();; op = op->getParentOp()) {
+    for (Operation *earlier = op->getPrevNode(); earlier && earlier != source;
+         earlier = earlier->getPrevNode())
+      if (isa<MmaOp>(earlier))
+        return true;
+    if (op->getBlock() == slot.getParentBlock())
+      break;
+  }
+  auto branch = dyn_cast<RegionBranchOpInterface>(
+      source ? source : slot.getParentBlock()->getParentOp());
+  if (!branch)
+    return false;
+  RegionBranchInverseSuccessorMapping operands;
+  branch.getSuccessorInputOperandMapping(operands);
+  return llvm::all_of(operands.lookup(slot), [&](OpOperand *earlier) {
+    return followsMma(*earlier, seen);
+  });
+}
+
+/// The first CTA's commit frees a slot in both. The CTAs meet only at MMAs, so
+/// without one it could arrive before the second has taken the slot.
+static LogicalResult planReleasesOfPair(RingOp ring, RingPlan &plan) {
+  WalkResult result =
+      ring->getParentOp()->walk([&](RingReleaseOp release) -> WalkResult {
+        if (!release.getAfter() || findRing(release.getSlot()) != ring ||
+            contains<MmaSendOp>(release->getParentOfType<RoleOp>()))
+          return success();
+        plan.arrivalsPerWarp = 2;
+        DenseSet<OpOperand *> seen;
+        if (followsMma(release.getSlotMutable(), seen))
+          return success();
+        return release.emitOpError(
+            "with 'after' in a pair needs an MMA on every path from the take; "
+            "release the slot after a tw.await instead");
+      });
+  return failure(result.wasInterrupted());
+}
+
 /// The first CTA of a pair issues the MMAs of a role that sends sums, and so
 /// must know the state of the other's slots.
 static LogicalResult planRingOfPair(RingOp ring, RingPlan &plan) {
@@ -169,11 +258,8 @@ static LogicalResult planRingOfPair(RingOp ring, RingPlan &plan) {
   };
   plan.feedsPair =
       ring.getType().hasMatrices() && llvm::any_of(ring->getUsers(), isSent);
-  if (plan.feedsPair && !canFeedPair(ring))
-    return ring.emitOpError("feeds the MMAs of a pair of CTAs, so it needs one "
-                            "consumer, and fills of "
-                            "matrices without 'pieces' or 'interleave'");
-  return success();
+  return plan.feedsPair ? checkFeedOfPair(ring)
+                        : planReleasesOfPair(ring, plan);
 }
 
 static LogicalResult reportRingOverflow(const Chip &chip,

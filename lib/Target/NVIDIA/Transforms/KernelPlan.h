@@ -42,6 +42,9 @@ struct RingPlan {
   /// The role that fills tiles, if any, and the warps that free a slot.
   RoleOp producer;
   int64_t takingWarps = 0;
+  /// How often each of them arrives to free a slot. It is 2 where a pair's
+  /// commit may replace one arrival, but must not stand in for a whole warp.
+  int64_t arrivalsPerWarp = 1;
   /// Whether the producer acquires slots, and writes them itself.
   bool isWritten = false;
   /// Whether the copies of both CTAs of a pair arrive at the first one's

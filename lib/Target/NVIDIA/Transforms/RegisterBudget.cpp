@@ -96,11 +96,15 @@ static LogicalResult checkDemand(RoleOp role, const Demand &demand,
                                << "'" << role.getRoleName() << "' needs "
                                << demand.registers + kRegisterOverhead
                                << " registers per thread, but has " << budget;
+    StringRef advice = " or use fewer warps";
+    // No thread can have more.
+    if (countSpareRegisters(roundRegistersDown(255), demand.registers) < 0)
+      advice = " or divide them among more replicas, with 'part'";
+    else if (role.getRegs() && chip.has(kRegisterReallocation))
+      advice = " or raise 'regs'";
     error.attachNote(demand.peak->getLoc())
         << "tiles take " << demand.registers << " here; make them smaller"
-        << (role.getRegs() && chip.has(kRegisterReallocation)
-                ? " or raise 'regs'"
-                : " or use fewer warps");
+        << advice;
     return error;
   }
   if (!chip.hasWgmma())

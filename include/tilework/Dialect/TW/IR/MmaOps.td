@@ -33,8 +33,9 @@ def TW_MmaOp : TW_NamedOp<"mma", ["sum"], [TW_InRole, InferTypeOpAdaptor, TW_Adv
     `tcgen05` does it return before the MMA is done.
 
     `a` may also be in registers, as a Q buffer or an untransposed `#tw.wgmma`
-    tile of 16-bit floats. It then has the rows of the accumulator. The MMA keeps
-    those registers until it is done, so a loop may compute its next `a` at once.
+    tile of 16-bit floats. It then has the rows of the accumulator, and neither has
+    `band = 32`. The MMA keeps those registers until it is done, so a loop may compute its
+    next `a` at once.
 
     `tw-derive-waits` sets `tw.operand_waits` if `a` is in registers. It is empty if
     the MMA is always done before the next step of a loop, and before control flow
@@ -150,6 +151,9 @@ def TW_MmaSendOp : TW_Op<"mma.send", [TW_InRole, TW_FillsSlot, TW_Collective, TW
     A role that sends has one warp, and holds no tile in registers. Its releases take effect
     when its earlier MMAs are done, with or without `after`. The op needs `tcgen05`, for which
     `tw-offload-mmas` makes such a role from a plain consumer.
+
+    In a pair, only the first CTA's sender waits for slots. So a ring of matrices that it
+    takes has no other consumer, `tw.ring.fill` fills it, and only MMAs use its tiles.
 
     ```mlir
     !a = !tw.shared<[128, 64], bf16>

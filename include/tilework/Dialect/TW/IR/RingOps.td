@@ -276,7 +276,8 @@ def TW_RingReleaseOp : TW_Op<"ring.release", [TW_InRole, TW_Collective, TW_Synch
     With `after`, the slot is freed when that MMA is done, and the op does
     not wait for it. On Hopper this happens at the consumer's next such release on
     the ring, or its next `tw.await`, so the ring needs two stages.
-    `tw-derive-waits` sets `in_flight`.
+    `tw-derive-waits` sets `in_flight`. A role that sends sums needs only one stage.
+    In any other role of a pair, an MMA must run between the take and such a release.
   }];
   let arguments = (ins
     Arg<TW_Slot, "slot from `tw.ring.take`">:$slot,

@@ -118,7 +118,8 @@ def TW_Dialect : Dialect {
   // waits for the previous kernel itself. `waits_for` tells reports what an op
   // waits for. `tw.mma` describes `operand_waits`; as a property, it would change
   // the op's bytecode. `is_source` marks the module of a `#tw.source` while it is
-  // read. The passes `tw-allocate`, `tw-overlap-epilogue`, `tw-prefetch`,
+  // read. `allowed_stack` is the stack, in bytes, that a kernel accepts without a
+  // warning. The passes `tw-allocate`, `tw-overlap-epilogue`, `tw-prefetch`,
   // `tw-link`, `tw-expand-teams` and `tw-check-target` describe the rest.
   let discardableAttrs = (ins "::mlir::UnitAttr":$cooperative,
                               "::mlir::UnitAttr":$starts_early,
@@ -133,7 +134,8 @@ def TW_Dialect : Dialect {
                               "::mlir::Attribute":$from,
                               "::mlir::FlatSymbolRefAttr":$symbol,
                               "::mlir::UnitAttr":$always_inline,
-                              "::mlir::UnitAttr":$is_source);
+                              "::mlir::UnitAttr":$is_source,
+                              "::mlir::IntegerAttr":$allowed_stack);
   let extraClassDeclaration = [{
     ::mlir::Attribute parseAttribute(::mlir::DialectAsmParser &parser,
                                      ::mlir::Type type) const override;

@@ -157,7 +157,7 @@ def TW_Pending : TW_Type<"Pending", "pending"> {
   let summary = "pending accumulator";
   let description = [{
     An accumulator that an MMA may still be writing. Exactly one
-    `tw.mma` or `tw.await` consumes it, so no op can read an unfinished sum.
+    `tw.mma`, `tw.await` or `tw.mma.send` consumes it, so no op can read an unfinished sum.
   }];
   let parameters = (ins "::mlir::RankedTensorType":$tile);
   let assemblyFormat = "`<` $tile `>`";

@@ -76,7 +76,10 @@ def TW_WorkGroupOp : TW_WorkQueryOp<"group", ["group", "row_begin", "row_end"],
 }
 
 def TW_WorkHeadOp : TW_WorkQueryOp<"head", ["head"], ["Head"]> {
-  let summary = "the query head of an attention item, or the KV head in its backward pass";
+  let summary = "the head of an attention item";
+  let description = [{
+    It is the query head. Over `attention_backward` it is the KV head.
+  }];
   let results = (outs I32:$head);
 }
 

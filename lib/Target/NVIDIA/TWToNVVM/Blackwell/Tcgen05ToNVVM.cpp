@@ -69,10 +69,14 @@ public:
       flipBit(variables.occupied, buffer);
   }
 
-  void announceReady(Int buffer) { cores.arrive(getReady(buffer), /*ctas=*/1); }
+  void announceReady(Int buffer) {
+    cores.arrive(getReady(buffer), /*ctas=*/1,
+                 kernel.readersOfWrites.contains(op));
+  }
 
   void awaitReady(Int buffer) {
     cores.awaitArrivals(getReady(buffer), getBit(variables.phases, buffer),
+                        kernel.readersOfWrites.contains(op),
                         "the other warps of its MMA");
   }
 
@@ -322,6 +326,22 @@ bool isAwaitedNext(MmaOp mma) {
   return true;
 }
 
+/// Returns true unless TMA alone writes the slot of a shared operand.
+bool mayBeWrittenByThreads(KernelLowering &kernel, RoleOp role, Value operand) {
+  if (!isa<SharedType>(operand.getType()))
+    return false;
+  RingOp ring = findRing(operand);
+  auto clears = [&](Operation *op) {
+    if (!isa<SharedClearOp>(op))
+      return false;
+    RingOp cleared = findRing(op->getOperand(0));
+    return !cleared || cleared == ring;
+  };
+  return !ring || kernel.getRingPlan(ring).isWritten ||
+         !kernel.getCopy(ring).usesAsyncProxy() ||
+         containsIf(role->getParentOp(), clears);
+}
+
 struct Tcgen05Lowering : MmaLowering {
   bool isAsynchronous() const override { return true; }
 
@@ -331,6 +351,9 @@ struct Tcgen05Lowering : MmaLowering {
     role.walk([&](MmaOp mma) {
       if (isAwaitedNext(mma))
         kernel.lastMmas.insert(mma);
+      if (mayBeWrittenByThreads(kernel, role, mma.getA()) ||
+          mayBeWrittenByThreads(kernel, role, mma.getB()))
+        kernel.readersOfWrites.insert(mma);
     });
   }
 

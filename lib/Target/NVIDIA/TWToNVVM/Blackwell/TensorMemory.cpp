@@ -54,20 +54,24 @@ void TensorCores::commit(Int barrier, Value mask) {
                                         getCtaGroup());
 }
 
-void TensorCores::arrive(Int barrier, int64_t ctas) {
+void TensorCores::arrive(Int barrier, int64_t ctas, bool ordersWrites) {
   fenceBeforeSync();
   builder.syncWarp();
   Int lane = builder.wrap(kernel.lane);
   builder.ifThen(lane < ctas, [&] {
-    if (isPair)
+    if (isPair && ordersWrites)
       builder.arriveInCluster(barrier, lane);
+    else if (isPair)
+      builder.create<NVVM::MBarrierArriveOp>(
+          Type(), builder.remotePointer(barrier, lane), Value());
     else
       builder.arrive(barrier);
   });
 }
 
-void TensorCores::awaitArrivals(Int barrier, Int parity, const Twine &awaited) {
-  if (isPair)
+void TensorCores::awaitArrivals(Int barrier, Int parity, bool ordersWrites,
+                                const Twine &awaited) {
+  if (isPair && ordersWrites)
     builder.waitInCluster(barrier, parity, awaited);
   else
     emitWait(builder, kernel, barrier, parity, /*nanoseconds=*/0, awaited);
@@ -79,7 +83,12 @@ void tw::emitCommittedRelease(NVVMBuilder &builder, KernelLowering &kernel,
   const RingPlan &plan = kernel.getRingPlan(ring);
   TensorCores cores(builder, kernel, op.getOperation());
   // The commit stands in for the arrival of the first warp.
-  emitRelease(builder, kernel, ring, barrier, !cores.isFirstWarp());
+  Int arrives = !cores.isFirstWarp();
+  // A pair's commit says nothing of the second CTA's warp, so it replaces only
+  // one of two arrivals.
+  if (plan.arrivalsPerWarp == 2)
+    arrives = arrives | (builder.wrap(kernel.lane) == 0);
+  emitRelease(builder, kernel, ring, barrier, arrives);
   cores.onIssuingThread([&] {
     Value mask;
     if (plan.countPeers() > 1)
@@ -271,13 +280,13 @@ void tw::emitTensorDeallocation(NVVMBuilder &builder, KernelLowering &kernel,
     return;
   Int end = locateTensorState(builder, kernel, TensorMemoryPlan::kEndOffset);
   TensorCores cores(builder, kernel, role);
-  cores.arrive(end, plan.ctaGroup);
+  cores.arrive(end, plan.ctaGroup, /*ordersWrites=*/false);
   if (role != plan.roles.front().first)
     return;
   // With the allocation's own test, ptxas would keep its result until now.
   Int warp = builder.makeOpaque(builder.wrap(kernel.warp));
   builder.ifThen(warp <= kernel.plan.roles.lookup(role).firstWarp, [&] {
-    cores.awaitArrivals(end, builder.i32(0),
+    cores.awaitArrivals(end, builder.i32(0), /*ordersWrites=*/false,
                         "all roles to be done with tensor memory");
     cores.fenceAfterSync();
     Value address =

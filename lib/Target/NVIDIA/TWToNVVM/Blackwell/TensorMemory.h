@@ -70,10 +70,12 @@ public:
   /// each CTA of `mask`. By default those are the group's.
   void commit(Int barrier, Value mask = {});
   /// Arrives for the warp, at the barrier of the first `ctas` CTAs of its
-  /// group.
-  void arrive(Int barrier, int64_t ctas);
+  /// group. To order its writes to shared memory for the other CTA costs a
+  /// fence over all of the GPU's memory.
+  void arrive(Int barrier, int64_t ctas, bool ordersWrites);
   /// Waits for such arrivals.
-  void awaitArrivals(Int barrier, Int parity, const Twine &awaited);
+  void awaitArrivals(Int barrier, Int parity, bool ordersWrites,
+                     const Twine &awaited);
 
   /// Returns a thread's registers of `tile`, which is at `firstBlock` and
   /// `firstColumn` of a buffer's sum. The loads are done on return.
