@@ -224,6 +224,22 @@ static bool followsMma(OpOperand &use, DenseSet<OpOperand *> &seen) {
   });
 }
 
+/// Returns true if surely no MMA runs between a slot's take and its release.
+static bool precedesAllMmas(RingReleaseOp release) {
+  Operation *take = release.getSlot().getDefiningOp<RingTakeOp>();
+  if (!take)
+    return false;
+  for (Operation *op = release;; op = op->getParentOp()) {
+    for (Operation *earlier = op->getPrevNode(); earlier;
+         earlier = earlier->getPrevNode()) {
+      if (earlier == take)
+        return true;
+      if (contains<MmaOp>(earlier))
+        return false;
+    }
+  }
+}
+
 /// The first CTA's commit frees a slot in both. The CTAs meet only at MMAs, so
 /// without one it could arrive before the second has taken the slot.
 static LogicalResult planReleasesOfPair(RingOp ring, RingPlan &plan) {
@@ -232,13 +248,17 @@ static LogicalResult planReleasesOfPair(RingOp ring, RingPlan &plan) {
         if (!release.getAfter() || findRing(release.getSlot()) != ring ||
             contains<MmaSendOp>(release->getParentOfType<RoleOp>()))
           return success();
+        if (precedesAllMmas(release)) {
+          plan.unreadReleases.push_back(release);
+          return success();
+        }
         plan.arrivalsPerWarp = 2;
         DenseSet<OpOperand *> seen;
         if (followsMma(release.getSlotMutable(), seen))
           return success();
         return release.emitOpError(
-            "with 'after' in a pair needs an MMA on every path from the take; "
-            "release the slot after a tw.await instead");
+            "with 'after' in a pair needs an MMA on every path from the take, "
+            "or on none; release the slot after a tw.await instead");
       });
   return failure(result.wasInterrupted());
 }

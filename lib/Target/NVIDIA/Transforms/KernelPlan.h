@@ -45,6 +45,9 @@ struct RingPlan {
   /// How often each of them arrives to free a slot. It is 2 where a pair's
   /// commit may replace one arrival, but must not stand in for a whole warp.
   int64_t arrivalsPerWarp = 1;
+  /// A pair's releases with `after` whose slot no MMA has read. They need no
+  /// commit.
+  SmallVector<Operation *> unreadReleases;
   /// Whether the producer acquires slots, and writes them itself.
   bool isWritten = false;
   /// Whether the copies of both CTAs of a pair arrive at the first one's

@@ -81,6 +81,8 @@ void tw::emitCommittedRelease(NVVMBuilder &builder, KernelLowering &kernel,
                               RingReleaseOp op, Int barrier) {
   Operation *ring = kernel.releasedRings.at(op);
   const RingPlan &plan = kernel.getRingPlan(ring);
+  if (llvm::is_contained(plan.unreadReleases, op.getOperation()))
+    return emitRelease(builder, kernel, ring, barrier, builder.i1(true));
   TensorCores cores(builder, kernel, op.getOperation());
   // The commit stands in for the arrival of the first warp.
   Int arrives = !cores.isFirstWarp();
