@@ -125,11 +125,9 @@ def test_the_bits_repeat_beside_another_kernel(gpu, rng):
 
 
 def test_memory_grows_with_the_tokens(gpu, rng):
-    def measure(length):
-        problem = draw(gpu, rng, length)
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        differentiate(ours, *problem)
-        return torch.cuda.max_memory_allocated() - before
-
-    assert measure(65536) <= 4.2 * measure(16384)
+    """The result, dq, and dk with dv each take as much as q, and the sums of dq twice that."""
+    values, gradients = draw(gpu, rng, 65536)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    differentiate(ours, values, gradients)
+    assert torch.cuda.max_memory_allocated() - before <= 5.5 * values[0].nbytes
