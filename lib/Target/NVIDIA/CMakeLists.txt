@@ -29,6 +29,7 @@ add_tilework_library(TileworkNVIDIA
   Transforms/FirstStep.cpp
   Transforms/InstrumentKernels.cpp
   Transforms/KernelPlan.cpp
+  Transforms/PairRings.cpp
   Transforms/MmaWidths.cpp
   Transforms/OverlapEpilogue.cpp
   Transforms/Prefetch.cpp

@@ -8,6 +8,7 @@
 #include "Npy.h"
 
 #include "Tools/ToolSupport.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/StringExtras.h"

@@ -53,7 +53,7 @@ private:
   int64_t countSharedBytes(Pipeline pipeline) const {
     constexpr int64_t kSmallRings = 4096;
     int64_t rows = pipeline.queries, line = 2 * (depth + valueDepth);
-    return keys * line + pipeline.stages * rows * line + 2 * 2 * rows * keys +
+    return keys * line + pipeline.stages * rows * line + rows * keys * 2 * 2 +
            4 * rows * depth * groups / parts + kSmallRings +
            (pipeline.storesAsync
                 ? groups * kWarpgroupWarps * kStagingBufferBytes
@@ -95,8 +95,8 @@ private:
         shape.window ? std::min(shape.window + keys, longest) : longest;
     int64_t usual = std::min(seen, mean);
     auto countSteps = [&](int64_t rows) {
-      return kItem +
-             static_cast<double>(ceilDiv(rows, queries) * (ratio / shares));
+      int64_t steps = ceilDiv(rows, queries) * (ratio / shares);
+      return kItem + static_cast<double>(steps);
     };
     bool isTriangle =
         shape.isCausal && seen == longest && shape.keys <= shape.queries;
