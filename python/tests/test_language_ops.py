@@ -365,6 +365,33 @@ def test_a_ring_of_accumulators(emulator, draw):
     np.testing.assert_array_equal(c, a @ a.T)
 
 
+@kernel()
+def add_key_tiles(X: array("kn"), Sums: array("qn")):
+    problem = tw.over("attention_backward", 1, 1, 1, Sums.shape[0], X.shape[0])
+    schedule = tw.Schedule(problem, (32, 32), "steps = descending, reduction = ordered")
+    ring = tw.Ring(1, tw.shared((32, 32), tw.f32))
+    with tw.role("load", warps=1):
+        for work in schedule:
+            ring.fill(X.at(work.origin[0], 0))
+    with tw.role("add", warps=1):
+        for work in schedule:
+            slot, (tile,) = ring.take()
+            for step in tw.range(work.steps):
+                row, _, is_first = work.step(step)
+                with work.turn(step):
+                    with tw.when(is_first):
+                        tile.copy_to(Sums.at(row, 0))
+                    with tw.otherwise():
+                        tile.copy_to(Sums.at(row, 0), add=True)
+            slot.release()
+
+
+def test_turns_and_copies_from_a_slot(run, draw):
+    x = draw(96, 32)
+    total = np.tile(x.reshape(3, 32, 32).sum(0), (2, 1))
+    np.testing.assert_array_equal(run(add_key_tiles, x, nan(50, 32)), total[:50])
+
+
 def test_every_op_has_a_spelling():
     reference = (commands.ROOT / "docs/reference/tw.md").read_text()
     ops = set(re.findall(r"^#+ `tw\.([\w.]+)`", reference, re.MULTILINE))

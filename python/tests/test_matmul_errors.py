@@ -25,7 +25,11 @@ def half(*shape):
         ({"mode": "quick"}, ValueError, "mode is 'quick'"),
         ({"max_ctas": 0}, ValueError, "max_ctas is 0"),
         ({"max_ctas": 1.5}, TypeError, "max_ctas must be an integer"),
-        ({"max_ctas": 1, "scheduler": "cluster = [2, 1]"}, ValueError, "at least 2, but it is 1"),
+        (
+            {"max_ctas": 1, "scheduler": "cluster = [2, 1]"},
+            ValueError,
+            "at least 2, .* but it is 1",
+        ),
         ({"scheduler": 3}, TypeError, "scheduler must be a string"),
         ({"scheduler": "along_m"}, ValueError, "'key = value' pairs"),
         ({"scheduler": "order = spiral"}, ValueError, "no attribute or scheduler part 'spiral'"),

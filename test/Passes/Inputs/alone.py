@@ -4,12 +4,15 @@ Each takes the text of the one before. The result must equal the pipeline's. Eac
 also runs on the unlowered source, where it may report an error but not crash.
 """
 
+import functools
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 
+# The pipelines start with the same passes.
+@functools.lru_cache(maxsize=512)
 def opt(text, *flags):
     return subprocess.run(["tilework-opt", *flags], input=text, capture_output=True, text=True)
 
