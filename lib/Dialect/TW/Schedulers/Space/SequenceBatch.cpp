@@ -50,7 +50,7 @@ void SequenceBatch::checkLength(Operand::Index array, StringRef name,
                                 Int wanted) {
   Int length = has(array) ? builder.getLength(array, name) : builder.i32(0);
   isGiven[array] = length != 0;
-  builder.require(!isGiven[array] | (length == wanted),
+  builder.require((!isGiven[array]) | (length == wanted),
                   name + " must be empty, or match the count of sequences",
                   "there are {} in place of {}", {length, wanted});
 }

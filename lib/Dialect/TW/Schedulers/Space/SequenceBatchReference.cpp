@@ -60,7 +60,7 @@ void SequenceBatchReference::drawSequences(
   enum Mask : uint8_t { None, Causal, Window, Band, Chunks, Padded, Count };
   int64_t mask = has(Operand::Leftpad) ? chooser.below(Count)
                  : has(Operand::Right) ? chooser.below(Window)
-                                       : None;
+                                       : int64_t{None};
   problem.set("causal", mask != None && mask != Band);
   problem.editList("window") = {
       mask == Window || mask == Band ? chooser.size(tileKeys, 40) : kNoBound,
