@@ -10,7 +10,8 @@ set(sources
   HostMirror.cpp
   HostWorkspace.cpp
   LaunchContext.cpp
-  LogReader.cpp)
+  LogReader.cpp
+  Placeholder.cpp)
 
 add_tilework_library(TileworkRuntime ${sources} DEPENDS ${CMAKE_DL_LIBS})
 # It runs in each launch.

@@ -83,17 +83,15 @@ static Status clear(int32_t *counters, size_t size, void *stream) {
 template <typename Work>
 static Status runAside(Work work) {
   const Driver &driver = Driver::get();
-  int mode = kCaptureModeRelaxed;
-  TILEWORK_TRY(driver.exchangeCaptureMode(&mode));
-  void *stream = nullptr;
-  Status status = [&] {
+  return runBesideCaptures([&] {
+    void *stream = nullptr;
     TILEWORK_TRY(driver.createStream(&stream, kStreamNonBlocking));
-    TILEWORK_TRY(work(stream));
-    return driver.synchronize(stream);
-  }();
-  Status destroyed = stream ? driver.destroyStream(stream) : Status();
-  TILEWORK_TRY(driver.exchangeCaptureMode(&mode));
-  return status.failed() ? status : destroyed;
+    Status status = work(stream);
+    if (!status.failed())
+      status = driver.synchronize(stream);
+    Status destroyed = driver.destroyStream(stream);
+    return status.failed() ? status : destroyed;
+  });
 }
 
 /// Returns an array of zeros that no launch uses.

@@ -147,6 +147,17 @@ struct Driver {
   Call<Context, SmResource *, int> getContextResource{"cuCtxGetDevResource"};
 };
 
+/// Calls `work`, which may allocate and synchronize although a stream is being
+/// captured.
+template <typename Work>
+Status runBesideCaptures(Work work) {
+  int mode = kCaptureModeRelaxed;
+  TILEWORK_TRY(Driver::get().exchangeCaptureMode(&mode));
+  Status status = work();
+  TILEWORK_TRY(Driver::get().exchangeCaptureMode(&mode));
+  return status;
+}
+
 } // namespace tilework::cuda
 
 #endif // TILEWORK_LIB_RUNTIME_CUDADRIVER_H

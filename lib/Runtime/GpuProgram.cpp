@@ -15,6 +15,7 @@
 #include "HostMirror.h"
 #include "HostWorkspace.h"
 #include "LaunchContext.h"
+#include "Placeholder.h"
 
 #include <array>
 #include <charconv>
@@ -201,11 +202,14 @@ public:
                    : static_cast<int>(floatType);
     int swizzle =
         __builtin_ctzll(spec.swizzleBytes / TensorMapSpec::kAlignment);
-    return driver().encodeTensorMap(
-        &map, type, spec.rank, spec.address, spec.sizes, spec.strides,
-        box.data(), steps.data(),
-        /*interleave=*/0, swizzle, kL2Promotion128Bytes,
-        /*fillWithNaN=*/0);
+    int64_t address = spec.address;
+    if (address == TensorMapSpec::kNowhere)
+      TILEWORK_TRY(findPlaceholder(program.context, address));
+    return driver().encodeTensorMap(&map, type, spec.rank, address, spec.sizes,
+                                    spec.strides, box.data(), steps.data(),
+                                    /*interleave=*/0, swizzle,
+                                    kL2Promotion128Bytes,
+                                    /*fillWithNaN=*/0);
   }
 
   Status launch(KernelName name, const LaunchShape &shape,

@@ -30,6 +30,8 @@ struct TensorMapSpec {
   static constexpr int64_t kMaxBoxExtent = 256;
   /// The alignment of the address and of each stride.
   static constexpr int64_t kAlignment = 16;
+  /// The address of an empty tensor, which a device may replace.
+  static constexpr int64_t kNowhere = kAlignment;
 
   int64_t address;
   int64_t rank;

@@ -54,10 +54,6 @@ public:
                ? getBytes() / tensor.box[tensor.loweredDim] * tensor.lines
                : getBytes();
   }
-  /// Lowering gives this address to an empty tensor, if it finds no other.
-  bool isUnmapped() const {
-    return tensor.address == TensorMapSpec::kAlignment;
-  }
   bool startsBeforeTensor() const {
     return *std::min_element(origin.begin(), origin.end()) < 0;
   }
@@ -205,10 +201,6 @@ void twemuTmaLoad(const char *where, const void *map,
                   uint32_t isPair) {
   Machine &machine = Machine::enter(where);
   BoxCopy copy(machine, map, coordinates, rank);
-  if (copy.isUnmapped())
-    machine.fail(
-        "TMA loads from an empty array, which faults on a GPU if all of "
-        "the kernel's arrays are empty; leave out the fill or the launch");
   Sanitizer &sanitizer = machine.getSanitizer();
   Actor tma = sanitizer.begin(Unit::Tma);
   // Under `.cta_group::2` the mbarrier may lie in either CTA of a pair.

@@ -196,9 +196,7 @@ class _Launcher:
             offsets=offsets,
             rows=rows,
         )
-        # Even a sequence without keys has an item, and that loads.
-        if not (dq.is_empty and dk.is_empty):
-            self._differentiate(d_out, rows, sums, dk, dv)
+        self._differentiate(d_out, rows, sums, dk, dv)
         self._launch(
             _attention_sums.finish_dq,
             (blocks,),

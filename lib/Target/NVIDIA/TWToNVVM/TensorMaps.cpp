@@ -15,28 +15,6 @@ using namespace mlir::tw;
 
 static constexpr int64_t kAlignment = tilework::TensorMapSpec::kAlignment;
 
-Int TensorMaps::getMappedAddress(IntBuilder &builder) {
-  if (mappedAddress)
-    return builder.wrap(mappedAddress);
-  Int found = builder.i64(kAlignment);
-  for (Value argument : arrays.getAnchor()->getBlock()->getArguments()) {
-    auto type = dyn_cast<MemRefType>(argument.getType());
-    if (!type || argument.use_empty())
-      continue;
-    Int hasElements = builder.i1(true);
-    for (int64_t dim : llvm::seq(type.getRank()))
-      hasElements =
-          hasElements &
-          (builder.wrap(builder.create<memref::DimOp>(argument, dim)) != 0);
-    found =
-        select(hasElements,
-               builder.wrap(builder.create<DeviceAddressOp>(argument)), found);
-  }
-  found = found - found % kAlignment;
-  mappedAddress = found;
-  return found;
-}
-
 TensorMaps::Tensor TensorMaps::describe(IntBuilder &builder, Value memref,
                                         bool isStore) {
   const CheckedArray &array = arrays.get(builder, memref);
@@ -51,12 +29,9 @@ TensorMaps::Tensor TensorMaps::describe(IntBuilder &builder, Value memref,
   }
   for (Int size : sizes)
     tensor.sizes.push_back(max(size, 1));
-  // TMA cannot describe an empty tensor. It gets one element, and `access`
-  // moves every box out of bounds. A load still faults unless that element is
-  // mapped.
-  tensor.address =
-      select(!isEmpty, address,
-             isStore ? builder.i64(kAlignment) : getMappedAddress(builder));
+  // TMA cannot describe an empty tensor. It gets one element at an address that
+  // is never read, because `access` moves every box out of bounds.
+  tensor.address = select(!isEmpty, address, tilework::TensorMapSpec::kNowhere);
   tensor.isEmpty = isEmpty;
   return tensor;
 }

@@ -68,8 +68,6 @@ private:
         interleavedMaps;
   };
 
-  /// Returns an aligned address in or just before some argument.
-  Int getMappedAddress(IntBuilder &builder);
   Tensor describe(IntBuilder &builder, Value memref, bool isStore);
   /// `extents` are those of the box after the first.
   Value encode(IntBuilder &builder, Value memref, const Tensor &tensor,
@@ -82,7 +80,6 @@ private:
   /// For loads, and for stores.
   DenseMap<Value, Tensor> tensors[2];
   SmallVector<Value> maps;
-  Value mappedAddress;
 };
 
 } // namespace mlir::tw
