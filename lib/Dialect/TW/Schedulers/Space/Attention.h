@@ -15,8 +15,10 @@ namespace mlir::tw {
 LogicalResult verifyAttentionSchedule(ScheduleOp schedule);
 SmallVector<NamedField> nameAttentionTile();
 
-/// For the checker: returns the keys that the query at `position` sees.
-Area::Range findSeenKeys(AttentionKind kind, int64_t position, int64_t keys);
+/// For the checker: returns the keys from the first that the first of `rows`
+/// sees, to the last that the last sees.
+Area::Range findSeenKeys(AttentionKind kind, Area::Range rows, int64_t queries,
+                         int64_t keys);
 
 constexpr int64_t kMaxCheckedDepth = 4096;
 

@@ -10,7 +10,6 @@
 
 using namespace mlir;
 using namespace mlir::tw;
-using tilework::Status;
 
 namespace {
 class BackwardReference : public SequenceBatchReference {
@@ -23,12 +22,7 @@ public:
 
   SmallVector<ProblemKey> listKeys() const override {
     SmallVector<ProblemKey> keys = SequenceBatchReference::listKeys();
-    keys.push_back({"depth",
-                    ProblemKey::Size,
-                    /*isOptional=*/true,
-                    {128},
-                    /*least=*/1,
-                    ProblemKey::Fixed});
+    keys.push_back(getFixedKey("depth", 128));
     return keys;
   }
 
@@ -48,37 +42,27 @@ public:
     return operands;
   }
 
-  Status cover(const Problem &problem, AddArea add) const override {
-    bool isPacked = !llvm::all_equal(problem.getList("q_lens"));
-    Area area;
-    for (auto [queries, stored, leftpad] :
-         llvm::zip_equal(problem.getList("q_lens"), problem.getList("kv_lens"),
-                         problem.getList("leftpad"))) {
-      int64_t first = isPacked ? area.groupRows.end : 0,
-              keys = stored - leftpad;
-      area.groupRows = {first, first + queries};
-      for (int64_t key = 0; key < std::max<int64_t>(keys, 1); key += tileKeys) {
-        area.rows = {key, std::clamp(keys, key + 1, key + tileKeys)};
-        area.k = findQueries(getMask(problem), queries, keys, key);
-        for (area.head = 0; area.head < problem.get("kv_heads"); ++area.head)
-          if (!add(area))
-            return {};
-      }
-      ++area.group;
+private:
+  bool coverSequence(const Problem &problem, const Lengths &sequence, Area area,
+                     AddArea add) const override {
+    int64_t keys = sequence.keys;
+    for (int64_t key = 0; key < std::max<int64_t>(keys, 1); key += tileKeys) {
+      area.rows = {key, std::clamp(keys, key + 1, key + tileKeys)};
+      area.k = findQueries(getMask(problem), sequence.queries, keys, key);
+      for (area.head = 0; area.head < problem.get("kv_heads"); ++area.head)
+        if (!add(area))
+          return false;
     }
-    return {};
+    return true;
   }
 
-private:
   /// Returns the blocks of queries that the tile at `key` must visit.
   Area::Range findQueries(AttentionKind mask, int64_t queries, int64_t keys,
                           int64_t key) const {
     Area::Range found = {queries, 0};
     for (int64_t row = 0; row < queries; row += tileQueries) {
       int64_t end = std::min(row + tileQueries, queries);
-      Area::Range seen = {
-          findSeenKeys(mask, row + keys - queries, keys).begin,
-          findSeenKeys(mask, end - 1 + keys - queries, keys).end};
+      Area::Range seen = findSeenKeys(mask, {row, end}, queries, keys);
       if (seen.begin < seen.end ? seen.begin < key + tileKeys && key < seen.end
                                 : key == 0)
         found = {std::min(found.begin, row), end};

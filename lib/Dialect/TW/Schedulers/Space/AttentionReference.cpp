@@ -12,8 +12,9 @@ using namespace mlir;
 using namespace mlir::tw;
 using tilework::Status;
 
-Area::Range tw::findSeenKeys(AttentionKind kind, int64_t position,
-                             int64_t keys) {
+/// Returns the keys that the query at `position` sees.
+static Area::Range findKeysSeenAt(AttentionKind kind, int64_t position,
+                                  int64_t keys) {
   Area::Range seen = {0, keys};
   auto keep = [&](int64_t begin, int64_t end) {
     seen = {std::max(seen.begin, begin), std::clamp<int64_t>(end, 0, seen.end)};
@@ -29,6 +30,12 @@ Area::Range tw::findSeenKeys(AttentionKind kind, int64_t position,
     keep(begin, begin + kind.chunk);
   }
   return seen;
+}
+
+Area::Range tw::findSeenKeys(AttentionKind kind, Area::Range rows,
+                             int64_t queries, int64_t keys) {
+  return {findKeysSeenAt(kind, rows.begin + keys - queries, keys).begin,
+          findKeysSeenAt(kind, rows.end - 1 + keys - queries, keys).end};
 }
 
 namespace {
@@ -126,10 +133,8 @@ public:
       area.groupRows = {first, first + queries};
       for (int64_t row = 0; row < queries && heads > 0; row += tile[0]) {
         area.rows = {row, std::min(row + tile[0], queries)};
-        area.k = {
-            findSeenKeys(kind, row + keys - queries, keys).begin / tile[1] *
-                tile[1],
-            findSeenKeys(kind, area.rows.end - 1 + keys - queries, keys).end};
+        area.k = findSeenKeys(kind, area.rows, queries, keys);
+        area.k.begin = area.k.begin / tile[1] * tile[1];
         for (area.head = 0; area.head < heads; ++area.head)
           if (!add(area))
             return {};

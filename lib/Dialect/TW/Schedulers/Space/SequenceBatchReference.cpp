@@ -29,6 +29,11 @@ SmallVector<ProblemKey> SequenceBatchReference::listKeys() const {
           {"chunk", kSize, kOptional, {0}}};
 }
 
+ProblemKey SequenceBatchReference::getFixedKey(StringRef name, int64_t value) {
+  return {name.str(), ProblemKey::Size, /*isOptional=*/true,
+          {value},    /*least=*/1,      ProblemKey::Fixed};
+}
+
 Status SequenceBatchReference::complete(Problem &problem) const {
   if (!problem.has("kv_heads"))
     problem.set("kv_heads", problem.get("heads"));
@@ -105,6 +110,23 @@ SequenceBatchReference::getOperands(const Problem &problem) const {
           {mask.left},
           {mask.chunk},
           List(problem.getList("leftpad"))};
+}
+
+Status SequenceBatchReference::cover(const Problem &problem,
+                                     AddArea add) const {
+  bool isPacked = !llvm::all_equal(problem.getList("q_lens"));
+  Area area;
+  for (auto [queries, stored, leftpad] :
+       llvm::zip_equal(problem.getList("q_lens"), problem.getList("kv_lens"),
+                       problem.getList("leftpad"))) {
+    int64_t first = isPacked ? area.groupRows.end : 0;
+    area.groupRows = {first, first + queries};
+    if (!coverSequence(problem, {queries, stored - leftpad, leftpad}, area,
+                       add))
+      break;
+    ++area.group;
+  }
+  return {};
 }
 
 AttentionKind SequenceBatchReference::getMask(const Problem &problem) {

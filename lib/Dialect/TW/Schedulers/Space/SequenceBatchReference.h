@@ -23,6 +23,7 @@ public:
   SmallVector<ProblemKey> listKeys() const override;
   tilework::Status complete(Problem &problem) const override;
   Operands getOperands(const Problem &problem) const override;
+  tilework::Status cover(const Problem &problem, AddArea add) const final;
 
 protected:
   /// The most tiles of a sequence that is drawn.
@@ -30,6 +31,18 @@ protected:
     int64_t queryTiles, keyTiles;
   };
 
+  /// Those of one sequence. `keys` counts the keys after the padding.
+  struct Lengths {
+    int64_t queries, keys, leftpad;
+  };
+
+  /// Adds a sequence's tiles, starting from an `area` that has its group and
+  /// its rows. Returns false as soon as `add` does.
+  virtual bool coverSequence(const Problem &problem, const Lengths &sequence,
+                             Area area, AddArea add) const = 0;
+
+  /// Returns a key whose value follows from the schedule.
+  static ProblemKey getFixedKey(StringRef name, int64_t value);
   /// Draws a mask, and up to `most` sequences.
   void drawSequences(Chooser &chooser, Problem &problem, int64_t most,
                      function_ref<Bounds(int64_t sequence)> bound) const;

@@ -25,14 +25,8 @@ public:
 
   SmallVector<ProblemKey> listKeys() const override {
     SmallVector<ProblemKey> keys = SequenceBatchReference::listKeys();
-    for (auto [name, value] : {std::pair("pack", space.getPack()),
-                               {"depth", findDepth(space.getKeyBytes())}})
-      keys.push_back({name,
-                      ProblemKey::Size,
-                      /*isOptional=*/true,
-                      {value},
-                      /*least=*/1,
-                      ProblemKey::Fixed});
+    keys.append({getFixedKey("pack", space.getPack()),
+                 getFixedKey("depth", findDepth(space.getKeyBytes()))});
     return keys;
   }
 
@@ -68,41 +62,30 @@ public:
     return operands;
   }
 
-  Status cover(const Problem &problem, AddArea add) const override {
+private:
+  bool coverSequence(const Problem &problem, const Lengths &sequence, Area area,
+                     AddArea add) const override {
+    auto [queries, keys, leftpad] = sequence;
     AttentionKind mask = getMask(problem);
-    bool isPacked = !llvm::all_equal(problem.getList("q_lens"));
     int64_t heads = problem.get("heads");
-    Area area;
-    for (auto [queries, stored, leftpad] :
-         llvm::zip_equal(problem.getList("q_lens"), problem.getList("kv_lens"),
-                         problem.getList("leftpad"))) {
-      int64_t first = isPacked ? area.groupRows.end : 0,
-              keys = stored - leftpad;
-      area.groupRows = {first, first + queries};
-      for (int64_t row = 0; row < queries && heads > 0; row += tileQueries) {
-        area.rows = {row, std::min(row + tileQueries, queries)};
-        int64_t begin = findSeenKeys(mask, row + keys - queries, keys).begin;
-        int64_t end =
-            findSeenKeys(mask, area.rows.end - 1 + keys - queries, keys).end;
-        area.k = {};
-        area.fields = {std::nullopt, leftpad};
-        if (begin < end) {
-          area.fields[0] = begin += leftpad;
-          int64_t origin = leftpad - leftpad % space.getAlign();
-          begin -=
-              (begin - origin) % (isInvariant ? tileKeys : space.getAlign());
-          area.k = {begin, end + leftpad};
-        }
-        for (area.head = 0; area.head < heads; area.head += space.getPack())
-          if (!add(area))
-            return {};
+    for (int64_t row = 0; row < queries && heads > 0; row += tileQueries) {
+      area.rows = {row, std::min(row + tileQueries, queries)};
+      auto [begin, end] = findSeenKeys(mask, area.rows, queries, keys);
+      area.k = {};
+      area.fields = {std::nullopt, leftpad};
+      if (begin < end) {
+        area.fields[0] = begin += leftpad;
+        int64_t origin = leftpad - leftpad % space.getAlign();
+        begin -= (begin - origin) % (isInvariant ? tileKeys : space.getAlign());
+        area.k = {begin, end + leftpad};
       }
-      ++area.group;
+      for (area.head = 0; area.head < heads; area.head += space.getPack())
+        if (!add(area))
+          return false;
     }
-    return {};
+    return true;
   }
 
-private:
   /// A plan that is made ahead cannot ask the launch.
   static constexpr int64_t kWorkersAhead = 132;
 
