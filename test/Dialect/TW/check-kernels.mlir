@@ -242,6 +242,18 @@ tw.kernel @f() {
 
 // -----
 
+// Folding leaves poison at the top of the kernel, without a location.
+!due = !tw.pending<tensor<64x64xf32, #tw.wgmma>>
+tw.kernel @f() {
+  %sum = ub.poison : !due loc(unknown)
+  tw.role "math" warps 4 {
+    // expected-error @+1 {{that is poison; get it from tw.mma.zero}}
+    %acc = tw.await %sum : !due
+  }
+}
+
+// -----
+
 !mat = memref<?x?xf16>
 !tile = !tw.shared<[64, 64], f16>
 !acc = tensor<64x64xf32, #tw.wgmma>

@@ -12,6 +12,7 @@
 #include "Dialect/TW/Analysis/Sources.h"
 #include "Dialect/TW/Analysis/SumChains.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 
 namespace mlir::tw {
 #define GEN_PASS_DEF_CHECKKERNELSPASS
@@ -75,9 +76,9 @@ static LogicalResult checkPairs(KernelOp kernel) {
     if (isPair == (mma.getCtaGroup() == 2))
       return success();
     if (isPair)
-      return mma.emitOpError("is in a kernel that runs as pairs of CTAs, so it "
-                             "needs 'cta_group 2'; "
-                             "for independent CTAs, use a cluster");
+      return mma.emitOpError(
+          "is in a kernel that runs as pairs of CTAs, so it needs "
+          "'cta_group 2'; for independent CTAs, use a cluster");
     return mma.emitOpError("with 'cta_group 2' needs a scheduler with pair = "
                            "true, or a tw.grid with cluster [2, 1]");
   });
@@ -278,6 +279,21 @@ static LogicalResult checkConsumedOnce(Value value, Block &block,
   return success();
 }
 
+/// Folding hoists poison out of its role and drops its location, so only its
+/// user can be named.
+static LogicalResult checkNotHoisted(OpOperand &use) {
+  auto poison = use.get().getDefiningOp<ub::PoisonOp>();
+  auto role = use.getOwner()->getParentOfType<RoleOp>();
+  if (!poison || !role || role->isAncestor(poison))
+    return success();
+  Type type = poison.getType();
+  StringRef source = isa<PendingType>(type) ? "tw.mma.zero"
+                     : isa<SlotType>(type)  ? "tw.ring.take"
+                                            : "tw.ring.acquire";
+  return use.getOwner()->emitOpError()
+         << "takes a " << type << " that is poison; get it from " << source;
+}
+
 static LogicalResult checkLinear(ValueRange values) {
   for (Value value : values) {
     if (!isa<OpenSlotType, SlotType, PendingType>(value.getType()))
@@ -289,6 +305,8 @@ static LogicalResult checkLinear(ValueRange values) {
                RegionBranchOpInterface, RegionBranchTerminatorOpInterface>(
               user))
         return user->emitOpError() << "cannot take a " << value.getType();
+      if (failed(checkNotHoisted(use)))
+        return failure();
       if (consumes(use))
         users.push_back(user);
     }
