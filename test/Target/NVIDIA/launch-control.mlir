@@ -76,6 +76,14 @@ func.func @waits(%s: i32) {
 
 // -----
 
+func.func @takes_turns(%s: i32) {
+  // expected-error @below {{that one may not have started; use dispatch = queue}}
+  tw.schedule #tw.scheduler<dispatch = cluster_launch_control, steps = descending, reduction = ordered> over attention_backward(%s, %s, %s, %s, %s) tile [8, 8]
+  return
+}
+
+// -----
+
 func.func @counts_on_the_device(%s: i32) {
   // expected-error @below {{with split_kv counts its items on the device, so it needs dispatch = queue or persistent}}
   tw.schedule #tw.scheduler<dispatch = cluster_launch_control, split = split_kv> over serving(%s, %s, %s, %s, %s) tile [8, 8]

@@ -101,8 +101,8 @@ static FailureOr<int64_t> verifyForWgmma(MmaOp op) {
   if (!isa<SharedType>(a) && !fitsRegisters)
     return op.emitOpError()
            << "with 'a' in registers needs 16-bit floats, untransposed "
-              "#tw.wgmma "
-              "layouts with band = 16, and the accumulator's rows, but has "
+              "#tw.wgmma layouts with band = 16, and the accumulator's rows, "
+              "but has "
            << a << " and " << op.getTileType() << "; or store 'a' to a slot";
   return op.getInstructionDepth();
 }

@@ -254,16 +254,15 @@ LogicalResult SchedulerAttr::verify(EmitErrorFn emitError,
               "dispatch = persistent";
   if (dispatch.cancelsWorkers() && (steps || !isa<NoSplitAttr>(split)) &&
       reduction.waits())
-    return emitError()
-           << reduction << " makes an item wait for another, but under "
-           << dispatch
-           << " that one may not have started; use reduction = last_arriver "
-              "or tree, or dispatch = queue";
+    return emitError() << reduction
+                       << " makes an item wait for another, but under "
+                       << dispatch << " that one may not have started; use "
+                       << (steps ? "" : "reduction = last_arriver or tree, or ")
+                       << "dispatch = queue";
   if (reduction.spansCluster() &&
       (!countClusterSplits(split) || cluster.size() > 1 || pair))
     return emitError() << "reduction = cluster makes a cluster of the splits "
-                          "of a tile, so it "
-                          "needs split_k<2> to split_k<"
+                          "of a tile, so it needs split_k<2> to split_k<"
                        << ClusterShape::kMaxSize
                        << ">, and no other cluster or pair";
   return verifyCluster({cluster.alongM, cluster.alongN}, emitError);
