@@ -226,8 +226,7 @@ private:
           << "A bound of B means sizes of 0 to B tiles, or blocks of a "
              "tw.space, whose last has one element, all but one or all; "
              "up to B groups, sequences or entries of a list; and every value "
-             "of a "
-             "tw.space.draw. Larger problems are not proven.\n";
+             "of a tw.space.draw. Larger problems are not proven.\n";
     return {};
   }
 
@@ -265,16 +264,23 @@ private:
     return changed;
   }
 
+  /// Returns the built-in orders that suit the space, from its default on.
+  SmallVector<StringRef> listOrders() const {
+    if (isa<AttentionBackwardSpaceAttr>(spec.space))
+      return {"swizzle_n<8>", "along_n", "along_m", "swizzle<8>"};
+    if (isa<ServingSpaceAttr>(spec.space))
+      return {"longest_first", "forward", "flipped", "rotated"};
+    if (spec.space.isMatrix())
+      return {"along_n", "along_m", "swizzle<8>", "swizzle_n<8>"};
+    return {"forward", "flipped", "rotated", "longest_first"};
+  }
+
   /// Returns the given scheduler, and its cluster with other orders, splits and
   /// dispatches.
   SetVector<SchedulerAttr> listSchedulers() {
-    using Words = SmallVector<StringRef>;
     // The given order comes first, since a space may take no other.
     SmallVector<Attribute> orders = {spec.scheduler.getOrder()};
-    for (StringRef order :
-         spec.space.isMatrix() || spec.scheduler.getSteps()
-             ? Words{"along_n", "along_m", "swizzle<8>", "swizzle_n<8>"}
-             : Words{"forward", "flipped", "rotated", "longest_first"})
+    for (StringRef order : listOrders())
       orders.push_back(
           parseScheduler(("order = " + order).str(), context).getOrder());
     // Without an order, a scheduler has the first of those.

@@ -49,6 +49,21 @@ void tw::printSummary(const Trace &trace, StringRef title) {
       << "clusters stay in step, and the launch ends\n";
 }
 
+static void printSteps(llvm::json::OStream &json, const Trace &trace,
+                       const TracedItem &item) {
+  ptrdiff_t index = &item - trace.items.data();
+  auto step = llvm::partition_point(
+      trace.steps, [&](const TracedStep &other) { return other.item < index; });
+  for (; step != trace.steps.end() && step->item == index; ++step)
+    json.object([&] {
+      json.attribute("k", step->k);
+      json.attribute("head", step->head);
+      json.attribute("turn", step->turn);
+      json.attribute("turns", step->turns);
+      json.attribute("wait_microseconds", step->start - step->ready);
+    });
+}
+
 void tw::printJson(const Trace &trace) {
   SmallVector<NamedField> keys = listFields(trace);
   std::vector<SmallVector<const TracedItem *, 1>> byCta(trace.grid[0] *
@@ -66,6 +81,9 @@ void tw::printJson(const Trace &trace) {
           json.object([&] {
             for (const NamedField &key : keys)
               json.attribute(key.name, (*item)[key.field]);
+            if (trace.spec.scheduler.getSteps())
+              json.attributeArray("steps",
+                                  [&] { printSteps(json, trace, *item); });
           });
       });
   });
