@@ -216,7 +216,7 @@ std::string tw::findFault(const Trace &trace) {
   if (fault.empty())
     fault = finder.checkTiles();
   if (fault.empty() && trace.spec.scheduler.getSteps())
-    fault = findTurnFault(trace, trace.headsPerKeyHead);
+    fault = findTurnFault(trace);
   return fault.empty() ? finder.checkCounters() : fault;
 }
 

@@ -76,15 +76,17 @@ Metrics::Metrics(const Trace &trace) {
     useful += rows * columns * static_cast<double>(k);
     int32_t group = item[WorkField::Group];
     if (isAttention) {
+      auto heads = static_cast<int32_t>(trace.headsPerKeyHead);
+      int32_t head = item[WorkField::Head];
       // The backward pass streams Q, dO and the sums of dQ, for each query
       // head.
-      auto heads = static_cast<int32_t>(trace.headsPerKeyHead);
-      bool isBackward = trace.tiles.hasKeyTiles();
-      cache.read(
-          {0, group, item[WorkField::Head] / (isBackward ? 1 : heads)}, item,
-          columns * (isBackward ? heads * (2 * kElementBytes + kPartialBytes)
-                                : 2 * kElementBytes),
-          wave);
+      if (trace.tiles.hasKeyTiles())
+        cache.read({0, group, head}, item,
+                   columns * (heads * (2 * kElementBytes + kPartialBytes)),
+                   wave);
+      else
+        cache.read({0, group, head / heads}, item, 2 * columns * kElementBytes,
+                   wave);
       trafficBytes += rows * columns * kElementBytes;
     } else {
       cache.read({0, group, item[WorkField::Row]}, item, rows * kElementBytes,

@@ -22,7 +22,7 @@ struct Metrics {
   double waves = 0;
   /// The share of the device's time without an item.
   double idleShare = 0;
-  /// The share of it in which steps wait for their turns.
+  /// The share of the device's time in which steps wait for their turns.
   double waitShare = 0;
   /// The share of the arithmetic that lies outside the problem.
   double paddingShare = 0;

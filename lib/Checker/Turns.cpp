@@ -15,9 +15,9 @@ using namespace mlir::tw;
 using tilework::concat;
 
 /// Checks that each item visits each of its blocks and heads once.
-static std::string checkVisits(const Trace &trace, int64_t heads) {
+static std::string checkVisits(const Trace &trace) {
   ArrayRef<TracedStep> rest = trace.steps;
-  int64_t block = trace.spec.tile.back();
+  int64_t block = trace.spec.tile.back(), heads = trace.headsPerKeyHead;
   for (auto [index, item] : llvm::enumerate(trace.items)) {
     if (!item[WorkField::Live])
       continue;
@@ -41,8 +41,8 @@ static std::string checkVisits(const Trace &trace, int64_t heads) {
   return "";
 }
 
-std::string tw::findTurnFault(const Trace &trace, int64_t heads) {
-  if (std::string fault = checkVisits(trace, heads); !fault.empty())
+std::string tw::findTurnFault(const Trace &trace) {
+  if (std::string fault = checkVisits(trace); !fault.empty())
     return fault;
   // By sequence, head and block.
   std::map<std::array<int32_t, 3>, SmallVector<const TracedStep *>> sums;

@@ -25,9 +25,8 @@ struct TracedStep {
   float ready = 0, start = 0;
 };
 
-/// Returns a description of a fault in the steps of a launch that has ended, or
-/// "". Each item has `heads` steps at each block.
-std::string findTurnFault(const Trace &trace, int64_t heads);
+/// Describes a fault in the steps of a launch that has ended, or returns "".
+std::string findTurnFault(const Trace &trace);
 
 } // namespace mlir::tw
 
