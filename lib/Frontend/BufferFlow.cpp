@@ -8,6 +8,7 @@
 #include "BufferFlow.h"
 
 #include "Conversion/Utils/HostCode.h"
+#include "Dialect/TW/Analysis/Sources.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
@@ -27,7 +28,7 @@ BufferFlow::BufferFlow(ModuleOp module) {
       llvm::copy_if(op->getResults(), std::back_inserter(others),
                     [](Value result) {
                       return isa<BaseMemRefType>(result.getType()) &&
-                             findBase(result) == result;
+                             findViewedArray(result) == result;
                     });
     if (auto regions = dyn_cast<RegionBranchOpInterface>(op))
       regions.getSuccessorOperandInputMapping(receivers);

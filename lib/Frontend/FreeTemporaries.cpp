@@ -8,7 +8,7 @@
 #include "tilework/Frontend/Passes.h"
 
 #include "BufferFlow.h"
-#include "Conversion/Utils/HostCode.h"
+#include "Dialect/TW/Analysis/Sources.h"
 #include "mlir/Dialect/Bufferization/IR/BufferDeallocationOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
@@ -80,7 +80,7 @@ static void lowerDealloc(bufferization::DeallocOp op) {
   // With one address for all views of a buffer, their comparisons fold.
   DenseMap<Value, Value> byBase;
   for (Value memref : llvm::concat<Value>(op.getMemrefs(), op.getRetained())) {
-    Value &address = byBase[findBase(memref)];
+    Value &address = byBase[findViewedArray(memref)];
     if (!address)
       address = builder.create<memref::ExtractAlignedPointerAsIndexOp>(memref);
     addresses.push_back(builder.wrap(address));
@@ -110,11 +110,9 @@ static bool passesResults(func::FuncOp function) {
     return llvm::any_of(types, llvm::IsaPred<BaseMemRefType>);
   };
   return hasMemref(function.getResultTypes()) ||
-         function
-             .walk([&](CallOpInterface call) {
-               return WalkResult(failure(hasMemref(call->getResultTypes())));
-             })
-             .wasInterrupted();
+         containsIf(function, [&](Operation *op) {
+           return isa<CallOpInterface>(op) && hasMemref(op->getResultTypes());
+         });
 }
 
 /// Has branches and loops pass on, beside each of these buffers, whether it is
@@ -125,8 +123,7 @@ static std::string freeByOwnership(func::FuncOp function,
       bufferization::BufferizationDialect::kManualDeallocation;
   if (passesResults(function))
     return "its function returns a buffer, or gets one from a call";
-  if (function.walk([](memref::ViewOp) { return WalkResult::interrupt(); })
-          .wasInterrupted())
+  if (contains<memref::ViewOp>(function))
     return "its function has a memref.view, whose address hides its buffer";
 
   // A failure leaves the function half rewritten.

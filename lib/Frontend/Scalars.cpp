@@ -8,6 +8,7 @@
 #include "Scalars.h"
 
 #include "Conversion/Utils/HostCode.h"
+#include "Dialect/TW/Analysis/Sources.h"
 #include "Kernels/Group.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
@@ -69,7 +70,7 @@ static bool onlyOverwrites(OpOperand *use) {
 
 /// Turns into a fill what `tensor.insert` and `tensor.from_elements` leave.
 static void convertStore(RewriterBase &rewriter, memref::StoreOp store) {
-  Value base = findBase(store.getMemref());
+  Value base = findViewedArray(store.getMemref());
   bool isTemporary = base.getDefiningOp<memref::AllocOp>() != nullptr;
   if (!suitsKernels(store.getMemRefType()) || !(isTemporary || isResult(base)))
     return;

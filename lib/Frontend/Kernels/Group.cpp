@@ -8,6 +8,7 @@
 #include "Group.h"
 
 #include "Conversion/Utils/HostCode.h"
+#include "Dialect/TW/Analysis/Sources.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -87,8 +88,8 @@ static Sharing findSharing(Value base) {
 }
 
 bool frontend::mayOverlap(Value lhs, Value rhs) {
-  lhs = findBase(lhs);
-  rhs = findBase(rhs);
+  lhs = findViewedArray(lhs);
+  rhs = findViewedArray(rhs);
   auto [least, most] = std::minmax({findSharing(lhs), findSharing(rhs)});
   return lhs == rhs || least == Sharing::Unknown || most != Sharing::Exclusive;
 }
@@ -229,7 +230,7 @@ LogicalResult Group::prepend(Member member) {
 }
 
 bool Group::isReadLater(Value memref) const {
-  auto alloc = findBase(memref).getDefiningOp<memref::AllocOp>();
+  auto alloc = findViewedArray(memref).getDefiningOp<memref::AllocOp>();
   Operation *last = members.back().op;
   if (!alloc || alloc->getBlock() != last->getBlock())
     return true;

@@ -8,6 +8,7 @@
 #include "Staging.h"
 
 #include "Conversion/Utils/HostCode.h"
+#include "Dialect/TW/Analysis/Sources.h"
 #include "Kernels.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -49,7 +50,7 @@ static Int emitSuitsTma(const StridedView &view, size_t contiguous) {
   IntBuilder &builder = view.offset.getBuilder();
   Type element = getElementTypeOrSelf(view.buffer);
   Int first = view.offset;
-  Value base = findBase(view.buffer);
+  Value base = findViewedArray(view.buffer);
   if (!isTakenAsAligned(base) || getElementTypeOrSelf(base) != element)
     first = first +
             builder.wrap(builder.create<memref::ExtractAlignedPointerAsIndexOp>(

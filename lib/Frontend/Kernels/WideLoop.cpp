@@ -8,6 +8,7 @@
 #include "Kernels.h"
 
 #include "Conversion/ForallToTW/ForallToTW.h"
+#include "Dialect/TW/Analysis/Sources.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -75,13 +76,13 @@ WideLoop::WideLoop(RewriterBase &rewriter, scf::ForallOp loop)
 }
 
 void WideLoop::analyze(Operation *op) {
-  WalkResult operands = op->walk([&](Operation *inner) {
-    return WalkResult(failure(llvm::any_of(
-        inner->getOperands(), [&](Value in) { return varying.contains(in); })));
+  bool varies = containsIf(op, [&](Operation *inner) {
+    return llvm::any_of(inner->getOperands(),
+                        [&](Value in) { return varying.contains(in); });
   });
   // An assertion may guard a load.
   hasSeenEffect |= !isMemoryEffectFree(op) && !isa<memref::LoadOp>(op);
-  if (!operands.wasInterrupted() && (takesAnyOperands(op) || !hasSeenEffect)) {
+  if (!varies && (takesAnyOperands(op) || !hasSeenEffect)) {
     uniform.push_back(op);
     return;
   }
