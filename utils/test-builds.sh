@@ -56,7 +56,7 @@ check_gcc() {
 check_sanitizers() {
   cmake -S . -B build-sanitizers -G Ninja --log-level=WARNING --toolchain cmake/PreferClang.cmake \
     -DPython3_EXECUTABLE="$PWD/.venv/bin/python" \
-    -DCMAKE_CXX_FLAGS_RELEASE=-O0 \
+    -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=24 \
     -DCMAKE_CXX_FLAGS='-fsanitize=address,undefined -fno-sanitize=vptr,function -mllvm -asan-stack=0'
   UBSAN_OPTIONS=halt_on_error=1 LIT_FILTER_OUT='installed.test|stock-tools.test' \
     ASAN_OPTIONS=allow_user_poisoning=0:detect_leaks=0:allocator_may_return_null=1 \
