@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from .._runtime._arrays import Array
 from .._runtime._operation import Arguments
 from .._runtime._plan import Plan
-from ..language import _epilogues, _grouped_k
+from ..language import _grouped_k, _tiling
 from . import _indices, _tma, _traced
 from ._gemm import CONVERSION_HINT
 from ._library_operation import Problem
@@ -22,7 +22,7 @@ class Rows(NamedTuple):
 
 
 def _multiply(target: str, parameters: dict[str, str], has_ends: bool, **arrays: Any) -> None:
-    _grouped_k.multiply(_epilogues.find_tiling(target, parameters), has_ends, **arrays)
+    _grouped_k.multiply(_tiling.find_tiling(target, parameters), has_ends, **arrays)
 
 
 def launch(

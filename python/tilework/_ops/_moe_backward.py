@@ -8,7 +8,7 @@ from .._runtime._arrays import Array, absent
 from .._runtime._operation import Arguments
 from .._runtime._plan import Plan
 from .._runtime._symbols import maximum
-from ..language import _epilogues, _gates, _routing
+from ..language import _gates, _routing, _tiling
 from ..language._gathered import GatheredGemm, Weights
 from . import _grouped_k, _tma
 from ._gemm import Gemm
@@ -165,7 +165,7 @@ class _MoeBackward(Problem):
             heavy_epilogue=True,
         )
         # Each warpgroup's part of a tile has a row of its own.
-        part = _epilogues.count_columns(choice.parameters)
+        part = _tiling.count_columns(choice.parameters)
         dots = plan.allocate(d_out, ((width + part - 1) // part, rows), "f32")
         self.options.launch(plan, tracer, [*values, dots], choice)
         if in_pairs is not d_sums:
@@ -192,7 +192,7 @@ def _multiply_backward(
     target: str, parameters: dict[str, str], gate: Gate, is_column_major: bool, /, **arrays: Any
 ) -> None:
     weights = [Weights(arrays["down"], is_column_major, None)]
-    tiling = _epilogues.find_tiling(target, parameters)
+    tiling = _tiling.find_tiling(target, parameters)
     gemm = GatheredGemm(arrays["d_out"], arrays["tokens"], weights, arrays["offsets"], tiling)
     d_sums = [arrays[name] for name in ("d_gate", "d_up", "d_pairs") if name in arrays]
     given = arrays["pairs"], arrays["factors"], d_sums, arrays["weighted"], arrays["dots"]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._runtime._arrays import Array
 from .._runtime._plan import Plan
 from .._runtime._symbols import maximum
-from ..language import _activations, _epilogues, _gates, _routing
+from ..language import _activations, _gates, _routing, _tiling
 from ..language._gathered import GatheredGemm, Weights
 from . import _indices, _tma
 from ._frozen import Function
@@ -98,7 +98,7 @@ def _multiply_gated(
         Weights(arrays[name], is_column_major, arrays.get(f"{name}_scales"))
         for name in ("gate", "up")
     ]
-    tiling, scales = _epilogues.find_tiling(target, parameters), arrays.get("x_scales")
+    tiling, scales = _tiling.find_tiling(target, parameters), arrays.get("x_scales")
     gemm = GatheredGemm(
         arrays["x"],
         arrays["tokens"],

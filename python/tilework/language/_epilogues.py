@@ -1,7 +1,6 @@
 """Traces a kernel that includes one of the library's GEMMs, with a user's epilogue."""
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,19 +8,18 @@ from . import _elementwise, _pairs, _tiles
 from ._arrays import Array, ArrayType, Order, column_major, row_major, select_row, strided
 from ._buffers import RowScales
 from ._elementwise import Operand
-from ._gathered import GatheredGemm, Tiling, Weights
+from ._gathered import GatheredGemm, Weights
 from ._schedules import Work
 from ._signatures import Argument
 from ._sources import Replacement, Source
+from ._tiling import find_accumulator, find_tiling
 from ._tracing import trace_kernel
-from ._types import Layout, TileType, f32, i1, i8, i32, to_dtype, wgmma, wgmma_transposed
+from ._types import Layout, TileType, f32, i1, i8, i32, to_dtype, wgmma
 from ._values import Value, find_dtype, fit
 
 ORDERS = {"row": row_major, "column": column_major}
 #: The epilogue runs on this much of a tile at a time, so that its own values take few registers.
 _STRIP = 64
-#: The targets without `mma.sync`, whose roles also have their own counts of registers.
-_ASYNCHRONOUS = "sm_90a", "sm_100a+tcgen05"
 
 
 class Result(NamedTuple):
@@ -58,38 +56,6 @@ class Gemm(NamedTuple):
             Argument(name, ArrayType(rank, to_dtype(dtype), strided))
             for name, dtype, rank in self.routing
         ]
-
-
-def is_swapped(parameters: dict[str, str]) -> bool:
-    return bool(re.search(r"\bswap = true", parameters["scheduler"]))
-
-
-def count_columns(parameters: dict[str, str]) -> int:
-    """Returns those of one warpgroup's sums."""
-    return int(parameters["BN"]) // (int(parameters["groups"]) if is_swapped(parameters) else 1)
-
-
-def _find_accumulator(target: str, parameters: dict[str, str]) -> TileType:
-    """Returns `!acc` of kernels/matmul.mlir. The linker checks that it is."""
-    rows, groups, band = (int(parameters.get(name, 16)) for name in ("BM", "groups", "band"))
-    if re.search(r"\bpair = true", parameters["scheduler"]):
-        rows *= 2
-    swaps, columns = is_swapped(parameters), int(parameters["BN"])
-    shape = (rows, columns // groups) if swaps != (band == 32) else (rows // groups, columns)
-    is_transposed = swaps or (target not in _ASYNCHRONOUS and columns % 64 == 0)
-    return TileType(shape, f32, (wgmma_transposed if is_transposed else wgmma).with_band(band))
-
-
-def find_tiling(target: str, parameters: dict[str, str]) -> Tiling:
-    """Takes the parameters of kernels/matmul.mlir."""
-    # The threads that gather take 16 rows at a time.
-    rows = -(-int(parameters["BM"]) // 16) * 16
-    columns, step, stages = (int(parameters[name]) for name in ("BN", "BK", "stages"))
-    acc = _find_accumulator(target, parameters | {"BM": str(rows), "band": "16"})
-    is_streaming = parameters["streaming"] == "true"
-    regs = 56 if target in _ASYNCHRONOUS and parameters["groups"] == "2" else None
-    tile, scheduler = (rows, columns, step), parameters["scheduler"]
-    return Tiling(tile, acc, stages, scheduler, is_swapped(parameters), is_streaming, regs)
 
 
 def _spell_parameter(name: str, value: str) -> str:
@@ -278,7 +244,7 @@ def trace(
     @functools.wraps(function)
     def include(*values: Any) -> None:
         matrix = ArrayType(2, to_dtype(parameters["out_dtype"]))
-        types = _find_accumulator(target, parameters), Work, i32, matrix
+        types = find_accumulator(target, parameters), Work, i32, matrix
         replacement = Replacement(epilogue, [*types, *(each.type for each in further)])
         spelled = {name: _spell_parameter(name, value) for name, value in parameters.items()}
         source = Source(f"{gemm.name}.mlir", **spelled)

@@ -11,29 +11,12 @@ from ._mma import accumulator, mma, shared
 from ._rings import Ring, role
 from ._schedules import Schedule, Work, over
 from ._threads import expect
-from ._types import TileType, blocked, f32
+from ._tiling import LINES, Tiling
+from ._types import f32
 from ._values import Value
 
 #: Block scales have a value for this much of K, and of N.
 BLOCK = 128
-#: Eight threads copy each row.
-LINES = blocked((16, 8), 1).rows
-
-
-class Tiling(NamedTuple):
-    #: Of the CTA, in one of the matrices: M, N and K.
-    tile: tuple[int, int, int]
-    #: One warpgroup's sums.
-    acc: TileType
-    stages: int
-    scheduler: str
-    is_swapped: bool
-    is_streaming: bool
-    loading_regs: int | None
-
-    @property
-    def groups(self) -> int:
-        return self.tile[0] * self.tile[1] // (self.acc.shape[0] * self.acc.shape[1])
 
 
 class Weights(NamedTuple):

@@ -3,10 +3,10 @@
 from ._arrays import Array
 from ._control import Var, when
 from ._control import range as traced_range
-from ._gathered import LINES, Tiling
 from ._mma import accumulator, mma, shared
 from ._rings import Ring, role
 from ._schedules import Schedule, Work, over
+from ._tiling import LINES, Tiling
 from ._values import Value
 
 
