@@ -19,8 +19,8 @@ def export_kernels(
 ) -> str:
     """Writes the IR of each kernel that `function(*args, **kwargs)` launches, without running it.
 
-    The function may call Tilework several times, also through autograd. Returns each call's steps
-    as text: what it allocates, and the arguments of each launch.
+    The function may call Tilework several times, on CPU tensors also through autograd. Returns each
+    call's steps as text: what it allocates, and the arguments of each launch.
     """
     calls = capture(lambda: function(*args, **kwargs), _choice.EXPORTED)
     if not calls:
