@@ -115,6 +115,45 @@ func.func @main() {
   return
 }
 
+// RUN: not tilework-run %t/pair.mlir --target=sm_100a+tcgen05 2>&1 | FileCheck %t/pair.mlir
+//--- pair.mlir
+// CHECK: error: deadlock: every thread is waiting
+// CHECK: CTA 0 and CTA 1 are a pair, {{.*}} both must reach each MMA equally often
+!a = !tw.shared<[128, 16], f16>
+!b = !tw.shared<[16, 16], f16>
+!ring = !tw.ring<1, [!a, !b]>
+!acc = tensor<128x32xf32, #tw.wgmma<band = 32>>
+!due = !tw.pending<!acc>
+tw.kernel @k(%A: memref<128x16xf16>, %C: memref<128x32xf32>) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %two = arith.constant 2 : i32
+  tw.grid %two, %one cluster [2, 1]
+  %cta = gpu.block_id x
+  %rank = arith.index_cast %cta : index to i32
+  %ring = tw.ring : !ring
+  tw.role "load" warps 1 {
+    tw.ring.fill %ring with %A[%zero, %zero], %A[%zero, %zero] : !ring, memref<128x16xf16>, memref<128x16xf16>
+  }
+  tw.role "multiply" warps 4 {
+    %slot, %a, %b = tw.ring.take %ring : !ring
+    %zeros = arith.constant dense<0.0> : !acc
+    %acc = scf.for %i = %rank to %two step %one iter_args(%sum = %zeros) -> !acc : i32 {
+      %due = tw.mma %a, %b transposed into %sum cta_group 2 : !a, !b, !acc
+      %more = tw.await %due : !due
+      scf.yield %more : !acc
+    }
+    tw.ring.release %slot
+    tw.store %acc, %C[%zero, %zero] : !acc, memref<128x32xf32>
+  }
+}
+func.func @main() {
+  %A = memref.alloc() {alignment = 16} : memref<128x16xf16>
+  %C = memref.alloc() {alignment = 16} : memref<128x32xf32>
+  tw.launch @k(%A, %C) : memref<128x16xf16>, memref<128x32xf32>
+  return
+}
+
 // REDEFINE: %{case} = unaligned
 // RUN: %{fails}
 //--- unaligned.mlir

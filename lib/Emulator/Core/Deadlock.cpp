@@ -35,6 +35,20 @@ static void describeThreads(const Cta &cta, std::vector<std::string> &lines) {
   }
 }
 
+/// Returns a line about the first pair of CTAs, if there is any. A wait of one
+/// may be for what the other does.
+static std::string describePair(const std::list<Cluster> &clusters) {
+  for (const Cluster &cluster : clusters)
+    for (const Cta &cta : cluster.ctas)
+      if (cta.tensor.isPair.value_or(false))
+        return concat(
+            "\n", Activity{cluster.ctas[cta.rank & ~1U].index}.describe(),
+            " and ", Activity{cluster.ctas[cta.rank | 1].index}.describe(),
+            " are a pair, whose MMAs the first issues; both must reach each "
+            "MMA equally often");
+  return "";
+}
+
 Status Machine::describeDeadlock() const {
   constexpr size_t kMaxLines = 16;
   std::vector<std::string> lines;
@@ -47,6 +61,7 @@ Status Machine::describeDeadlock() const {
   if (lines.size() > kMaxLines)
     report +=
         concat("\nand ", lines.size() - kMaxLines, " more ranges of threads");
+  report += describePair(clusters);
   if (int64_t unstarted =
           volume(shape.grid) - startedClusters * volume(shape.cluster))
     report += concat("\n", unstarted, " of the ", volume(shape.grid),

@@ -132,9 +132,8 @@ static void allocate(Machine &machine, uint32_t result, uint32_t columns) {
     machine.fail("tcgen05.alloc comes after tcgen05.relinquish_alloc_permit");
   if (columns > memory.mostColumns)
     machine.fail("tcgen05.alloc asks for ", columns,
-                 " columns, but may not "
-                 "exceed the ",
-                 memory.mostColumns, " of an earlier one");
+                 " columns, but may not exceed the ", memory.mostColumns,
+                 " of an earlier one");
   if (*memory.isPair && !thread.hasMetCluster)
     machine.fail("a pair allocates tensor memory before the other CTA is known "
                  "to have started; wait at the cluster barrier first");
