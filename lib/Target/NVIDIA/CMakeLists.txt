@@ -3,12 +3,14 @@ add_tilework_library(TileworkNVIDIA
   Backend.cpp
   NVVMBuilder.cpp
   TWToNVVM/CancelToNVVM.cpp
+  TWToNVVM/CheckSupported.cpp
   TWToNVVM/CheckedArrays.cpp
   TWToNVVM/ClusterSumToNVVM.cpp
   TWToNVVM/DeferredStore.cpp
   TWToNVVM/KernelLowering.cpp
   TWToNVVM/ProxyFences.cpp
   TWToNVVM/RingToNVVM.cpp
+  TWToNVVM/RolesToNVVM.cpp
   TWToNVVM/SharedToNVVM.cpp
   TWToNVVM/StoreToNVVM.cpp
   TWToNVVM/StripWriter.cpp
@@ -29,11 +31,13 @@ add_tilework_library(TileworkNVIDIA
   Transforms/FirstStep.cpp
   Transforms/InstrumentKernels.cpp
   Transforms/KernelPlan.cpp
-  Transforms/PairRings.cpp
   Transforms/MmaWidths.cpp
   Transforms/OverlapEpilogue.cpp
+  Transforms/PairRings.cpp
   Transforms/Prefetch.cpp
   Transforms/RegisterBudget.cpp
+  Transforms/RingPlan.cpp
+  Transforms/SharedMemoryBudget.cpp
   Transforms/Stagger.cpp
   Transforms/TensorMemoryPlan.cpp
   ${generations}

@@ -8,14 +8,13 @@
 #ifndef TILEWORK_LIB_TARGET_NVIDIA_TRANSFORMS_KERNELPLAN_H
 #define TILEWORK_LIB_TARGET_NVIDIA_TRANSFORMS_KERNELPLAN_H
 
+#include "RingPlan.h"
 #include "Support/Resources.h"
 #include "TensorMemoryPlan.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::tw {
-
-constexpr int64_t kMessageAlignment = 16;
 
 struct RolePlan {
   int64_t firstWarp = 0;
@@ -29,46 +28,6 @@ struct RolePlan {
   bool hasFills = false, hasAsyncStores = false;
   /// Each replica's buffer for `tw.cluster.sum`, which its barriers follow.
   int64_t clusterOffset = 0, clusterBytes = 0;
-};
-
-/// Offsets count from the start of dynamic shared memory.
-struct RingPlan {
-  int64_t offset = 0;
-  int64_t slotBytes = 0;
-  SmallVector<int64_t> tileOffsets;
-  /// One barrier per slot says that it is full, and one that it is free.
-  int64_t fullOffset = 0;
-  int64_t freeOffset = 0;
-  /// The role that fills tiles, if any, and the warps that free a slot.
-  RoleOp producer;
-  int64_t takingWarps = 0;
-  /// How often each of them arrives to free a slot. It is 2 where a pair's
-  /// commit may replace one arrival, but must not stand in for a whole warp.
-  int64_t arrivalsPerWarp = 1;
-  /// A pair's releases with `after` whose slot no MMA has read. They need no
-  /// commit.
-  SmallVector<Operation *> unreadReleases;
-  /// Whether the producer acquires slots, and writes them itself.
-  bool isWritten = false;
-  /// Whether the copies of both CTAs of a pair arrive at the first one's
-  /// barrier.
-  bool feedsPair = false;
-  /// Text such as `role "load"`, for the report of a hang.
-  std::string producerNames, consumerNames;
-  ClusterShape cluster;
-  /// For each tile, the `ClusterAxis` bits along which its copy is shared.
-  SmallVector<unsigned> multicast;
-
-  /// Returns the number of CTAs that share a copy along `axes`.
-  int64_t countSharers(unsigned axes) const {
-    return (axes & kAlongM ? cluster.alongM : 1) *
-           (axes & kAlongN ? cluster.alongN : 1);
-  }
-  /// Returns a bit for the rank of each CTA that shares a copy along `axes`
-  /// with the CTA of rank 0.
-  int64_t getSharerMask(unsigned axes) const;
-  /// Returns the number of CTAs, itself included, that write a CTA's slots.
-  int64_t countPeers() const;
 };
 
 struct KernelPlan {
@@ -103,9 +62,14 @@ Operation *findFirstAccess(KernelOp kernel, Operation *end);
 /// Returns true if a role has register tiles.
 bool holdsTiles(RoleOp role);
 
-/// The step of allocation that follows once the roles have their warps.
+/// Returns each storing warp's buffers: fewer than usual if the rings then fit.
+int64_t chooseStagingBuffers(const KernelPlan &plan);
+
+/// The steps of allocation that follow once the roles have their warps.
 LogicalResult planRegisters(KernelOp kernel, const Chip &chip,
                             KernelPlan &plan);
+LogicalResult planSharedMemory(KernelOp kernel, const Chip &chip,
+                               KernelPlan &plan);
 
 } // namespace mlir::tw
 

@@ -8,6 +8,7 @@
 #include "PairRings.h"
 
 #include "Dialect/TW/Analysis/Sources.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::tw;
@@ -18,9 +19,8 @@ static LogicalResult checkFeedOfPair(RingOp ring) {
   if (!canFeedPair(ring)) {
     InFlightDiagnostic error = ring.emitOpError(
         "feeds the MMAs of a pair of CTAs, so it needs one consumer, no "
-        "vectors, and "
-        "tw.ring.fill without 'pieces' or 'interleave'; or let the role that "
-        "needs the sum run the MMAs, and await it");
+        "vectors, and tw.ring.fill without 'pieces' or 'interleave'; or let "
+        "the role that needs the sum run the MMAs, and await it");
     for (Operation *user : ring->getUsers())
       if (isa<RingAcquireOp, RingGatherOp>(user))
         error.attachNote(user->getLoc())
@@ -110,8 +110,6 @@ static LogicalResult planReleasesOfPair(RingOp ring, RingPlan &plan) {
   return failure(result.wasInterrupted());
 }
 
-/// The first CTA of a pair issues the MMAs of a role that sends sums, and so
-/// must know the state of the other's slots.
 LogicalResult tw::planRingOfPair(RingOp ring, RingPlan &plan) {
   plan.cluster = {1, 2};
   if (ring.getType().getSum()) {
@@ -119,6 +117,8 @@ LogicalResult tw::planRingOfPair(RingOp ring, RingPlan &plan) {
     return success();
   }
   llvm::fill(plan.multicast, 0);
+  // The first CTA issues the MMAs of a role that sends sums, and so must know
+  // the state of the other's slots.
   auto isSent = [](Operation *user) {
     return user->hasTrait<TakesSlot>() &&
            contains<MmaSendOp>(user->getParentOfType<RoleOp>());

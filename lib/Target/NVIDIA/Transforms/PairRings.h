@@ -8,10 +8,12 @@
 #ifndef TILEWORK_LIB_TARGET_NVIDIA_TRANSFORMS_PAIRRINGS_H
 #define TILEWORK_LIB_TARGET_NVIDIA_TRANSFORMS_PAIRRINGS_H
 
-#include "KernelPlan.h"
+#include "RingPlan.h"
 
 namespace mlir::tw {
 
+/// Amends the plan of a ring whose kernel has MMAs with `cta_group 2`, or
+/// reports a use of the ring that would race between the two CTAs.
 LogicalResult planRingOfPair(RingOp ring, RingPlan &plan);
 
 } // namespace mlir::tw
