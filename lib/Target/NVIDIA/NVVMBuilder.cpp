@@ -42,6 +42,10 @@ void NVVMBuilder::arrive(Int barrier) {
                                  sharedPointer(barrier), Value());
 }
 
+void NVVMBuilder::arriveRemotely(Int barrier, Int rank) {
+  create<NVVM::MBarrierArriveOp>(Type(), remotePointer(barrier, rank), Value());
+}
+
 void NVVMBuilder::arriveInCluster(Int barrier, Int rank) {
   create<NVVM::MBarrierArriveOp>(Type(), remotePointer(barrier, rank), Value(),
                                  NVVM::MemScopeKind::CLUSTER);

@@ -26,6 +26,8 @@ public:
 
   void initializeBarrier(Int barrier, int64_t arrivals);
   void arrive(Int barrier);
+  /// Arrives in the CTA of `rank`, but orders no memory access for that CTA.
+  void arriveRemotely(Int barrier, Int rank);
   /// This and the wait order memory accesses across the cluster.
   void arriveInCluster(Int barrier, Int rank);
   void waitInCluster(Int barrier, Int parity, const Twine &awaited);

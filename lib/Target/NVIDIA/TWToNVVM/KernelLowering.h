@@ -268,6 +268,9 @@ void emitGatherCopies(NVVMBuilder &builder, KernelLowering &kernel,
 void emitVectorCopies(NVVMBuilder &builder, KernelLowering &kernel,
                       RingFillOp op, Int tiles, Int thread, int64_t threads);
 
+/// Returns the tallest box that TMA allows and that divides `lines`.
+int64_t chooseBoxLines(int64_t lines);
+
 /// Asks L2 for the streamed sources of a fill in one piece; run by one thread.
 void emitTmaPrefetch(NVVMBuilder &builder, KernelLowering &kernel,
                      RingFillOp op);

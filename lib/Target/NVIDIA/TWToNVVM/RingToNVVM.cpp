@@ -175,10 +175,8 @@ void tw::emitRelease(NVVMBuilder &builder, KernelLowering &kernel,
   }
   // Lane r tells the CTA of rank r.
   Int peers = findPeers(builder, kernel, plan);
-  builder.ifThen(condition & (((peers >> lane) & 1) != 0), [&] {
-    builder.create<NVVM::MBarrierArriveOp>(
-        Type(), builder.remotePointer(barrier, lane), Value());
-  });
+  builder.ifThen(condition & (((peers >> lane) & 1) != 0),
+                 [&] { builder.arriveRemotely(barrier, lane); });
 }
 
 /// Frees the slot that `variable` holds, if any, and puts `next` in its place.

@@ -178,13 +178,9 @@ struct SharedCopyLowering : KernelPattern<SharedCopyOp> {
   LogicalResult
   matchAndRewrite(SharedCopyOp op, Operands operands,
                   ConversionPatternRewriter &rewriter) const override {
-    constexpr int64_t kMaxBoxLines = 256;
     NVVMBuilder builder(rewriter, op.getLoc());
     SharedLayout layout = op.getTile().getType().getLayout();
-    SharedLayout box = {std::min(layout.lines, kMaxBoxLines),
-                        layout.getSwizzleBytes()};
-    while (layout.lines % box.lines != 0)
-      box.lines -= SharedLayout::kPeriodLines;
+    SharedLayout box = {chooseBoxLines(layout.lines), layout.getSwizzleBytes()};
     auto warps = static_cast<int64_t>(op->getParentOfType<RoleOp>().getWarps());
     Int warp = kernel.getWarpInRole(builder, op) % warps;
     if (kernel.proxyCrossings.contains(op))

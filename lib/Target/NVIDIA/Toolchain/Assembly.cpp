@@ -13,7 +13,6 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "tilework/Dialect/TW/IR/TW.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/Threading.h"
@@ -97,9 +96,7 @@ FailureOr<std::string> tw::assembleCubin(gpu::GPUModuleOp module, StringRef ptx,
   if (!cubin->code.empty())
     return std::move(cubin->code);
   InFlightDiagnostic error = emitError(module.getLoc(), "cannot find ptxas");
-  if (std::string flags =
-          llvm::sys::Process::GetEnv("TILEWORK_PTXAS_FLAGS").value_or("");
-      !flags.empty())
+  if (std::string flags = getExtraPtxasFlags(); !flags.empty())
     error << " that takes TILEWORK_PTXAS_FLAGS='" << flags
           << "'; correct those, ";
   else

@@ -79,7 +79,7 @@ static SmallVector<Ptxas> listPtxas() {
   return found;
 }
 
-static std::string getExtraFlags() {
+std::string tw::getExtraPtxasFlags() {
   return llvm::sys::Process::GetEnv("TILEWORK_PTXAS_FLAGS").value_or("");
 }
 
@@ -94,7 +94,7 @@ static std::string identify(const Ptxas &ptxas) {
       /*IsVolatile=*/true);
   return llvm::formatv("{0} {1:x}{2}", size,
                        start ? llvm::xxh3_64bits((*start)->getBuffer()) : 0,
-                       getExtraFlags());
+                       getExtraPtxasFlags());
 }
 
 static llvm::Expected<ToolRun> assemble(const Ptxas &ptxas, StringRef ptx,
@@ -102,7 +102,7 @@ static llvm::Expected<ToolRun> assemble(const Ptxas &ptxas, StringRef ptx,
   const Chip *known = lookupChip(chip);
   SmallVector<StringRef> flags = {"-v", "-arch",
                                   known ? known->getArchitecture() : chip};
-  std::string extra = getExtraFlags();
+  std::string extra = getExtraPtxasFlags();
   llvm::SplitString(extra, flags);
   return tryTool(ptxas.path, flags, ptx);
 }

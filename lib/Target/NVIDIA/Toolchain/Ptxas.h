@@ -27,8 +27,11 @@ struct Cubin {
 /// location says so, once in a process.
 ///
 /// If `TILEWORK_PTXAS` is set, only that is tried, and any failure is an error.
-/// If it is empty, there is no ptxas. `TILEWORK_PTXAS_FLAGS` has further flags.
+/// If it is empty, there is no ptxas.
 FailureOr<Cubin> runPtxas(StringRef ptx, StringRef chip, Location loc);
+
+/// Returns `TILEWORK_PTXAS_FLAGS`, which `runPtxas` passes on.
+std::string getExtraPtxasFlags();
 
 /// Returns true if there is a usable ptxas, and `assembler` is not the one that
 /// `runPtxas` would take.

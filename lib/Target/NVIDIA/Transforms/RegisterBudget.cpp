@@ -111,11 +111,9 @@ static LogicalResult checkDemand(RoleOp role, const Demand &demand,
     return success();
   // ptxas holds a single `wgmma` to the count at entry.
   WalkResult result = role.walk([&](MmaOp mma) -> WalkResult {
-    RankedTensorType tile = mma.getTileType();
-    int64_t n = tile.getDimSize(
-        !cast<WgmmaLayoutAttr>(tile.getEncoding()).getTransposed());
-    int64_t widest = std::min<int64_t>(
-        256, roundRegistersDown(2 * (atEntry - kRegisterOverhead)));
+    int64_t n = getInstructionShape(mma.getTileType())[1];
+    int64_t widest = std::min(
+        kMaxMmaWidth, roundRegistersDown(2 * (atEntry - kRegisterOverhead)));
     if (n <= widest)
       return WalkResult::advance();
     return mma.emitOpError()

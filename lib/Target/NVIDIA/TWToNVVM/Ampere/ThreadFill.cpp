@@ -165,7 +165,6 @@ static SmallVector<Int> listOutwards(IntBuilder &builder, Value source,
 
 void tw::emitGatherCopies(NVVMBuilder &builder, KernelLowering &kernel,
                           RingGatherOp op, Int tiles) {
-  constexpr int64_t kSwizzlePeriod = 8;
   RegisterLayout holders = getLayout(op.getLines().getType());
   Value share = builder.create<ToVectorOp>(
       getShareType(op.getLines().getType()), op.getLines());
@@ -201,7 +200,7 @@ void tw::emitGatherCopies(NVVMBuilder &builder, KernelLowering &kernel,
                 .str());
         from.lines = select(isCounted, from.lines, 0);
         // Lines that are whole periods apart share the register of an address.
-        int64_t within = down % kSwizzlePeriod;
+        int64_t within = down % SharedLayout::kPeriodLines;
         copy.copyLine(start + layout.getOffset(ownLine + within, ownByte),
                       down - within, from, 0);
       }

@@ -62,8 +62,7 @@ void TensorCores::arrive(Int barrier, int64_t ctas, bool ordersWrites) {
     if (isPair && ordersWrites)
       builder.arriveInCluster(barrier, lane);
     else if (isPair)
-      builder.create<NVVM::MBarrierArriveOp>(
-          Type(), builder.remotePointer(barrier, lane), Value());
+      builder.arriveRemotely(barrier, lane);
     else
       builder.arrive(barrier);
   });

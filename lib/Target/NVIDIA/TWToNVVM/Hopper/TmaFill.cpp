@@ -29,8 +29,7 @@ Sharers tw::findSharers(NVVMBuilder &builder, KernelLowering &kernel,
   return {index, builder.i32(plan.getSharerMask(axes)) << firstRank};
 }
 
-/// Returns the tallest box that TMA allows and that divides `lines`.
-static int64_t chooseBoxLines(int64_t lines) {
+int64_t tw::chooseBoxLines(int64_t lines) {
   int64_t box = std::min(lines, tilework::TensorMapSpec::kMaxBoxExtent);
   while (lines % box != 0)
     box -= SharedLayout::kPeriodLines;
