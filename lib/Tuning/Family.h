@@ -32,6 +32,11 @@ struct Search {
   bool isStatic = false;
   /// The scheduler keys that every candidate keeps.
   PartialScheduler given;
+
+  /// Returns true if each MMA spans a pair of CTAs.
+  bool runsPairs() const {
+    return chip.hasTcgen05() && given.pair.value_or(false);
+  }
 };
 
 /// A family reads its shape from the request, and lists the `search.count`
@@ -117,6 +122,16 @@ inline std::optional<int64_t> getPartitions(const PartialScheduler &keys) {
 /// Returns true for `split_k<?>`.
 inline bool leavesPartitionsOpen(const PartialScheduler &keys) {
   return keys.split && keys.split.takesPartitions();
+}
+
+/// Returns a kernel's `depth` for a head size.
+inline int64_t padDepth(int64_t depth) {
+  return std::max<int64_t>(64, llvm::bit_ceil<uint64_t>(depth));
+}
+
+/// Returns the keys of a block of attention with `mma.sync`, for such a depth.
+inline int64_t countMmaSyncKeys(const Chip &chip, int64_t depth) {
+  return (chip.sharedBytesPerCta < (128 << 10) ? 4096 : 8192) / depth;
 }
 
 /// The time of one step of attention's mainloop, over a block of `keys`.

@@ -31,11 +31,6 @@ struct AttentionShape {
   bool isDecode = false;
   bool isResultF16 = false, isResultF32 = false, hasLse = false;
 
-  /// Returns the kernel's parameter `depth`.
-  int64_t getPaddedDepth() const {
-    return std::max<int64_t>(64,
-                             static_cast<int64_t>(llvm::PowerOf2Ceil(depth)));
-  }
   int64_t countTiles(int64_t rows) const {
     return std::min(sequences * ceilDiv(maxQueries, rows),
                     queries / rows + sequences);
@@ -102,7 +97,7 @@ static Estimate timePrefill(const AttentionShape &shape,
     return costs.attentionItem + isQueue * costs.ticket +
            static_cast<double>(blocks) * (1 + isSorted * costs.sortedMiss) *
                timeAttentionBlock(costs, tile.rows, tile.keys,
-                                  shape.getPaddedDepth());
+                                  padDepth(shape.depth));
   };
   int64_t hidden =
       shape.isCausal ? std::max<int64_t>(0, shape.maxQueries - tile.rows) : 0;
@@ -190,7 +185,7 @@ private:
   int64_t countKeys() const {
     if (search.chip.hasAsyncMma())
       return depth <= 128 ? 128 : 64;
-    return (search.chip.sharedBytesPerCta < (128 << 10) ? 4096 : 8192) / depth;
+    return countMmaSyncKeys(search.chip, depth);
   }
 
   bool isLow() const {
@@ -198,13 +193,9 @@ private:
     return shape.maxQueries <= kWarpgroupRows && !(isInvariant && given.split);
   }
 
-  bool isPair() const {
-    return search.chip.hasTcgen05() && given.pair.value_or(false);
-  }
-
   SmallVector<AttentionTile> listTiles() const {
     // Q stays in registers, beside which a whole block's scores would spill.
-    if (isPair())
+    if (search.runsPairs())
       return {{2 * kWarpgroupRows, depth <= 64 ? countKeys() : 96}};
     AttentionTile low = {kWarpgroupRows, countKeys()};
     // At the largest head size, two consumers leave too few registers for the
@@ -295,7 +286,8 @@ private:
                                                               : 2;
     int64_t piece = shape.page ? std::gcd(shape.page, tile.keys) : 0;
     // tcgen05 would get them through tensor memory, for each block anew.
-    bool keepsQueries = search.chip.hasTcgen05() ? isPair() : depth <= 128;
+    bool keepsQueries =
+        search.chip.hasTcgen05() ? search.runsPairs() : depth <= 128;
     Variant &variant = variants.emplace_back();
     variant.parameters = {{"BM", std::to_string(tile.rows)},
                           {"BN", std::to_string(tile.keys)},
@@ -318,7 +310,7 @@ private:
   const PartialScheduler &given = search.given;
   SchedulerCache &parts = *search.schedulers;
   bool isInvariant = search.mode == Mode::BatchInvariant;
-  int64_t depth = shape.getPaddedDepth();
+  int64_t depth = padDepth(shape.depth);
   std::vector<Variant> &variants;
 };
 } // namespace
@@ -354,8 +346,7 @@ Status tw::listAttentionVariants(const llvm::json::Value &request,
   if (shape.keyHeads < 1 || shape.depth < 1 || shape.depth > 256)
     return Status::invalid("attention needs a key head, and a head size from 1 "
                            "to 256");
-  if (search.chip.hasTcgen05() && search.given.pair.value_or(false) &&
-      (shape.depth > 128 || shape.page != 0))
+  if (search.runsPairs() && (shape.depth > 128 || shape.page != 0))
     return Status::invalid("attention with pair = true needs a head size up to "
                            "128, and keys without pages");
   AttentionPlanner planner(shape, search, variants);

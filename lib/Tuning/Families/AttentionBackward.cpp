@@ -46,10 +46,6 @@ private:
     bool storesAsync;
   };
 
-  static int64_t pad(int64_t depth) {
-    return std::max<int64_t>(64, llvm::bit_ceil<uint64_t>(depth));
-  }
-
   int64_t countSharedBytes(Pipeline pipeline) const {
     constexpr int64_t kSmallRings = 4096;
     int64_t rows = pipeline.queries, line = 2 * (depth + valueDepth);
@@ -164,9 +160,9 @@ private:
   const Search &search;
   int64_t ratio = shape.heads / shape.keyHeads;
   bool reallocates = search.chip.has(kRegisterReallocation);
-  int64_t depth = pad(std::max(shape.depth, shape.valueDepth)),
-          valueDepth =
-              std::max(pad(shape.valueDepth), std::min<int64_t>(depth, 128));
+  int64_t depth = padDepth(std::max(shape.depth, shape.valueDepth)),
+          valueDepth = std::max(padDepth(shape.valueDepth),
+                                std::min<int64_t>(depth, 128));
   /// One warpgroup cannot hold dK and dV for 64 keys of the deepest heads.
   bool splitsColumns = depth > 128;
   /// Nor can tensor memory hold both halves.

@@ -5,94 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "GemmResources.h"
+#include "GemmTiles.h"
 
 using namespace mlir;
 using namespace mlir::tw;
 using tilework::Status;
-
-namespace {
-/// What a tile is tried for, unless the request leaves no choice. The last two
-/// restrict it to 16-bit operands with M >= N, and with M < N.
-enum Use : uint8_t {
-  Whole = 1,
-  SplitK = 2,
-  StreamK = 4,
-  Grouped = 8,
-  AlongK = 16,
-  Tall = 32,
-  Wide = 64
-};
-
-struct TileUse {
-  GemmTile tile;
-  unsigned uses;
-};
-} // namespace
-
-// Each was about the best for some measured shapes. The odd sizes fill the last
-// wave, or end where the matrix does. Tiles that differ only in their cluster
-// must be neighbors.
-// clang-format off
-static constexpr TileUse kTiles[] = {
-    {{  8,  64, {1, 1}, true},  Whole | SplitK | Grouped},
-    {{ 16,  64, {1, 1}, true},  Whole | Grouped},
-    {{ 32,  64, {1, 1}, true},  Whole | Grouped},
-    {{ 48,  64, {2, 1}, true},  Whole},
-    {{ 80,  64, {1, 1}, true},  Whole},
-    {{ 96,  64, {1, 1}, true},  SplitK},
-    {{ 96,  64, {2, 1}, true},  Whole},
-    {{112,  64, {2, 1}, true},  Whole},
-    {{  8, 128, {1, 1}, true},  Whole},
-    {{ 32, 128, {1, 1}, true},  Grouped},
-    {{ 56, 128, {2, 1}, true},  Whole},
-    {{ 64, 128, {1, 1}, true},  Grouped},
-    {{ 72, 128, {2, 1}, true},  Whole},
-    {{ 96, 128, {1, 1}, true},  Whole},
-    {{104, 128, {2, 1}, true},  Whole | SplitK},
-    {{112, 128, {1, 1}, true},  Whole},
-    {{120, 128, {2, 1}, true},  Whole},
-    {{144, 128, {1, 1}, true},  SplitK},
-    {{176, 128, {1, 1}, true},  Whole},
-    {{208, 128, {1, 2}, true},  Whole},
-    {{ 64,  24, {1, 1}, false}, Whole},
-    {{ 64,  32, {1, 1}, false}, Whole},
-    {{ 64,  32, {1, 2}, false}, SplitK},
-    {{ 64,  40, {1, 1}, false}, Whole},
-    {{ 64,  48, {1, 1}, false}, Whole},
-    {{ 64,  56, {1, 1}, false}, Whole},
-    {{ 64,  64, {1, 1}, false}, Whole | Grouped | AlongK},
-    {{ 64,  64, {1, 4}, false}, SplitK},
-    {{ 64,  64, {2, 1}, false}, Whole},
-    {{ 64,  80, {2, 1}, false}, Whole},
-    {{ 64,  96, {1, 1}, false}, Whole | Wide},
-    {{ 64,  96, {1, 2}, false}, Whole | Tall},
-    {{ 64, 112, {1, 1}, false}, Whole},
-    {{ 64, 112, {1, 2}, false}, Whole | Tall},
-    {{ 64, 128, {1, 1}, false}, Whole | AlongK},
-    {{128,  64, {1, 1}, false}, Whole | SplitK},
-    {{128,  64, {2, 2}, false}, SplitK},
-    {{128,  80, {1, 1}, false}, Whole},
-    {{128,  80, {2, 1}, false}, Whole},
-    {{128,  96, {1, 2}, false}, SplitK},
-    {{128,  96, {2, 1}, false}, Whole},
-    {{128, 112, {1, 1}, false}, Whole},
-    {{128, 128, {1, 1}, false}, Whole | Grouped | AlongK},
-    {{128, 128, {1, 2}, false}, SplitK},
-    {{128, 128, {2, 1}, false}, Whole},
-    {{128, 144, {1, 1}, false}, Whole},
-    {{128, 160, {2, 1}, false}, Whole},
-    {{128, 192, {1, 1}, false}, Whole | Grouped},
-    {{128, 224, {1, 1}, false}, Whole},
-    {{128, 256, {1, 1}, false}, Whole | Grouped | AlongK},
-    {{128, 256, {1, 2}, false}, Grouped},
-    {{128, 256, {2, 1}, false}, Whole | SplitK | StreamK | AlongK},
-    {{192, 112, {1, 2}, false}, Whole},
-    {{192, 128, {1, 2}, false}, Whole},
-    {{192, 144, {1, 2}, false}, Whole},
-    {{192, 192, {1, 1}, false}, Whole},
-    {{256, 144, {1, 2}, false}, Whole}};
-// clang-format on
 
 static constexpr int64_t kMaxSplits = 16;
 /// From this many waves on, a queue pays, and evening out the last one does
@@ -107,66 +24,14 @@ public:
       : shape(shape), search(search) {}
 
   void list(std::vector<Variant> &variants) {
-    for (bool isStrict : {true, false})
+    for (bool onlyUseful : {true, false})
       if (ranking.empty())
-        for (TileUse use : kTiles)
-          if (adapt(use.tile) && (!isStrict || isUseful(use)) &&
-              resources.fits(use.tile))
-            plan(use);
+        candidates.forEach(onlyUseful, [&](const TileUse &use) { plan(use); });
     for (const GemmPlan &plan : ranking.getPlans())
       variants.push_back(describe(plan));
   }
 
 private:
-  /// Gives the tile the request's cluster. Returns false if it cannot run.
-  bool adapt(GemmTile &tile) const {
-    if (!search.chip.hasAsyncMma() || resources.sumsInCluster() || isPair())
-      tile.cluster = {1, 1};
-    tile.cluster = given.cluster.value_or(tile.cluster);
-    if (given.swap && tile.swap != *given.swap)
-      return false;
-    if (!given.cluster && tile.cluster.size() > search.ctas)
-      return false;
-    if (search.chip.hasTcgen05() && !suitsTensorMemory(tile))
-      return false;
-    // An operand that is not contiguous along K is copied in wide panels.
-    auto isWide = [](int64_t size) {
-      return size % 64 == 0 || size == 16 || size == 32;
-    };
-    if ((!shape.isKMajorA && !isWide(tile.rows)) ||
-        ((!shape.isKMajorB || !search.chip.hasAsyncMma()) &&
-         !isWide(tile.columns)))
-      return false;
-    int64_t width = tile.columns / (tile.swap ? tile.countWarpgroups() : 1);
-    // Half of the columns must be a tile too.
-    if (shape.pairsColumns && width % 16 != 0)
-      return false;
-    return !shape.hasBlockScales || 128 % width == 0 ||
-           resources.hasHalves(tile);
-  }
-
-  bool isPair() const {
-    return search.chip.hasTcgen05() && given.pair.value_or(false);
-  }
-
-  /// Returns true if `tcgen05` can run the tile with 128 rows an instruction.
-  bool fillsLanes(const GemmTile &tile) const {
-    auto [m, n] = tile.swap ? std::pair(tile.columns, tile.rows)
-                            : std::pair(tile.rows, tile.columns);
-    // Kernels that work on pairs of columns count on bands of 16.
-    return search.chip.hasTcgen05() && m == 2 * kWarpgroupRows && n % 16 == 0 &&
-           !shape.pairsColumns && !shape.isGated;
-  }
-
-  /// Tensor memory holds two sums of up to 128 rows. Each CTA of a pair loads
-  /// half of the rows, which are one panel if they are not contiguous along K.
-  bool suitsTensorMemory(const GemmTile &tile) const {
-    if (isPair())
-      return tile.swap && fillsLanes(tile) &&
-             (shape.isKMajorA || tile.rows == 32 || tile.rows == 64);
-    return (tile.swap ? tile.columns : tile.rows) <= 2 * kWarpgroupRows;
-  }
-
   /// The narrowest tiles spend much of a step on its barriers, and have room
   /// for twice the bytes in flight.
   bool doublesSteps(const GemmPlan &plan) const {
@@ -186,29 +51,6 @@ private:
         plan.tile.getArea() >= kLargeArea)
       return resources.getStepBytes() * 3 / 4;
     return resources.getStepBytes() * (doublesSteps(plan) ? 2 : 1);
-  }
-
-  /// Leaves out what the estimates were not fitted for, and would never win.
-  bool isUseful(const TileUse &use) const {
-    const GemmTile &tile = use.tile;
-    if (shape.groups > 0)
-      return use.uses & Grouped;
-    if (shape.hasGroupsAlongK && !(use.uses & AlongK))
-      return false;
-    if (use.uses == Grouped ||
-        (!given.cluster && shape.m <= tile.rows * (tile.cluster.alongM - 1) &&
-         tile.cluster.alongM > 1))
-      return false;
-    if (use.uses & (Tall | Wide) && shape.elementBytes != 2)
-      return false;
-    // A small tile gains by sharing A only if that is the larger operand, and
-    // if no CTA of a cluster is idle.
-    if (use.uses & (shape.m < shape.n ? Tall : Wide) ||
-        (use.uses & Tall &&
-         ceilDiv(shape.n, tile.columns) % tile.cluster.alongN != 0))
-      return false;
-    return !tile.swap || (tile.rows <= 2 * shape.m + 8 &&
-                          shape.m <= tile.rows * (tile.rows < 48 ? 2 : 8));
   }
 
   /// Returns enough splits for a few rows to keep a large GPU busy. It depends
@@ -415,7 +257,7 @@ private:
       stages = std::min(stages, stages * (tile.rows + plan.tile.columns) /
                                     (tile.rows + 2 * tile.columns));
     Variant variant = {
-        {{"BM", std::to_string(tile.rows / (isPair() ? 2 : 1))},
+        {{"BM", std::to_string(tile.rows / (search.runsPairs() ? 2 : 1))},
          {"BN", std::to_string(tile.columns)},
          {"BK", std::to_string(stepBytes / shape.elementBytes)},
          {"groups", std::to_string(tile.countWarpgroups())},
@@ -428,7 +270,7 @@ private:
           return estimateGemm(shape, plan, search, costs);
         }};
     if (search.chip.hasTcgen05())
-      variant.parameters["band"] = fillsLanes(tile) ? "32" : "16";
+      variant.parameters["band"] = candidates.fillsLanes(tile) ? "32" : "16";
     if (resources.stagesScales(tile) && !shape.isGated)
       variant.parameters["scale_stages"] = std::to_string(plan.stages);
     if (streamsBoth(plan))
@@ -442,6 +284,7 @@ private:
   const PartialScheduler &given = search.given;
   SchedulerCache &parts = *search.schedulers;
   const GemmResources resources{shape, search};
+  const GemmTiles candidates{shape, search};
   const Costs costs;
   Attribute order = chooseOrder();
   Ranking<GemmPlan> ranking{search};

@@ -89,8 +89,8 @@ private:
   SmallVector<int64_t> listBlocks() const {
     int64_t deepest = std::max(depth, valueDepth);
     if (!search.chip.hasAsyncMma())
-      return {(search.chip.sharedBytesPerCta < (128 << 10) ? 4096 : 8192) /
-              static_cast<int64_t>(llvm::PowerOf2Ceil(deepest))};
+      return {countMmaSyncKeys(
+          search.chip, static_cast<int64_t>(llvm::PowerOf2Ceil(deepest)))};
     if (deepest > 128)
       return {valueDepth <= 128 && depth <= 192 ? 96 : 64};
     // A window's keys may fill narrower blocks better. Pages would not divide
