@@ -82,6 +82,17 @@ def test_the_function_under_the_compiler(torch_device, rng):
     assert all(map(torch.equal, found, differentiate(ours, *problem)))
 
 
+def test_a_tensor_for_a_number_under_the_compiler(torch_device, rng):
+    (q, k, v, _), (d_out, _) = draw(torch_device, rng)
+    saved = tilework.attention(q, k, v, scale=0.25, return_lse=True)
+
+    def function(scale):
+        return tilework.attention_backward(d_out, q, k, v, *saved, scale=scale)
+
+    found = torch.compile(function, backend="aot_eager")(torch.tensor(0.25))
+    assert all(map(torch.equal, found, function(0.25)))
+
+
 def test_numbers_that_change_under_the_compiler(torch_device, rng):
     (q, k, v, _), (d_out, _) = draw(torch_device, rng)
     offsets = torch_device.array([0, 30, 70], "i32")

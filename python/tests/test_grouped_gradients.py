@@ -81,6 +81,21 @@ def test_routing_and_scales(torch_device, rng, draw, scales):
     assert_same_bits(check(tensors, constants, d_out), check(tensors, constants, d_out))
 
 
+def test_an_f32_bias_sums_an_f32_gradient_as_it_is(torch_device, rng, draw):
+    a, b, d_out = draw(ROWS, 24), draw(3, 24, 40), draw(ROWS, 40).float() / 3
+    d_out[:3], d_out[40:47], d_out[90:] = torch.nan, torch.nan, torch.nan
+    lists = {"offsets": BOUNDS, "expert_ids": [2, 0, -1, 2]}
+    lists = {name: torch_device.array(each, "i32") for name, each in lists.items()}
+
+    def multiply(bias):
+        return tilework.grouped_matmul(a, b, **lists, bias=bias, out_dtype=torch.float32)
+
+    exact = d_out.new_zeros(3, 40)
+    exact[2] = d_out.nansum(0, dtype=torch.float64)
+    found = derive(multiply, {"bias": draw(3, 40).float()}, d_out)
+    torch.testing.assert_close(found["bias"], exact)
+
+
 def test_groups_along_k(torch_device, draw):
     offsets = torch_device.array(BOUNDS, "i32")
     tensors, d_out = {"a": draw(ROWS, 24).T, "b": draw(ROWS, 40)}, draw(5, 24, 40)

@@ -32,7 +32,7 @@ def make_function(operation: LibraryOperation[P]) -> Callable[P, Any]:
         if torch and torch.compiler.is_dynamo_compiling() and len(args) <= len(parameters):
             from . import torch_ops
 
-            return torch_ops._call(name, dict(zip(parameters, args, strict=False)) | kwargs)
+            return torch_ops._call(name, {**dict(zip(parameters, args, strict=False)), **kwargs})
         flat = kwargs if nested.isdisjoint(kwargs) else operation.flatten(kwargs)
         result = _native.run_as_usual(plans, flat, args)
         if result is not NotImplemented:

@@ -6,12 +6,13 @@ Attention's ops also return the log-sum-exp, which is empty without `return_lse`
 A call with a function, such as an epilogue, goes to `torch.ops.tilework.fused` or `fused_out`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from ._ops import _attention, _frozen, _grouped_matmul, _matmul, _moe
+from ._ops._attention_backward import attention_backward
 from ._runtime._code import Argument
 from ._runtime._types import dtype_name, torch_dtype
 from ._torch import (
@@ -22,10 +23,18 @@ from ._torch import (
     _kernel_op,  # noqa: F401
     _moe_gradients,
 )
-from ._torch._library_ops import LibraryOp, autocast
+from ._torch._library_ops import DERIVATIVES, Derivative, LibraryOp, autocast
 from ._torch._tensors import is_differentiated, is_transformed, refuse_gradients
 
 __all__: list[str] = []
+
+_SHARDED: tuple[type, ...] = ()
+if torch.distributed.is_available() and torch.__version__ >= "2.5":
+    from torch.distributed.tensor import DTensor
+
+    from ._torch import _sharding
+
+    _SHARDED = (DTensor,)
 
 _OPERATIONS = (
     _attention.attention,
@@ -37,37 +46,33 @@ _OPERATIONS = (
 _SCALES = frozenset(name for operation in _OPERATIONS for name in operation.scales)
 _ARRAYS = frozenset(name for operation in _OPERATIONS for name in operation.arrays)
 _FUNCTIONS = frozenset(name for operation in _OPERATIONS for name in operation.functions)
-#: What the ops call when an argument needs a gradient.
-_DIFFERENTIATE: dict[str, Callable[..., Any]] = {
-    "attention": _attention_gradients.attention,
-    "grouped_matmul": _grouped_gradients.grouped_matmul,
-    "matmul": _gradients.matmul,
-    "moe": _moe_gradients.moe,
-}
+_BY_NAME = {operation.name: operation for operation in _OPERATIONS}
 
 
 def _register() -> None:
-    _function_ops.DIFFERENTIATE["moe"] = _DIFFERENTIATE["moe"]
+    DERIVATIVES.update(
+        attention=Derivative(_attention_gradients.attention, _attention_gradients.check),
+        grouped_matmul=Derivative(_grouped_gradients.grouped_matmul, _grouped_gradients.check),
+        matmul=Derivative(_gradients.matmul, _gradients.check, is_composable=True),
+        moe=Derivative(_moe_gradients.moe, _moe_gradients.check, takes_functions=True),
+    )
     for operation in _OPERATIONS:
         LibraryOp(operation, has_out=True)
-        op = LibraryOp(operation, has_out=False, differentiate=_DIFFERENTIATE.get(operation.name))
-        has_rules = torch.distributed.is_available() and torch.__version__ >= "2.5"
-        if has_rules and operation not in (_attention.plan_attention, _moe.moe):
-            from ._torch import _sharding
-
+        op = LibraryOp(operation, has_out=False)
+        if _SHARDED and operation not in (_attention.plan_attention, _moe.moe):
             _sharding.register(op)
 
 
 _register()
 
-# TorchDynamo traces the rest of this module.
+# TorchDynamo traces the rest of this module. That of PyTorch 2.4 knows no `|` of types or dicts.
 
 
 def _convert(name: str, value: Any, like: Any) -> Any:
     """Returns an argument as the ops take it."""
     if value is None:
         return None
-    if name in _SCALES and isinstance(value, int | float):
+    if name in _SCALES and isinstance(value, (int, float)):
         return like.new_full((), value, dtype=torch.float32)
     if name in _ARRAYS and not isinstance(value, torch.Tensor):
         raise TypeError(f"{name} must be a PyTorch tensor here, as the other arrays are")
@@ -95,7 +100,7 @@ def _check_tensor(name: str, tensor: torch.Tensor, is_written: bool) -> None:
 
 
 def _is_sharded(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and hasattr(value, "device_mesh")
+    return isinstance(value, _SHARDED)
 
 
 def _refuse_sharded(tensors: Sequence[Any], what: str) -> None:
@@ -107,24 +112,18 @@ def _check_gradients(name: str, given: dict[str, Any]) -> None:
     """Refuses those that do not exist here, where `torch.compile` keeps the error's type."""
     if not any(map(is_differentiated, given.values())):
         return
-    if name == "matmul":
-        return _gradients.check(given)
-    if is_transformed():
+    derivative = DERIVATIVES[name]
+    if not derivative.is_composable and is_transformed():
         refuse_gradients(given.items(), f"for {name} under torch.func", "use torch.autograd, or ")
-    if any(map(_is_sharded, given.values())):
+    if not derivative.is_composable and any(map(_is_sharded, given.values())):
         refuse_gradients(given.items(), f"for {name} on a DTensor", "pass to_local(), or ")
-    if name == "attention":
-        _attention_gradients.check(given)
-    elif name == "grouped_matmul":
-        _grouped_gradients.check(given)
-    elif name == "moe":
-        _moe_gradients.check(given)
+    derivative.check(given)
 
 
 def _call(name: str, arguments: dict[str, Any]) -> Any:
     """Stands in for a library function where PyTorch has to see the call."""
     if name == "attention_backward":
-        return _attention_gradients.call_backward(arguments)
+        return _call_backward(arguments)
     like = arguments.get("a")
     functions = [key for key in arguments if key in _FUNCTIONS]
     if any(arguments[key] is not None for key in functions) or arguments.get("operands"):
@@ -165,6 +164,16 @@ def _call(name: str, arguments: dict[str, Any]) -> Any:
     return (result, lse) if given.get("return_lse") and name == "attention" else result
 
 
+def _call_backward(arguments: dict[str, Any]) -> tuple[torch.Tensor, ...]:
+    refuse_gradients(arguments.items(), "for attention_backward")
+    _refuse_sharded(list(arguments.values()), "attention_backward")
+    given = {
+        key: value if key in attention_backward.arrays else _convert(key, value, None)
+        for key, value in arguments.items()
+    }
+    return tuple(_function_ops.call(attention_backward, given))
+
+
 def _spell_function(name: str, function: Any) -> _function_ops.Spelled:
     if isinstance(function, _frozen.Function):
         return _function_ops.Spelled(_function_ops.spell_function(name, function))
@@ -178,10 +187,8 @@ def _list_entries(arguments: dict[str, Any]) -> list[tuple[str, str, Any]]:
     like, out, operands = arguments.get("a"), arguments.get("out"), arguments.get("operands")
     entries = []
     for name, value in arguments.items():
-        if name == "out" and isinstance(out, tuple | list):
+        if name == "out" and isinstance(out, (tuple, list)):
             entries += [("out", name, _convert(name, each, like)) for each in out]
-        elif name == "window_size" and isinstance(value, tuple | list) and value:
-            entries += [(name, name, each) for each in value]
         elif name in _FUNCTIONS:
             entries.append(("", name, value))
         elif name != "operands":
@@ -192,7 +199,7 @@ def _list_entries(arguments: dict[str, Any]) -> list[tuple[str, str, Any]]:
     for name, value in (operands or {}).items():
         if isinstance(value, torch.Tensor):
             _check_tensor(name, value, is_written=False)
-        elif not isinstance(value, int | float | torch.SymInt):
+        elif not isinstance(value, (int, float, torch.SymInt)):
             raise TypeError(f"operands[{name!r}] must be a number or a PyTorch tensor here")
         entries.append(("operands", name, value))
     return entries
@@ -202,8 +209,9 @@ def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
     listed = _list_entries(arguments)
     named = [(key, value) for _, key, value in listed]
     options = " and ".join(key for key, value in named if key in _FUNCTIONS and value is not None)
-    what = name if name == "moe" else f"{name} with {options or 'operands'}"
-    if name != "moe":
+    has_derivative = name in DERIVATIVES and DERIVATIVES[name].takes_functions
+    what = name if has_derivative else f"{name} with {options or 'operands'}"
+    if not has_derivative:
         refuse_gradients(named, f"for {what}", "apply the function in PyTorch, or ")
     elif arguments.get("out") is not None:
         refuse_gradients(named, "with out")
@@ -214,7 +222,7 @@ def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
         (group, key, _spell_function(key, value) if _is_function(group, key, value) else value)
         for group, key, value in listed
     ]
-    results = _function_ops.call_entries(name, spelled)
+    results = _function_ops.call_entries(_BY_NAME[name], spelled)
     if arguments.get("out") is not None and not (
         name == "attention" and arguments.get("return_lse")
     ):
@@ -223,7 +231,7 @@ def _call_fused(name: str, arguments: dict[str, Any]) -> Any:
 
 
 def _is_function(group: str, key: str, value: Any) -> bool:
-    is_data = isinstance(value, torch.Tensor | int | float | str | None)
+    is_data = value is None or isinstance(value, (torch.Tensor, int, float, str))
     return key in _FUNCTIONS and not group and not is_data
 
 

@@ -9,11 +9,10 @@ from .._ops._attention import attention as forward_pass
 from .._ops._attention_backward import attention_backward
 from . import _function_ops
 from ._gradients import INHERITED
-from ._library_ops import list_parameters
+from ._library_ops import find_defaults
 from ._tensors import refuse_gradients, refuse_tangents
 
-#: The arguments of the op, in order, with their defaults.
-_DEFAULTS = {each.name: each.default for each in list_parameters(forward_pass)}
+_DEFAULTS = find_defaults(forward_pass)
 _INPUTS = ("q", "k", "v", "sinks")
 _SAVED = (*_INPUTS, "cu_seqlens_q", "cu_seqlens_k", "seqused_k", "leftpad_k")
 _CONSTANTS = ("causal", "scale", "window_size", "attention_chunk", "softcap", "max_seqlen_q")
@@ -30,17 +29,6 @@ def attention(**given: Any) -> tuple[Tensor, Tensor]:
     arguments = _DEFAULTS | given
     result, lse = _Attention.apply(arguments, *(arguments[name] for name in _INPUTS))
     return result, lse if arguments["return_lse"] else lse.new_empty(0)
-
-
-def call_backward(given: dict[str, Any]) -> tuple[Tensor, ...]:
-    """Stands in for `attention_backward` where PyTorch has to see the call."""
-    refuse_gradients(given.items(), "for attention_backward")
-    # A traced tensor has no value yet, and the call is right without such a bound.
-    arguments = {
-        name: None if name.startswith("max_seqlen") and isinstance(each, Tensor) else each
-        for name, each in given.items()
-    }
-    return tuple(_function_ops.call(attention_backward, arguments))
 
 
 class _Attention(torch.autograd.Function):  # type: ignore[misc]

@@ -7,7 +7,7 @@ needs nothing else. The lists hold the other arguments of each kind, in order.
 import base64
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -17,7 +17,7 @@ from .._ops._frozen import Function
 from .._ops._library_operation import LibraryOperation
 from .._runtime import _entry
 from .._runtime._operation import Arguments
-from ._library_ops import CONSTANT_INTEGERS, make_fake_results
+from ._library_ops import CONSTANT_INTEGERS, DERIVATIVES, make_fake_results
 from ._tensors import (
     LIBRARY,
     NoDerivative,
@@ -30,14 +30,13 @@ from ._tensors import (
 #: The argument that it is an entry of, if any; the name; the list that has the value or else its
 #: kind; and the value of a constant.
 Entry = tuple[str, str, str, Any]
+_Listed = Sequence[tuple[str, str, Any]]
 _LISTS = ("out", "tensors", "integers", "floats")
 _PARAMETERS = "Tensor[] tensors, SymInt[] integers, float[] floats"
 _TAGS = torch.Tag.pt2_compliant_tag, torch.Tag.needs_fixed_stride_order
 LIBRARY.define(f"fused(str call, {_PARAMETERS}) -> Tensor[]", tags=_TAGS)
 # It returns attention's log-sum-exp, or an empty tensor. PyTorch allows no list there.
 LIBRARY.define(f"fused_out(str call, Tensor(a!)[] out, {_PARAMETERS}) -> Tensor", tags=_TAGS)
-#: By a function's name, what takes its arguments when one of them needs a gradient.
-DIFFERENTIATE: dict[str, Callable[..., torch.Tensor]] = {}
 
 
 def spell_function(name: str, function: Function) -> str:
@@ -50,9 +49,12 @@ def spell_function(name: str, function: Function) -> str:
     return base64.b64encode(function.frozen).decode()
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def spell_call(name: str, entries: tuple[Entry, ...]) -> str:
+def _dump_call(name: str, entries: tuple[Entry, ...]) -> str:
     return json.dumps([name, entries])
+
+
+# After a graph break, PyTorch 2.4 overwrites the function's own name with its result.
+_spell_call = torch.compiler.assume_constant_result(_dump_call)
 
 
 class Spelled(NamedTuple):
@@ -61,18 +63,28 @@ class Spelled(NamedTuple):
     text: str
 
 
-def call_entries(name: str, listed: Sequence[tuple[str, str, Any]]) -> list[torch.Tensor]:
+def _split_window(listed: _Listed) -> _Listed:
+    """Its sides may be symbolic, so each is an entry."""
+    entries = []
+    for group, key, value in listed:
+        if key == "window_size" and isinstance(value, (tuple, list)) and value:
+            entries += [(key, key, each) for each in value]
+        else:
+            entries.append((group, key, value))
+    return entries
+
+
+def call_entries(operation: LibraryOperation[...], listed: _Listed) -> list[torch.Tensor]:
     """Takes each entry's group, name and value. With `out`, returns it and then the op's result."""
     lists: dict[str, list[Any]] = {kind: [] for kind in _LISTS}
     entries = []
-    for group, key, value in listed:
+    for group, key, value in _split_window(listed):
         kind, constant = "constant", None
         if isinstance(value, torch.Tensor):
-            is_result = key == "out" and group != "operands" and name != "attention_backward"
-            kind = "out" if is_result else "tensors"
-        elif isinstance(value, float | torch.SymFloat):
+            kind = "out" if group != "operands" and key in operation.outputs else "tensors"
+        elif isinstance(value, (float, torch.SymFloat)):
             kind = "floats"
-        elif isinstance(value, int | torch.SymInt) and not isinstance(value, bool):
+        elif isinstance(value, (int, torch.SymInt)) and not isinstance(value, bool):
             kind = "integers"
         elif isinstance(value, Spelled):
             kind, constant = "function", value.text
@@ -81,7 +93,7 @@ def call_entries(name: str, listed: Sequence[tuple[str, str, Any]]) -> list[torc
         if kind in lists:
             lists[kind].append(value)
         entries.append((group, key, kind, constant))
-    spelled, (out, *others) = spell_call(name, tuple(entries)), lists.values()
+    spelled, (out, *others) = _spell_call(operation.name, tuple(entries)), lists.values()
     if out:
         return [*out, torch.ops.tilework.fused_out.default(spelled, out, *others)]
     return list(torch.ops.tilework.fused.default(spelled, *others))
@@ -89,15 +101,11 @@ def call_entries(name: str, listed: Sequence[tuple[str, str, Any]]) -> list[torc
 
 def call(operation: LibraryOperation[...], given: Arguments) -> list[torch.Tensor]:
     """Runs an operation that has no op of its own, on tensors, frozen functions and constants."""
-    listed: list[tuple[str, str, Any]] = []
-    for name, value in given.items():
-        if name == "window_size" and isinstance(value, tuple | list) and value:
-            listed += [(name, name, each) for each in value]
-        elif isinstance(value, Function):
-            listed.append(("", name, Spelled(spell_function(name, value))))
-        else:
-            listed.append(("", name, value))
-    return call_entries(operation.name, listed)
+    listed = [
+        ("", name, Spelled(spell_function(name, value)) if isinstance(value, Function) else value)
+        for name, value in given.items()
+    ]
+    return call_entries(operation, listed)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -159,8 +167,8 @@ def _enter(call: str, tensors: list[Any], *numbers: list[Any]) -> list[Any]:
 
     if any(map(is_differentiated, tensors)):
         operation, given = _unpack(call, ([], tensors, *numbers))
-        if differentiate := DIFFERENTIATE.get(operation.name):
-            return [differentiate(**given)]
+        if (derivative := DERIVATIVES.get(operation.name)) and derivative.takes_functions:
+            return [derivative.apply(**given)]
         return list(NoDerivative.apply(f"this call of {operation.name}", run, *tensors))
     with torch._C._AutoDispatchBelowAutograd():
         return list(run(*tensors))
@@ -188,7 +196,8 @@ def _map(
     return results, [0] * len(results)
 
 
-torch.library.register_vmap("tilework::fused", _map, lib=LIBRARY)
+if torch.__version__ >= "2.5":
+    torch.library.register_vmap("tilework::fused", _map, lib=LIBRARY)
 register_writes(torch.ops.tilework.fused_out.default, lambda values: values[1])
 LIBRARY.impl("fused", _enter, "Autograd")
 LIBRARY.impl("fused_out", _enter_out, "Autograd")

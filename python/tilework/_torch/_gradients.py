@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import torch
 
 from .._ops import _matmul
-from ._library_ops import list_parameters
+from ._library_ops import find_defaults
 from ._tensors import is_differentiated, refuse_gradients
 
-#: The arguments of the op, in order, with their defaults.
-_DEFAULTS = {each.name: each.default for each in list_parameters(_matmul.matmul)}
+_DEFAULTS = find_defaults(_matmul.matmul)
 _NAMES = tuple(_DEFAULTS)
 _SAVED = ("a", "b", "row_scales", "column_scales")
 #: The options that the GEMMs of a derivative take over. A scheduler may not suit their shapes.

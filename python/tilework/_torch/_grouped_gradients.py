@@ -7,11 +7,10 @@ from torch import Tensor
 
 from .._ops import _grouped_matmul
 from ._gradients import INHERITED, is_column_major
-from ._library_ops import list_parameters
+from ._library_ops import find_defaults
 from ._tensors import LIBRARY, refuse_gradients, refuse_tangents
 
-#: The arguments of the op, in order, with their defaults.
-_DEFAULTS = {each.name: each.default for each in list_parameters(_grouped_matmul.grouped_matmul)}
+_DEFAULTS = find_defaults(_grouped_matmul.grouped_matmul)
 _CONSTANT = ("expert_scales", "column_scales")
 _SAVED = ("a", "b", "offsets", "expert_ids", "gather", "scatter", "row_scales", *_CONSTANT)
 _SPARE_ROWS = 32
@@ -128,7 +127,11 @@ def _backward(
     gradient, gradients = _take_rows(gradient, given["scatter"]), {}
     rows = gradient.shape[0]
     groups = _Groups(offsets, ids, experts, rows)
-    if is_needed["bias"]:
+    if is_needed["bias"] and gradient.dtype == given["bias_dtype"] == torch.float32:
+        # A GEMM would round the terms.
+        targets = groups.expert.where(groups.is_live[:, 0], -1)
+        gradients["bias"] = _add_rows(gradient, targets, experts)
+    elif is_needed["bias"]:
         ones = a.new_ones(rows, 1)
         sums = groups.add_products(ones, gradient.to(a.dtype), out_dtype=torch.float32, **options)
         gradients["bias"] = sums[:, 0]
@@ -170,13 +173,14 @@ class _GroupedMatmul(torch.autograd.Function):  # type: ignore[misc]
     def forward(ctx: Any, *values: Any) -> Tensor:
         given = dict(zip(_DEFAULTS, values, strict=True))
         ctx.save_for_backward(*(given[name] for name in _SAVED))
+        ctx.bias_dtype = None if given["bias"] is None else given["bias"].dtype
         ctx.options = {name: given[name] for name in INHERITED}
         with torch._C._AutoDispatchBelowAutograd():
             return torch.ops.tilework.grouped_matmul.default(*values)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Any, ...]:
-        given = dict(zip(_SAVED, ctx.saved_tensors, strict=True))
+        given = dict(zip(_SAVED, ctx.saved_tensors, strict=True), bias_dtype=ctx.bias_dtype)
         is_needed = dict(zip(_DEFAULTS, ctx.needs_input_grad, strict=True))
         # Under autocast, the types of the forward pass hold here too.
         with torch._C._DisableAutocast():

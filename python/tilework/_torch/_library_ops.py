@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -44,10 +44,30 @@ _TYPES = {
 CONSTANT_INTEGERS = frozenset(name for name, kind in _TYPES.items() if kind.startswith("int"))
 
 
-def list_parameters(operation: LibraryOperation[...]) -> list[inspect.Parameter]:
+class Derivative(NamedTuple):
+    #: Takes the arguments by keyword, when one of them needs a gradient.
+    apply: Callable[..., Any]
+    #: Refuses the gradients that do not exist.
+    check: Callable[[dict[str, Any]], None]
+    #: Whether it exists for a call with functions.
+    takes_functions: bool = False
+    #: Whether it exists under `torch.func`, and for a DTensor.
+    is_composable: bool = False
+
+
+#: By the name of an operation. `torch_ops` fills it, since the derivatives call the ops.
+DERIVATIVES: dict[str, Derivative] = {}
+
+
+def _list_parameters(operation: LibraryOperation[...]) -> list[inspect.Parameter]:
     """Returns those of the ops. A call with functions has ops of its own."""
     left_out = operation.nested | {"out"}
     return [each for each in operation.signature.parameters.values() if each.name not in left_out]
+
+
+def find_defaults(operation: LibraryOperation[...]) -> dict[str, Any]:
+    """Returns the arguments of the op, in order, with their defaults."""
+    return {each.name: each.default for each in _list_parameters(operation)}
 
 
 def _declare(parameter: inspect.Parameter) -> str:
@@ -87,15 +107,10 @@ def _register_shortcut(op: Any, shortcut: Callable[..., Any]) -> None:
 class LibraryOp:
     """The dispatcher leaves out the trailing arguments that have their defaults."""
 
-    def __init__(
-        self,
-        operation: LibraryOperation[...],
-        has_out: bool,
-        differentiate: Callable[..., Any] | None = None,
-    ) -> None:
-        self.operation, self.has_out, self.differentiate = operation, has_out, differentiate
+    def __init__(self, operation: LibraryOperation[...], has_out: bool) -> None:
+        self.operation, self.has_out = operation, has_out
         self.has_lse = operation.name == "attention"
-        parameters = list_parameters(operation)
+        parameters = _list_parameters(operation)
         self.names = ("out",) * has_out + tuple(each.name for each in parameters)
         declared = ["Tensor(a!) out"] * has_out + list(map(_declare, parameters))
         returned = ", ".join(["Tensor"] * (self.has_lse + (not has_out)))
@@ -143,8 +158,8 @@ class LibraryOp:
         if not any(map(is_differentiated, values)):
             with torch._C._AutoDispatchBelowAutograd():
                 return self.op(*values)
-        if self.differentiate:
-            return self.differentiate(**self.name(values))
+        if derivative := DERIVATIVES.get(self.operation.name):
+            return derivative.apply(**self.name(values))
         return NoDerivative.apply(self.op, self.op, *values)
 
     def run(self, *values: Any) -> Any:
