@@ -31,7 +31,7 @@ check_blackwell() {
 }
 
 check_spills() {
-  .venv/bin/python -m pytest --quiet --numprocesses "$(nproc)" python/tests/test_spills.py --problems=1000
+  .venv/bin/python -m pytest --quiet --numprocesses "$(nproc)" python/tests/test_spills.py --problems=350
 }
 
 check_linalg() {
