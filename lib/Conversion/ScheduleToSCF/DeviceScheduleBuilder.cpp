@@ -232,9 +232,7 @@ tw::createDeviceScheduleBuilder(OpBuilder &builder, ScheduleOp schedule,
       llvm::filter_to_vector(users, llvm::IsaPred<WorkFirstOp, WorkNextOp>);
   llvm::erase_if(steps, isPeek);
   bool draws = !steps.empty() && scheduler.drawsTickets();
-  bool reduces = reduction.groups > 0 && scheduler.isSplit() &&
-                 !scheduler.getReduction().isLocal() &&
-                 !scheduler.getReduction().spansCluster();
+  bool reduces = reduction.groups > 0 && scheduler.reducesInWorkspace();
   bool takesTurns = llvm::any_of(users, llvm::IsaPred<TurnOp>);
   bool counts = draws && scheduler.drawsFromCounter();
   bool lacksCounters =

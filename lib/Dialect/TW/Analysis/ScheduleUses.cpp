@@ -46,12 +46,9 @@ bool ScheduleUses::isQueue() {
 }
 
 bool ScheduleUses::keepsLocks() {
-  SchedulerAttr scheduler = schedule.getScheduler();
-  if (!filter<TurnOp>().empty())
-    return true;
-  return scheduler.isSplit() && !scheduler.getReduction().isLocal() &&
-         !scheduler.getReduction().spansCluster() &&
-         !filter<SplitCombineOp, SplitReduceOp>().empty();
+  return !filter<TurnOp>().empty() ||
+         (schedule.getScheduler().reducesInWorkspace() &&
+          !filter<SplitCombineOp, SplitReduceOp>().empty());
 }
 
 Value ScheduleUses::getState() {

@@ -11,5 +11,6 @@
 include "tilework/Dialect/TW/IR/LayoutAttrs.td"
 include "tilework/Dialect/TW/IR/SchedulerAttrs.td"
 include "tilework/Dialect/TW/IR/SourceAttrs.td"
+include "tilework/Dialect/TW/IR/SpaceAttrs.td"
 
 #endif // TILEWORK_DIALECT_TW_IR_TWATTRS_TD
