@@ -79,8 +79,8 @@ def TW_RoleOp : TW_Op<"role", [
 
     `regs` is the number of registers per thread. Without it, a role with no
     register tile gets few and the others share the rest. Only `sm_90a` and
-    `sm_100a+tcgen05` can reallocate registers; elsewhere all roles get the same. `regs 0` is the
-    same as leaving it out, which lets a parameter decide.
+    `sm_100a+tcgen05` can reallocate registers; elsewhere all roles get the
+    same. `regs 0` is the same as leaving it out, which lets a parameter decide.
 
     With `teams N` after `warps`, N copies of the role take turns at the items of its
     `tw.for_each_work`. One team's epilogue then runs beside another's MMAs, which is

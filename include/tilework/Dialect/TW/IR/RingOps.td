@@ -277,7 +277,9 @@ def TW_RingReleaseOp : TW_Op<"ring.release", [TW_InRole, TW_Collective, TW_Synch
     not wait for it. On Hopper this happens at the consumer's next such release on
     the ring, or its next `tw.await`, so the ring needs two stages.
     `tw-derive-waits` sets `in_flight`. A role that sends sums needs only one stage.
-    In any other role of a pair, an MMA must run between the take and such a release.
+
+    In any other role of a pair, such a release needs an MMA on every path from the take,
+    or on none. A slot that a loop carries or a branch yields needs one on every path.
   }];
   let arguments = (ins
     Arg<TW_Slot, "slot from `tw.ring.take`">:$slot,
