@@ -7,28 +7,13 @@
 
 #include "HostCode.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "Dialect/TW/Analysis/Sources.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Interfaces/ShapedOpInterfaces.h"
-#include "mlir/Interfaces/ViewLikeInterface.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::tw;
-
-/// Returns null unless the op makes a view.
-static Value getViewSource(Operation *op) {
-  if (auto view = dyn_cast_if_present<ViewLikeOpInterface>(op))
-    return view.getViewSource();
-  // Upstream does not give it the interface.
-  return isa_and_present<memref::TransposeOp>(op) ? op->getOperand(0) : nullptr;
-}
-
-Value tw::findBase(Value memref) {
-  while (Value source = getViewSource(memref.getDefiningOp()))
-    memref = source;
-  return memref;
-}
 
 SmallVector<OpOperand *> tw::findAccesses(Value memref) {
   SmallVector<OpOperand *> accesses;

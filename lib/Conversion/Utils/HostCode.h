@@ -28,9 +28,6 @@ constexpr llvm::StringLiteral kResultAttrName = "bufferize.result";
 /// Marks the arguments and results whose integers were unsigned in the source.
 constexpr llvm::StringLiteral kUnsignedAttrName = "tw.unsigned";
 
-/// Returns the memref of which this one is a view.
-Value findBase(Value memref);
-
 /// Returns the uses of a memref and of its views, but for those that only make
 /// or choose a view, or ask for a size.
 SmallVector<OpOperand *> findAccesses(Value memref);

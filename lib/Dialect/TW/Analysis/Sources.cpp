@@ -91,11 +91,16 @@ SmallVector<Value> tw::getForwarded(OpOperand &use) {
   return llvm::to_vector(inputs.lookup(&use));
 }
 
+Value tw::getViewSource(Operation *op) {
+  if (auto view = dyn_cast_if_present<ViewLikeOpInterface>(op))
+    return view.getViewSource();
+  // Upstream does not give it the interface.
+  return isa_and_present<memref::TransposeOp>(op) ? op->getOperand(0) : nullptr;
+}
+
 Value tw::findViewedArray(Value view) {
-  if (auto op = view.getDefiningOp<ViewLikeOpInterface>())
-    return findViewedArray(op.getViewSource());
-  if (auto op = view.getDefiningOp<memref::TransposeOp>())
-    return findViewedArray(op.getIn());
+  while (Value source = getViewSource(view.getDefiningOp()))
+    view = source;
   return view;
 }
 

@@ -26,6 +26,9 @@ SmallVector<Operation *> findSlotOpeners(Value tile);
 /// Returns the values to which a region op or its terminator passes `use`.
 SmallVector<Value> getForwarded(OpOperand &use);
 
+/// Returns the memref that `op` makes a view of, or null. `op` may be null.
+Value getViewSource(Operation *op);
+
 /// Returns the array of which `view` is a view, or else `view` itself.
 Value findViewedArray(Value view);
 

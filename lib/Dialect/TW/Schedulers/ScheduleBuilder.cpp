@@ -244,6 +244,11 @@ Int ScheduleBuilder::keepsTicket(const WorkItem &item) {
          (item[WorkField::Part] + 1 < item[WorkField::Parts]);
 }
 
+Int ScheduleBuilder::countBlocksOfK(const WorkItem &item) {
+  return ceilDiv(item[WorkField::KEnd] - item[WorkField::KBegin],
+                 schedule.getStepSize());
+}
+
 void ScheduleBuilder::setPart(WorkItem &item, Int part, Int parts, Int begin,
                               Int end) {
   Int first = item[WorkField::KBegin], k = item[WorkField::KEnd];
@@ -254,9 +259,7 @@ void ScheduleBuilder::setPart(WorkItem &item, Int part, Int parts, Int begin,
 }
 
 void ScheduleBuilder::setEvenPart(WorkItem &item, Int part, Int parts) {
-  EvenRuns runs(ceilDiv(item[WorkField::KEnd] - item[WorkField::KBegin],
-                        schedule.getStepSize()),
-                parts);
+  EvenRuns runs(countBlocksOfK(item), parts);
   setPart(item, part, parts, runs.getBegin(part), runs.getBegin(part + 1));
 }
 

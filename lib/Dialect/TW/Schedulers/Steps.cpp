@@ -20,21 +20,14 @@ static StepSpaceAttrInterface getStepSpace(ScheduleOp schedule) {
   return cast<StepSpaceAttrInterface>(schedule.getSpace());
 }
 
-static Int countBlocksOfK(ScheduleOp schedule, const WorkItem &item) {
-  return ceilDiv(item[WorkField::KEnd] - item[WorkField::KBegin],
-                 schedule.getStepSize());
-}
-
 Int ScheduleBuilder::countSteps(const WorkItem &item) {
-  return countBlocksOfK(schedule, item) *
-         getStepSpace(schedule).countRepeats(*this);
+  return countBlocksOfK(item) * getStepSpace(schedule).countRepeats(*this);
 }
 
 WorkStep ScheduleBuilder::findStep(const WorkItem &item, Int index) {
   StepSpaceAttrInterface space = getStepSpace(schedule);
   auto [place, repeat] = divMod(index, space.countRepeats(*this));
-  Int block =
-      getScheduler().getSteps().locate(place, countBlocksOfK(schedule, item));
+  Int block = getScheduler().getSteps().locate(place, countBlocksOfK(item));
   return space.findStep(
       *this, item, item[WorkField::KBegin] + block * schedule.getStepSize(),
       repeat);

@@ -131,6 +131,9 @@ public:
   /// Makes `item` the whole of a tile. A number past the last tile is allowed.
   virtual void decodeTile(Int tile, WorkItem &item);
 
+  /// Returns how many blocks, of the tile's last size, an item's K spans.
+  Int countBlocksOfK(const WorkItem &item);
+
   /// Narrows `item` to one split of its tile: the K steps in [begin, end),
   /// counted from the start of the tile's K.
   void setPart(WorkItem &item, Int part, Int parts, Int begin, Int end);
