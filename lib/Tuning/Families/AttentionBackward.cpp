@@ -81,6 +81,8 @@ private:
   Estimate estimate(int64_t queries, int64_t shares) const {
     // What it takes to start and to end an item, in steps.
     constexpr double kItem = 4;
+    // A share of the longest item.
+    constexpr double kUnevenEnd = 0.25;
     int64_t mean =
         ceilDiv(shape.queries, std::max<int64_t>(1, shape.sequences));
     // Packed sequences may come without a bound.
@@ -102,9 +104,13 @@ private:
     double waves = items / static_cast<double>(search.ctas);
     double steps = isTriangle ? waves * countSteps(ceilDiv(usual, 2))
                               : std::ceil(waves) * countSteps(usual);
+    steps = std::max(steps, countSteps(seen));
+    // CTAs with a few long items end unevenly. Shorter items gain nothing where
+    // they must wait for their turns.
+    if (isTriangle && search.mode == Mode::Fast)
+      steps += kUnevenEnd * countSteps(seen);
     Estimate time;
-    time.arithmetic = std::max(steps, countSteps(seen)) *
-                      estimateBackwardStep(keys, queries, depth);
+    time.arithmetic = steps * estimateBackwardStep(keys, queries, depth);
     // Other kernels read O, dO and the sums, write dQ, and add the shares.
     double bytes = static_cast<double>(shape.queries) *
                    static_cast<double>(shape.heads) *
