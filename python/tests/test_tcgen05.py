@@ -62,6 +62,10 @@ def test_schedulers_of_a_pair(emulator, rng, keys):
     check(emulator, rng, 200, 600, 330, scheduler=f"{PAIR}, {keys}", max_ctas=4)
 
 
+def test_a_pair_takes_a_column_major_a(emulator, rng):
+    check(emulator, rng, 200, 264, 330, majors=("column", "row", "row"), scheduler="pair = true")
+
+
 @pytest.mark.parametrize(
     ("scheduler", "kinds"), thin(2, ["swap = false", PAIR], ["row column block", "row"])
 )

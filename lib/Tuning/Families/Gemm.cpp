@@ -76,7 +76,8 @@ private:
     if (search.mode == Mode::BatchInvariant)
       return planInvariant(tile);
 
-    if (use.uses & Whole || given.cluster)
+    // A tile for groups comes here only if no other fits.
+    if (use.uses & Whole || use.uses == Grouped || given.cluster)
       add(tile, parts.whole, 1);
     // Few of the tiles suit block scales, so each small one may be split.
     unsigned uses = use.uses;
