@@ -39,6 +39,10 @@ def offsets(lengths):
 
 
 class Draw(random.Random):
+    def __init__(self, seed, **given):
+        super().__init__(seed)
+        self.given = given
+
     def size(self, least, most, multiple=1):
         return -(-round(least * (most / least) ** self.random()) // multiple) * multiple
 
@@ -54,7 +58,7 @@ class Draw(random.Random):
         return {
             "mode": self.choice(["deterministic", "batch_invariant", "fast"]),
             "out_dtype": self.choice([*HALVES, "f32"]),
-        }
+        } | self.given
 
     def operands(self, dtype, *experts):
         m = self.size(self.choice([1, 256]), 16384)
@@ -159,7 +163,9 @@ def call_with_epilogue(draw):
 
 
 def call_along_k(draw):
-    m, n, groups = draw.size(8, 16384, 8), draw.size(128, 8192, 8), draw.size(1, 256)
+    m, n = draw.size(8, 16384, 8), draw.size(128, 8192, 8)
+    # The result is filled with zeros, so it must fit in memory.
+    groups = min(draw.size(1, 256), 2**28 // (m * n))
     k, dtype = groups * draw.size(1, 512), draw.choice(HALVES)
     a, b = empty(k, m, dtype=dtype).T, empty(k, n, dtype=dtype)
     tilework.grouped_matmul(a, b, offsets([k // groups] * groups)[1:], **draw.options())
@@ -272,6 +278,12 @@ def find_variants(call, policy=None):
     return [list_flags(*each) for each in variants]
 
 
+def draw_variants(family, request, policy=None, **options):
+    """Takes one problem at a time, because a capture keeps its arrays."""
+    for seed in range(request.config.getoption("--problems")):
+        yield from find_variants(functools.partial(family, Draw(seed, **options)), policy)
+
+
 def list_flags(kernel, target, parameters):
     if not isinstance(kernel, str):
         text = kernel.trace(target, dict(parameters))
@@ -309,8 +321,7 @@ class Assembling(_choice.KnownSpills):
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda call: call.__name__.removeprefix("call_"))
 def test_drawn_problems(family, request):
-    seeds = range(request.config.getoption("--problems"))
-    assert_fast(find_variants(lambda: [family(Draw(seed)) for seed in seeds]))
+    assert_fast(draw_variants(family, request))
 
 
 @pytest.mark.parametrize(
@@ -318,9 +329,7 @@ def test_drawn_problems(family, request):
 )
 def test_drawn_problems_with_epilogues(family, request):
     """A tile narrows only for a spill that is worth a warning, so a smaller one passes here."""
-    seeds = range(request.config.getoption("--problems"))
-    calls = find_variants(lambda: [family(Draw(seed)) for seed in seeds], Assembling())
-    assert_fast(calls, flags=())
+    assert_fast(draw_variants(family, request, Assembling()), flags=())
 
 
 @pytest.mark.parametrize("m", [4096, 8192])
@@ -348,10 +357,7 @@ def test_light_epilogues_keep_the_choice_of_the_plain_gemm(finish, m):
 )
 def test_blackwells_schedulers(family, keys, request, monkeypatch):
     monkeypatch.setenv("TILEWORK_TARGET", "sm_100a+tcgen05")
-    draws = list(map(Draw, range(request.config.getoption("--problems"))))
-    for draw in draws:
-        draw.options = lambda usual=draw.options: usual() | {"scheduler": keys}
-    assert_fast(find_variants(lambda: list(map(family, draws))))
+    assert_fast(draw_variants(family, request, scheduler=keys))
 
 
 @pytest.mark.parametrize(("depth", "causal"), thin(4, [128, 64], [True, False]))
@@ -400,6 +406,16 @@ def test_both_scales(m, out_dtype):
     a, b = empty(m, 768), empty(16720, 768).T
     scales = {"row_scales": empty(m, dtype="f32"), "column_scales": empty(16720, dtype="f32")}
     assert_fast(find_variants(lambda: tilework.matmul(a, b, **scales, out_dtype=out_dtype)))
+
+
+def test_row_column_and_block_scales():
+    a, b = empty(8192, 1024, dtype="fp8"), empty(4, 4096, 1024, dtype="fp8").swapaxes(1, 2)
+    shapes = {"row": (8192,), "column": (4, 4096), "a_block": (8192, 8), "b_block": (4, 8, 32)}
+    options = {f"{name}_scales": empty(*shape, dtype="f32") for name, shape in shapes.items()}
+    options["out_dtype"] = "f32"
+    assert_fast(
+        find_variants(lambda: tilework.grouped_matmul(a, b, offsets([2048] * 4), **options))
+    )
 
 
 @pytest.mark.parametrize(

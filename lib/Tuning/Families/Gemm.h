@@ -28,7 +28,8 @@ struct GemmShape {
   bool isResultF32 = false, isResultColumnMajor = false;
   /// Whether the epilogue applies scales, or adds to the old result.
   bool hasScales = false, addsToResult = false;
-  /// Whether both columns and experts have scales.
+  /// Whether the columns' scales come with a bias, with the experts' scales, or
+  /// with those of both rows and blocks.
   bool hasManyScales = false;
   /// FP8 promotion: whether the MMAs' accumulator is added to a second one at
   /// intervals.

@@ -193,7 +193,8 @@ class Gemm(NamedTuple):
             "b_major": _tma.find_major(b, majors),
             "c_major": _tma.find_major(c, c_majors),
         }
-        has_more = self.scales.bias or parameters.get("expert_scales")
+        has_both = self.scales.row_scales and self.scales.a_block_scales
+        has_more = has_both or self.scales.bias or parameters.get("expert_scales")
         vectors = sum(map(bool, self.scales)) + bool(parameters.get("expert_scales"))
         needs = self.epilogue.describe_needs(vectors, written) if self.epilogue else {}
         if routing := self.routing.list_traced():
