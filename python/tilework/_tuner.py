@@ -45,7 +45,9 @@ def find_request(call: Callable[[], object]) -> tuple[_choice.Request, int]:
             raise TypeError("moe has two GEMMs, so it cannot be tuned or explained as one")
         if plan.requests:
             return plan.requests[0], plan.device
-    raise TypeError("the function must be tilework.matmul, grouped_matmul or attention")
+    raise TypeError(
+        "the function must be tilework.matmul, grouped_matmul, attention or attention_backward"
+    )
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
