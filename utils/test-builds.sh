@@ -19,14 +19,18 @@ test_install() {
   rm -r "$environment"
 }
 
+pytest_with_torch() {
+  utils/setup-torch.sh
+  build/torch/bin/python -m pytest --quiet --numprocesses "$(nproc)" "$@"
+}
+
 check_sweeps() {
-  local pytest=(.venv/bin/python -m pytest --quiet --numprocesses "$(nproc)")
-  "${pytest[@]}" -m slow
-  "${pytest[@]}" python/tests/test_generated.py -k running_mmas --listings=60
+  pytest_with_torch -m slow
+  pytest_with_torch python/tests/test_generated.py -k running_mmas --listings=60
 }
 
 check_blackwell() {
-  .venv/bin/python -m pytest --quiet --numprocesses "$(nproc)" --target=sm_100a+tcgen05
+  pytest_with_torch --target=sm_100a+tcgen05
   .venv/bin/python python/tests/run_generated.py --device emulator --target sm_100a+tcgen05 --count 600
 }
 
