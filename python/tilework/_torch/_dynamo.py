@@ -52,6 +52,11 @@ def _realize(tracer: Any, variable: Any, depth: int, seen: dict[int, tuple[Any, 
     return seen.setdefault(id(original), (original, _copy(tracer, variable, realize)))[1]
 
 
+def _get_defaults(function: Any) -> tuple[Any, Any]:
+    """Dynamo traces this, since its own method for an attribute differs between versions."""
+    return function.__defaults__, function.__kwdefaults__
+
+
 def _copy(tracer: Any, variable: Any, realize: Callable[[Any], Any]) -> Any:
     value: Any = vars(variable).get("fn") or vars(variable).get("value")
     if id(value) in _frozen.list_pure() and not isinstance(value, float):
@@ -71,9 +76,7 @@ def _copy(tracer: Any, variable: Any, realize: Callable[[Any], Any]) -> Any:
             _frozen.get_reader(code).code, value.__globals__, None, None, value.__closure__
         )
         reader = type(variable)(own, source=variable.source)
-        defaults = [
-            variable.var_getattr(tracer, each) for each in ("__defaults__", "__kwdefaults__")
-        ]
+        defaults = type(variable)(_get_defaults).call_function(tracer, [variable], {}).items
     elif isinstance(variable, variables.FunctoolsPartialVariable):
         keywords = {name: realize(each) for name, each in variable.keywords.items()}
         return functools.partial(realize(variable.func), *map(realize, variable.args), **keywords)
