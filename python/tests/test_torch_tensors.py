@@ -145,7 +145,12 @@ def export(function, args):
         lambda f, args: make_fx(f)(*args),
         lambda f, args: make_fx(f, tracing_mode="symbolic")(*args),
         lambda f, args: make_fx(f, pre_dispatch=True)(*args),
-        lambda f, args: torch.jit.trace(f, args, check_trace=False),
+        pytest.param(
+            lambda f, args: torch.jit.trace(f, args, check_trace=False),
+            marks=pytest.mark.skipif(
+                not hasattr(torch.jit, "trace"), reason="this PyTorch has no torch.jit.trace"
+            ),
+        ),
         lambda f, args: export(f, args).module(),
         lambda f, args: export(f, args).run_decompositions().module(),
         lambda f, args: torch.compile(f, fullgraph=True),
