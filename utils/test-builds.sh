@@ -35,7 +35,9 @@ check_blackwell() {
 }
 
 check_spills() {
-  .venv/bin/python -m pytest --quiet --numprocesses "$(nproc)" python/tests/test_spills.py --problems=350
+  # A few long tests stand together, and would all go to one worker.
+  .venv/bin/python -m pytest --quiet --numprocesses "$(nproc)" --dist worksteal \
+    python/tests/test_spills.py --problems=350
 }
 
 check_linalg() {
