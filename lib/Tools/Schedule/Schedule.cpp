@@ -264,28 +264,18 @@ private:
     return changed;
   }
 
-  /// Returns the built-in orders that suit the space, from its default on.
-  SmallVector<StringRef> listOrders() const {
-    if (isa<AttentionBackwardSpaceAttr>(spec.space))
-      return {"swizzle_n<8>", "along_n", "along_m", "swizzle<8>"};
-    if (isa<ServingSpaceAttr>(spec.space))
-      return {"longest_first", "forward", "flipped", "rotated"};
-    if (spec.space.isMatrix())
-      return {"along_n", "along_m", "swizzle<8>", "swizzle_n<8>"};
-    return {"forward", "flipped", "rotated", "longest_first"};
-  }
-
   /// Returns the given scheduler, and its cluster with other orders, splits and
   /// dispatches.
   SetVector<SchedulerAttr> listSchedulers() {
     // The given order comes first, since a space may take no other.
     SmallVector<Attribute> orders = {spec.scheduler.getOrder()};
-    for (StringRef order : listOrders())
-      orders.push_back(
-          parseScheduler(("order = " + order).str(), context).getOrder());
-    // Without an order, a scheduler has the first of those.
-    if (!orders.front())
-      orders.erase(std::next(orders.begin()));
+    for (StringRef name : {"along_n", "along_m", "swizzle<8>", "swizzle_n<8>",
+                           "forward", "flipped", "rotated", "longest_first"}) {
+      Attribute order =
+          parseScheduler(("order = " + name).str(), context).getOrder();
+      if (order != spec.space.getOrder(spec.scheduler))
+        orders.push_back(order);
+    }
     for (SchedulerAttr own : listOwnOrders())
       orders.push_back(own.getOrder());
 

@@ -267,3 +267,12 @@ LogicalResult SchedulerAttr::verify(EmitErrorFn emitError,
                        << ">, and no other cluster or pair";
   return verifyCluster({cluster.alongM, cluster.alongN}, emitError);
 }
+
+Attribute tw::getDefaultMatrixOrder(MLIRContext *context) {
+  return AlongNAttr::get(context);
+}
+
+Attribute SpaceAttrInterface::getOrder(SchedulerAttr scheduler) const {
+  Attribute order = scheduler.getOrder();
+  return order ? order : getDefaultOrder();
+}

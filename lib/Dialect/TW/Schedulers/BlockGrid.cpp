@@ -67,7 +67,7 @@ Int BlockGrid::countTiles(Int blocks, Int bound) const {
 
 GridCell BlockGrid::locate(Int index, Int rows, Int columns) const {
   auto [height, width] = builder.getSchedule().getItemShape();
-  return getMatrixOrder(builder.getScheduler())
+  return cast<MatrixOrderAttrInterface>(builder.getOrder())
       .locate(index, {rows, columns, {shape[0] / height, shape[1] / width}});
 }
 

@@ -69,6 +69,7 @@ public:
   ScheduleOp getSchedule() { return schedule; }
   SchedulerAttr getScheduler() { return schedule.getScheduler(); }
   SpaceAttrInterface getSpace() { return schedule.getSpace(); }
+  Attribute getOrder() { return getSpace().getOrder(getScheduler()); }
   const SpaceFacts &getFacts() const { return facts; }
 
   /// Returns the `index`-th operand of the space, after checking that it is not

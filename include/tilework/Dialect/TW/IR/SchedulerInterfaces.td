@@ -46,6 +46,9 @@ def TW_SpaceAttrInterface : TW_AttrInterface<"SpaceAttrInterface"> {
       "void", "describe",
       (ins "::mlir::tw::ScheduleOp &":$schedule, "::mlir::tw::SpaceFacts &":$facts),
       "", [{ /* The defaults hold. */ }]>,
+    InterfaceMethod<"Returns the order that holds where a scheduler names none.",
+      "::mlir::Attribute", "getDefaultOrder", (ins), "",
+      [{ return ::mlir::tw::getDefaultMatrixOrder($_attr.getContext()); }]>,
     InterfaceMethod<"Returns what the checker compares the space with, or null.",
       "::std::unique_ptr<::mlir::tw::SpaceReference>", "getReference",
       (ins "::mlir::tw::ScheduleOp &":$schedule), "", [{ return nullptr; }]>,
@@ -92,6 +95,10 @@ def TW_SpaceAttrInterface : TW_AttrInterface<"SpaceAttrInterface"> {
         of a cluster must where they share copies.
       }], "runsPadding", "$_attr.isMatrix()">,
   ];
+  let extraClassDeclaration = [{
+    /// Returns the scheduler's order, or this space's default.
+    ::mlir::Attribute getOrder(::mlir::tw::SchedulerAttr scheduler) const;
+  }];
 }
 
 def TW_StepSpaceAttrInterface : TW_AttrInterface<"StepSpaceAttrInterface"> {

@@ -118,7 +118,7 @@ def TW_GroupedSpaceAttr : TW_Space<"GroupedSpace", "grouped",
 }
 
 class TW_AttentionSpace<string name, string mnemonic>
-    : TW_Space<name, mnemonic, ["isMatrix", "nameTile"]> {
+    : TW_Space<name, mnemonic, ["getDefaultOrder", "isMatrix", "nameTile"]> {
   let parameters = (ins "AttentionKind":$kind);
   let hasCustomAssemblyFormat = 1;
 }
@@ -171,7 +171,7 @@ def TW_RaggedAttentionSpaceAttr
 }
 
 def TW_ServingSpaceAttr : TW_Space<"ServingSpace", "serving",
-    ["describe", "emitPlan", "isMatrix", "nameTile"]> {
+    ["describe", "emitPlan", "getDefaultOrder", "isMatrix", "nameTile"]> {
   let summary = "space: the tiles of a batch that mixes prefill and decode";
   let description = [{
     Like `attention`, but a tile has its queries of `pack` query heads that share a
@@ -219,7 +219,7 @@ def TW_ServingSpaceAttr : TW_Space<"ServingSpace", "serving",
 }
 
 def TW_AttentionBackwardSpaceAttr : TW_Space<"AttentionBackwardSpace", "attention_backward",
-    ["countTiles", "describe", "isMatrix", "nameTile"],
+    ["countTiles", "describe", "getDefaultOrder", "isMatrix", "nameTile"],
     [DeclareAttrInterfaceMethods<TW_StepSpaceAttrInterface>]> {
   let summary = "space: the key tiles of a batch, for attention's gradients";
   let description = [{

@@ -30,6 +30,7 @@ namespace mlir::tw {
 class ReductionBuilder;
 class ScheduleBuilder;
 class ScheduleOp;
+class SchedulerAttr;
 
 /// What rings, queues, the tensor cores and launch checks read and write.
 struct PipelineState : SideEffects::Resource::Base<PipelineState> {
@@ -105,6 +106,9 @@ VectorType getShareType(Type tile);
 
 /// Returns which of a memref's last two dimensions has the static stride 1.
 std::optional<unsigned> getContiguousDim(MemRefType type);
+
+/// Returns `along_n`.
+Attribute getDefaultMatrixOrder(MLIRContext *context);
 
 /// Returns the version of the dialect that wrote the bytecode being read.
 uint64_t getBytecodeVersion(DialectBytecodeReader &reader);

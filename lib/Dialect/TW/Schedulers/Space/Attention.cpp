@@ -113,9 +113,7 @@ public:
         maxQueries(builder.getSize(kQueries, "the query length", tileRows)),
         maxKeys(builder.getSize(kKeys, "the key length",
                                 builder.getSchedule().getStepSize())) {
-    Attribute chosen = builder.getScheduler().getOrder();
-    order = cast<AttentionOrderAttrInterface>(
-        chosen ? chosen : ForwardAttr::get(builder.getLoc().getContext()));
+    order = cast<AttentionOrderAttrInterface>(builder.getOrder());
 
     Int keyHeads = builder.getSize(kKeyHeads, "the count of key heads");
     headsPerKeyHead = heads / keyHeads;
@@ -335,6 +333,10 @@ LogicalResult AttentionSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
   return verifyAttentionSchedule(schedule);
 }
 
+Attribute AttentionSpaceAttr::getDefaultOrder() const {
+  return ForwardAttr::get(getContext());
+}
+
 bool AttentionSpaceAttr::isMatrix() const { return false; }
 
 SmallVector<NamedField> AttentionSpaceAttr::nameTile() const {
@@ -381,6 +383,10 @@ RaggedAttentionSpaceAttr::listOperands(Operation *) const {
 LogicalResult
 RaggedAttentionSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
   return verifyAttentionSchedule(schedule);
+}
+
+Attribute RaggedAttentionSpaceAttr::getDefaultOrder() const {
+  return ForwardAttr::get(getContext());
 }
 
 bool RaggedAttentionSpaceAttr::isMatrix() const { return false; }

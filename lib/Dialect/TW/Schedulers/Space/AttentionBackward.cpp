@@ -146,12 +146,8 @@ private:
   }
 
   void enterTile(Int number, WorkItem &item) const {
-    constexpr int64_t kDefaultBand = 8;
-    Attribute order = builder.getScheduler().getOrder();
-    if (!order)
-      order = SwizzleNAttr::get(builder.getLoc().getContext(), kDefaultBand);
-    GridCell cell =
-        cast<MatrixOrderAttrInterface>(order).locate(number, getGrid());
+    auto order = cast<MatrixOrderAttrInterface>(builder.getOrder());
+    GridCell cell = order.locate(number, getGrid());
     auto [batch, head] = divMod(cell.column, keyHeads);
     SmallVector<Int> place = builder.ifThenElse(
         areKeysPacked, [&] { return locatePacked(cell.row); },
@@ -212,6 +208,11 @@ AttentionBackwardSpaceAttr::verifySchedule(ScheduleOp &schedule) const {
 void AttentionBackwardSpaceAttr::describe(ScheduleOp &,
                                           SpaceFacts &facts) const {
   facts.isCountExact = false;
+}
+
+Attribute AttentionBackwardSpaceAttr::getDefaultOrder() const {
+  constexpr int64_t kBand = 8;
+  return SwizzleNAttr::get(getContext(), kBand);
 }
 
 bool AttentionBackwardSpaceAttr::isMatrix() const { return false; }

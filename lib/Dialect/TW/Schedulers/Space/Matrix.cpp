@@ -31,12 +31,6 @@ LogicalResult tw::verifyMatrixSchedule(ScheduleOp schedule) {
   return success();
 }
 
-MatrixOrderAttrInterface tw::getMatrixOrder(SchedulerAttr scheduler) {
-  Attribute order = scheduler.getOrder();
-  return cast<MatrixOrderAttrInterface>(
-      order ? order : AlongNAttr::get(scheduler.getContext()));
-}
-
 void tw::describeExtents(ScheduleOp schedule, SpaceFacts &facts) {
   facts.rows = schedule.getProblem()[0];
   facts.columns = schedule.getProblem()[1];
@@ -78,7 +72,7 @@ Int MatrixProblem::placeInStack(Int tile, WorkItem &item) const {
 }
 
 void MatrixProblem::place(Int tile, Int index, WorkItem &item) const {
-  MatrixOrderAttrInterface order = getMatrixOrder(builder.getScheduler());
+  auto order = cast<MatrixOrderAttrInterface>(builder.getOrder());
   Int begin = item[WorkField::RowBegin], end = item[WorkField::RowEnd];
   GridCell cell =
       order.locate(index, {countCellRows(end - begin), cellColumns, cluster});

@@ -15,9 +15,6 @@ namespace mlir::tw {
 /// Checks the tile, order and pairing of a schedule over matrices.
 LogicalResult verifyMatrixSchedule(ScheduleOp schedule);
 
-/// Returns the scheduler's order, or the default.
-MatrixOrderAttrInterface getMatrixOrder(SchedulerAttr scheduler);
-
 /// Says that the space's first operands are M and N.
 void describeExtents(ScheduleOp schedule, SpaceFacts &facts);
 

@@ -93,6 +93,10 @@ void ServingSpaceAttr::describe(ScheduleOp &, SpaceFacts &facts) const {
   facts.needsPlanAhead = getCapacity() == 0;
 }
 
+Attribute ServingSpaceAttr::getDefaultOrder() const {
+  return LongestFirstAttr::get(getContext());
+}
+
 bool ServingSpaceAttr::isMatrix() const { return false; }
 
 SmallVector<NamedField> ServingSpaceAttr::nameTile() const {
@@ -120,9 +124,7 @@ static void enterTile(const ServingProblem &problem, Int index, Int tile,
   Int isLive = tile < sequence.tiles * problem.packs;
   builder.expect(isLive, "the plan must be that of the same lengths");
 
-  Attribute chosen = builder.getScheduler().getOrder();
-  auto order = cast<AttentionOrderAttrInterface>(
-      chosen ? chosen : LongestFirstAttr::get(problem.space.getContext()));
+  auto order = cast<AttentionOrderAttrInterface>(builder.getOrder());
   auto locate = [&] {
     GridCell cell =
         order.locate(tile, {sequence.tiles, problem.packs, problem.packs,
