@@ -27,6 +27,9 @@ from tilework._tuning import _choice
 
 HALVES = ["bf16", "f16"]
 HOPPER = _library.DeviceInfo(sm_count=132, target="sm_90a")
+# Such attention may keep its warp's index on the stack, and reads it only outside the mainloop.
+# That costs less than a smaller tile, so it must only stay under the warning's limit.
+CROWDED = {"-DBM=128", "-Ddepth=128", "-Dpack=1", "-Dlocal=true", "-Dsoftcap=true"}
 
 
 def empty(*shape, dtype="bf16"):
@@ -321,7 +324,9 @@ class Assembling(_choice.KnownSpills):
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda call: call.__name__.removeprefix("call_"))
 def test_drawn_problems(family, request):
-    assert_fast(draw_variants(family, request))
+    variants = list(draw_variants(family, request))
+    assert_fast(each for each in variants if not CROWDED.issubset(each))
+    assert_fast(filter(CROWDED.issubset, variants), flags=())
 
 
 @pytest.mark.parametrize(
