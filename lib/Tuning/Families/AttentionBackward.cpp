@@ -61,12 +61,13 @@ private:
     constexpr int64_t kAccumulators = 192, kStep = 16, kMostQueries = 128;
     int64_t ofKeys = (depth + valueDepth) / 2 * (keys / kWarpgroupRows) / parts;
     int64_t most = std::min(kMostQueries, kAccumulators - ofKeys);
-    // `mma.sync` holds its operands in registers too.
-    if (!reallocates)
+    // The longest steps leave no room for the rows' facts, and none has room
+    // for tanh. dQ, or the operands of `mma.sync`, take as much as both.
+    bool isLongest = most == kMostQueries;
+    if (!reallocates || splitsColumns || (isLongest && shape.isCapped))
       most /= 2;
-    // These leave no room for the rows' facts, for tanh, or for dQ.
-    else if (most == kMostQueries || shape.isCapped || splitsColumns)
-      most = splitsColumns ? most / 2 : most * 3 / 4;
+    else if (isLongest || shape.isCapped)
+      most = most * 3 / 4;
     for (int64_t stages : {2, 1})
       for (int64_t queries = most / kStep * kStep; queries > 0;
            queries -= kStep)

@@ -258,8 +258,10 @@ class _Item:
         lse = rows.load(self.height, wgmma.columns, part=0)
         weights, slopes = self._weigh(scores_due.wait(), lse, row)
         delta = rows.load(self.height, wgmma.columns, part=1)
+        # Under a cap the slopes are a tile of their own, so P must narrow before dP arrives.
+        early = weights if kernel.cap is None else weights.astype(q.dtype)
         ds = (slopes * (dp_due.wait() - delta)).astype(q.dtype)
-        p = weights.astype(q.dtype)
+        p = early.astype(q.dtype)
 
         previous = self._start_dq() if finishes_previous else None
         dv_due = mma(p, d_out, self.dv.value, part=self.column_part)
