@@ -190,7 +190,7 @@ private:
     if (keepsQueries() || (hasMaskAndMore() && !gathersRows))
       return 56;
     // Without splits its decoding needs more there, and the consumers less.
-    return search.chip.hasTcgen05() && depth <= 128 &&
+    return search.chip.hasTcgen05() && depth <= 128 && !gathersRows &&
                    !isa_and_present<SplitKVAttr>(chooseScheduler().split)
                ? 88
                : 72;
