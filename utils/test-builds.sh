@@ -37,7 +37,7 @@ check_blackwell() {
 check_spills() {
   # A few long tests stand together, and would all go to one worker.
   .venv/bin/python -m pytest --quiet --numprocesses "$(nproc)" --dist worksteal \
-    python/tests/test_spills.py --problems=350
+    -m "" python/tests/test_spills.py --problems=350
 }
 
 check_linalg() {
