@@ -48,9 +48,11 @@ def test_masks(device, rng, mask):
     check(Batch(device, rng, [140, 150], [420, 60], (1, 1), **mask), rng)
 
 
-def test_soft_cap_and_sinks(device, rng):
+@pytest.mark.parametrize("depth", thin(3, [64, 128, 256]))
+def test_soft_cap_and_sinks(device, rng, depth):
     sinks = device.array(rng.standard_normal(2), "f32")
-    check(Batch(device, rng, *RAGGED), rng, True, softcap=2.0, sinks=sinks, has_d_lse=True)
+    batch = Batch(device, rng, *RAGGED, depth=depth)
+    check(batch, rng, True, softcap=2.0, sinks=sinks, has_d_lse=True)
 
 
 @pytest.mark.slow
