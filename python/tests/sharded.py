@@ -86,6 +86,7 @@ def check_refusals(mesh):
         lambda: tilework.matmul(a, sharded),
         lambda: tilework.matmul(a, a, out=sharded),
         lambda: kernel(a, sharded, a.clone()),
+        lambda: tilework.attention_backward(*[sharded] * 6),
     ):
         try:
             call()
