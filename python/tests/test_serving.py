@@ -149,6 +149,8 @@ def test_invariant_splits_do_not_depend_on_the_batch(device, mask):
     paged = {"layout": "paged", "page": 16}
     for layout in paged, paged | {"leftpads": [37]}, {"leftpads": [5]}:
         assert_same_bits(run([], [], layout), alone)
+    # Keys that ask for nothing choose no other kernel.
+    assert_same_bits(run([], [], scheduler="pair = false, cluster = [1, 1]"), alone)
     with pytest.raises(AssertionError):
         assert_same_bits(run([], [], scheduler="split = none, reduction = tree"), alone)
 

@@ -1,6 +1,7 @@
 """Chooses and launches the kernels of `attention`."""
 
 import math
+import re
 from typing import Any, NamedTuple
 
 from .._runtime._arrays import Array, absent
@@ -17,6 +18,8 @@ from ._options import AS_WRITTEN, Options
 _DEEPEST_FOR_TWO = 192
 #: The most sequences whose plan fits in the static shared memory of any chip.
 _PLAN_CAPACITY = 4000
+#: A scheduler that has a split, a pair or a cluster of several CTAs.
+_DIVIDES_WORK = re.compile(r"\bsplit=(?!none)|\bpair=true|\bcluster=\[(?!1,1\])")
 
 
 def _count_schedule_words(batch: Batch) -> int:
@@ -72,7 +75,7 @@ class Launcher(NamedTuple):
             return True
         # A sequence must have the same splits in every layout.
         if self.options.mode == "batch_invariant":
-            return not any(key in keys for key in ("split", "cluster", "pair"))
+            return not _DIVIDES_WORK.search("".join(keys.split()))
         if scheduler is not None:
             return False
         if self.options.is_tuned(self.plan, **prefill):
