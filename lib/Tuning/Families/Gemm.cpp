@@ -76,7 +76,7 @@ private:
     if (search.mode == Mode::BatchInvariant)
       return planInvariant(tile);
 
-    // A tile for groups comes here only if no other fits.
+    // A tile for groups comes here only if no useful one fits.
     if (use.uses & Whole || use.uses == Grouped || given.cluster)
       add(tile, parts.whole, 1);
     // Few of the tiles suit block scales, so each small one may be split.
