@@ -300,6 +300,9 @@ private:
     for (SchedulerAttr scheduler : listSchedulers()) {
       // Only the given scheduler has to suit the problem.
       bool isGiven = scheduler == spec.scheduler;
+      if (!isGiven && scheduler.isCooperative() &&
+          device.resident < device.ctas)
+        continue;
       ScopedDiagnosticHandler quiet(
           &context, [&](Diagnostic &) { return failure(isGiven); });
       simulator = compile(with(scheduler));
