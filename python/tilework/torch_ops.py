@@ -78,6 +78,8 @@ def _convert(name: str, value: Any, like: Any) -> Any:
         raise TypeError(f"{name} must be a PyTorch tensor here, as the other arrays are")
     if name == "out_dtype" and not isinstance(value, torch.dtype):
         return torch_dtype(dtype_name(value))
+    if name == "window_size" and isinstance(value, (tuple, list)):
+        return tuple(_read_number(name, side) for side in value)
     if not isinstance(value, torch.Tensor):
         return value
     if name not in _ARRAYS:
