@@ -256,7 +256,7 @@ PAGED = {"k": half(3, 16, 1, 8), "v": half(3, 16, 1, 8)}
     ("changes", "error", "message"),
     [
         ({"q": np.ones((2, 4, 2, 8))}, TypeError, "f64, f16 and f16"),
-        ({"q": half(8, 2, 8)}, ValueError, r"must be \[B, S, H, D\]"),
+        ({"q": half(8, 2, 8)}, ValueError, r"must be \[B, S, H, D\]; a packed q needs"),
         ({"v": half(2, 6, 1, 8)}, ValueError, "only the head size of v may differ"),
         ({"v": half(2, 5, 1, 264)}, ValueError, "the head size is 264"),
         (dict.fromkeys("qkv", half(1, 1, 1, 12)), ValueError, "the head size is 12"),

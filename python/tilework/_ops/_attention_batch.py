@@ -13,7 +13,7 @@ from . import _attention_contents, _indices
 from ._attention_shape import Mask, Shape
 
 _INDICES = ("cu_seqlens_q", "cu_seqlens_k", "seqused_k", "page_table", "leftpad_k", "plan")
-_MAX_DEPTH = 256
+MAX_DEPTH = 256
 _MAX_KEYS = 2**31 - 2**16
 #: The least number that rounds to infinity in f32.
 _F32_OVERFLOW = 2.0**128 - 2.0**103
@@ -99,8 +99,10 @@ class Batch:
             k_form = "[pages, page, H, D]"
         for name, array, form in (("q", q, q_form), ("k", k, k_form)):
             if len(array.shape) != form.count(",") + 1:
+                is_packed = len(array.shape) == 3 and form.startswith("[B")
                 raise ValueError(
                     f"{name} is {array.shape}, but with these arguments must be {form}"
+                    + f"; a packed {name} needs cu_seqlens_{name}" * is_packed
                 )
         if k.shape[:-1] != v.shape[:-1] or k.shape[-1] != q.shape[-1]:
             raise ValueError(
@@ -108,9 +110,9 @@ class Batch:
                 "of q, and only the head size of v may differ from the shape of k"
             )
         for depth in q.shape[-1], v.shape[-1]:
-            if not 0 < depth <= _MAX_DEPTH or depth % 8:
+            if not 0 < depth <= MAX_DEPTH or depth % 8:
                 raise ValueError(
-                    f"the head size is {depth}, but must be a multiple of 8 up to {_MAX_DEPTH}"
+                    f"the head size is {depth}, but must be a multiple of 8 up to {MAX_DEPTH}"
                 )
         # A shard may have no head at all.
         if q.shape[-2] % k.shape[-2] if k.shape[-2] != 0 else q.shape[-2] != 0:
