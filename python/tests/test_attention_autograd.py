@@ -82,15 +82,36 @@ def test_the_function_under_the_compiler(torch_device, rng):
     assert all(map(torch.equal, found, differentiate(ours, *problem)))
 
 
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_padding_gives_the_next_layer_no_nan(torch_device, rng, is_compiled):
+    (q, k, v, _), _ = draw(torch_device, rng, depth=72)
+    q, k, v = q[0], k[0], v[0]
+    offsets = torch_device.array([3, 30, 51], "i32")
+
+    def attend(q):
+        return tilework.attention(q, k, v, cu_seqlens_q=offsets, cu_seqlens_k=offsets)
+
+    expected = attend(q)[3:51]
+    function = torch.compile(attend, backend="aot_eager", fullgraph=True) if is_compiled else attend
+    function(q.requires_grad_())
+    # The allocator is likely to give this memory to the result.
+    torch.full_like(q, torch.nan)
+    found = function(q)
+    assert torch.equal(found[3:51], expected)
+    assert not found[:3].any()
+    assert not found[51:].any()
+
+
 def test_a_tensor_for_a_number_under_the_compiler(torch_device, rng):
     (q, k, v, _), (d_out, _) = draw(torch_device, rng)
-    saved = tilework.attention(q, k, v, scale=0.25, return_lse=True)
 
-    def function(scale):
-        return tilework.attention_backward(d_out, q, k, v, *saved, scale=scale)
+    def function(scale, left):
+        options = {"scale": scale, "window_size": (left, 0)}
+        saved = tilework.attention(q, k, v, return_lse=True, **options)
+        return tilework.attention_backward(d_out, q, k, v, *saved, **options)
 
-    found = torch.compile(function, backend="aot_eager")(torch.tensor(0.25))
-    assert all(map(torch.equal, found, function(0.25)))
+    found = torch.compile(function, backend="aot_eager")(torch.tensor(0.25), torch.tensor(9))
+    assert all(map(torch.equal, found, function(0.25, 9)))
 
 
 def test_numbers_that_change_under_the_compiler(torch_device, rng):

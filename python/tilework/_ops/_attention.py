@@ -6,8 +6,9 @@ from typing import Any
 from .._runtime._arrays import Array, absent
 from .._runtime._operation import Arguments
 from .._runtime._plan import Plan
-from . import _attention_sizes, _tma
-from ._attention_batch import Batch, by_head, check_scale, check_softcap
+from ..language._attention_sums import clear_padding
+from . import _attention_sizes, _tma, _traced
+from ._attention_batch import MAX_DEPTH, Batch, by_head, check_scale, check_softcap
 from ._attention_launch import Launcher, count_plan_words
 from ._attention_mods import Mods
 from ._attention_shape import Mask
@@ -19,7 +20,7 @@ from ._library_operation import (
     Problem,
     Result,
 )
-from ._options import Options
+from ._options import AS_WRITTEN, Options
 
 
 @LibraryOperation
@@ -130,6 +131,34 @@ class _Attention(Problem):
             launcher.run(by_head(written), lse)
         if written is not result:
             plan.copy(written, result)
+
+
+class _PackedAttention(_Attention):
+    """The next layer's gradient has 0 times each row outside the sequences, so none may be NaN."""
+
+    def fill(self, plan: Plan) -> None:
+        super().fill(plan)
+        if self.batch.shape.key_heads == 0:
+            return
+        arguments: dict[str, Array | int] = {
+            "sequences": self.batch.sequences,
+            "offsets": self.batch.read_indices(plan, "cu_seqlens_q"),
+            "out": by_head(plan.results[0]),
+        }
+        kernel = _traced.bind(
+            "attention_clear_padding", clear_padding, (MAX_DEPTH,), arguments, out="row"
+        )
+        self.options.launch(plan, *kernel, AS_WRITTEN)
+
+
+def _check_packed(**arguments: Any) -> Problem:
+    bound = attention.signature.bind(**arguments)
+    bound.apply_defaults()
+    return _PackedAttention(bound.arguments)
+
+
+#: Takes packed queries and no `out`, and gives zeros in the rows outside the sequences.
+packed_attention = LibraryOperation(_check_packed, attention.signature, name="packed_attention")
 
 
 class _AttentionPlan(Problem):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._ops._attention import attention as forward_pass
+from .._ops._attention import packed_attention
 from .._ops._attention_backward import attention_backward
 from . import _function_ops
 from ._gradients import INHERITED
@@ -35,8 +36,11 @@ class _Attention(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, given: dict[str, Any], *inputs: Tensor | None) -> tuple[Tensor, Tensor]:
         arguments = given | dict(zip(_INPUTS, inputs, strict=True)) | {"return_lse": True}
-        with torch._C._AutoDispatchBelowAutograd():
-            result, lse = torch.ops.tilework.attention.default(*arguments.values())
+        if arguments["cu_seqlens_q"] is not None:
+            result, lse = _function_ops.call(packed_attention, arguments)
+        else:
+            with torch._C._AutoDispatchBelowAutograd():
+                result, lse = torch.ops.tilework.attention.default(*arguments.values())
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(result, lse, *(arguments[name] for name in _SAVED))
         ctx.constants = {name: arguments[name] for name in (*_CONSTANTS, *INHERITED)}
