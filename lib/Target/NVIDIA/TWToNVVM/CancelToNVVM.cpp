@@ -80,8 +80,8 @@ public:
       return SmallVector<Int>{
           query(types.getI32Type(), Query::GET_FIRST_CTA_ID_X)};
     };
-    return builder.ifThenElse(query(types.getI1Type(), Query::IS_CANCELED),
-                              getFirstCta, builder.i32(-1))[0];
+    Int isCanceled = query(types.getI1Type(), Query::IS_CANCELED);
+    return builder.ifThenElse(isCanceled, getFirstCta, builder.i32(-1))[0];
   }
 
 private:
