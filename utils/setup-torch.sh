@@ -8,8 +8,8 @@ python=build/torch/bin/python
 if ! "$python" -c 'import torch' 2>/dev/null; then
   rm -rf build/torch
   if command -v micromamba >/dev/null; then
-    micromamba create --yes --quiet --prefix "$PWD/build/torch" --override-channels \
-      --channel conda-forge python=3.12 pip 'pytorch>=2.4=cpu_generic*'
+    micromamba create --yes --prefix "$PWD/build/torch" --override-channels \
+      --channel conda-forge python=3.12 pip 'pytorch>=2.4=cpu_generic*' >/dev/null
   else
     /usr/bin/python3 -m venv build/torch
     "$python" -m pip install --quiet --disable-pip-version-check 'torch>=2.4'

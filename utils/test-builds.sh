@@ -92,7 +92,8 @@ check_conda() {
     return
   fi
   local python=(micromamba run --prefix "$PWD/build-conda/env" python)
-  micromamba create --yes --quiet --prefix "$PWD/build-conda/env" --file environment.yml
+  # --quiet would hide its errors too.
+  micromamba create --yes --prefix "$PWD/build-conda/env" --file environment.yml >/dev/null
   "${python[@]}" -m pip install --quiet --disable-pip-version-check . pytest pytest-xdist
   "${python[@]}" -m pytest --quiet --numprocesses "$(nproc)" python/tests/test_{matmul,package,tools}.py
   rm -r build-conda
