@@ -410,7 +410,7 @@ def test_every_feature_with_values_of_192(depth, page):
 @pytest.mark.parametrize("depth", thin(2, [64, 128, 256]))
 def test_gradients_with_every_feature(depth):
     q, k, lse = empty(4096, 8, depth), empty(4096, 2, depth), empty(8, 4096, dtype="f32")
-    options = {"window_size": (128, 0), "attention_chunk": 512, "softcap": 50.0}
+    options = {"window_size": (128, 0), "attention_chunk": 512, "softcap": 50.0, "target": "sm_90a"}
     options |= dict.fromkeys(["cu_seqlens_q", "cu_seqlens_k"], offsets([1024] * 4))
     options |= dict.fromkeys(["seqused_k", "leftpad_k"], np.ones(4, np.int32))
     assert_fast(find_variants(lambda: tilework.attention_backward(q, q, k, k, q, lse, **options)))
