@@ -61,8 +61,8 @@ private:
     constexpr int64_t kAccumulators = 192, kStep = 16, kMostQueries = 128;
     int64_t ofKeys = (depth + valueDepth) / 2 * (keys / kWarpgroupRows) / parts;
     int64_t most = std::min(kMostQueries, kAccumulators - ofKeys);
-    // The longest steps leave no room for the rows' facts, and none has room
-    // for tanh. dQ, or the operands of `mma.sync`, take as much as both.
+    // A step gives up a quarter to tanh, and the longest one a quarter to the
+    // rows' facts. The operands of `mma.sync`, or a deep head's dQ, take half.
     bool isLongest = most == kMostQueries;
     if (!reallocates || splitsColumns || (isLongest && shape.isCapped))
       most /= 2;
